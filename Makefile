@@ -1,0 +1,39 @@
+PYTHON ?= python3
+SIZE ?= small
+BIN := .venv/bin
+# --inexact keeps uv itself, and the extras of an earlier `make install`.
+SYNC := $(BIN)/uv sync --frozen --inexact --quiet --python $(BIN)/python
+
+export DAGSTER_DISABLE_TELEMETRY := 1
+export DATAHUB_TELEMETRY_ENABLED := false
+
+.PHONY: demo ui install test lint bench wheel-check
+
+demo: .venv/.product
+	@$(BIN)/ingest-assets --home data run
+
+ui: .venv/.product
+	$(BIN)/ingest-assets --home data ui
+
+install: .venv/.everything
+
+test: install
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/sqlfluff lint ingest_assets
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/.product: uv.lock | $(BIN)/uv
+	$(SYNC) --no-dev
+	@touch $@
+
+.venv/.everything: uv.lock | $(BIN)/uv
+	$(SYNC) --all-extras
+	@touch $@ .venv/.product

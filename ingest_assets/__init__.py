@@ -1,0 +1,1 @@
+"""Event files in, a current training set out. docs/outputs.md lists the public Python surface."""

@@ -1,0 +1,1 @@
+"""Assets, checks, jobs and automation: the only code that knows Dagster."""

@@ -1,0 +1,1 @@
+"""Cleaning, the watermark rules and impressions."""

@@ -1,0 +1,1 @@
+"""Extracts, their union, roll-ups and enrichment."""

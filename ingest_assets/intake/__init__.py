@@ -1,0 +1,1 @@
+"""Scanning the inbox, reading files, and the ledger of what was loaded."""

@@ -1,0 +1,39 @@
+"""The landed copy of a file: its values as delivered, in Parquet, with their line numbers.
+
+This is stored state, so a change here needs a new format version.
+"""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ingest_assets.warehouse import sql
+
+
+class Landed(BaseModel, frozen=True):
+    """What a landed Parquet file holds. Its first columns are the delivered ones, in their order."""
+
+    columns: list[str]
+    types: list[str]  # DuckDB's names; VARCHAR throughout for CSV
+    rows: int
+    # Set where row n is on line first_line + n and every row is whole. Otherwise the file ends with
+    # the columns _line, _fault, _short and _text.
+    first_line: int | None
+
+
+def landed_rows(paths: list[Path], landed: Landed) -> str:
+    """A query over landed copies of one layout.
+
+    It gives the delivered columns as c0, c1, ..., so that no name from a file reaches SQL, and then:
+    _line, on which the row starts; _fault, why the row is not a whole record, or NULL; _short, true if
+    its only fault is too few fields; _text, a faulty row as written; and _copy, the index into `paths`.
+    """
+    cells = ", ".join(f"c{index}" for index in range(len(landed.columns)))
+    if landed.first_line is None:
+        marks = "_line, _fault, _short, _text"
+    else:
+        marks = (
+            f"file_row_number + {landed.first_line} as _line, "
+            "null::varchar as _fault, false as _short, null::varchar as _text"
+        )
+    return f"select {cells}, {marks}, file_index as _copy from {sql.parquet(paths)} as landed ({cells})"

@@ -1,0 +1,1 @@
+"""DataHub, Spark, warehouse tables and the audit table."""

@@ -1,0 +1,57 @@
+"""The five kinds of event dataset, and the part that each of their columns plays."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["events", "clicks", "carts", "orders", "impressions"]
+
+
+@dataclass(frozen=True)
+class Columns:
+    columns: dict[str, str]  # the name in a file, to the name after cleaning
+    required: tuple[tuple[str, ...], ...]  # a file needs one name from each group
+    event_type: str | None = None  # of every row, where no column says
+
+
+EVENT_COLUMNS = (
+    "event_time",
+    "event_type",
+    "product_id",
+    "category_id",
+    "category_code",
+    "brand",
+    "price",
+    "user_id",
+    "user_session",
+)
+_RANKING_COLUMNS = ("dt", "ranking_id", "customer_id", "impressions", "item_id", "is_order", "position")
+
+
+def _single_action(event_type: str, item: str, time: str, day: str) -> Columns:
+    columns = {"customer_id": "user_id", item: "product_id", time: "event_time", day: "dt"}
+    if event_type != "click":
+        columns["simple_id"] = "simple_id"
+    return Columns(columns, (("customer_id",), (item,), (time, day)), event_type)
+
+
+KINDS: dict[Kind, Columns] = {
+    "events": Columns(
+        {name: name for name in EVENT_COLUMNS},
+        (("event_time",), ("event_type",), ("product_id",), ("user_id",)),
+    ),
+    "clicks": _single_action("click", "item_id", "click_time", "dt"),
+    "carts": _single_action("cart", "config_id", "occurred_at", "dt"),
+    "orders": _single_action("order", "config_id", "occurred_at", "order_date"),
+    "impressions": Columns(
+        {name: name for name in _RANKING_COLUMNS},
+        (("dt",), ("ranking_id",), ("customer_id",), ("impressions", "item_id"), ("impressions", "is_order")),
+    ),
+}
+
+BUILT_IN_DATASETS: dict[str, Kind] = {
+    "events": "events",
+    "clicks": "clicks",
+    "add_to_carts": "carts",
+    "previous_orders": "orders",
+    "impressions": "impressions",
+}

@@ -1,0 +1,1 @@
+"""CSV files that a README describes, as typed tables."""

@@ -1,0 +1,1 @@
+"""Paths, atomic publishing, fingerprints and the SQL engine."""

@@ -1,0 +1,64 @@
+"""Where units of work run: a DuckDB connection in this process, or an engine that spreads them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from ingest_assets.warehouse.sql import Connection
+
+Result = TypeVar("Result")
+# A unit is picklable, reads only published files, and writes only to a new staging folder, which it
+# names in its result. So running one twice, or on another machine, is harmless.
+Unit = Callable[[Connection], Result]
+
+# DuckDB's limit covers its buffers alone. The rest is for Python, Dagster and what DuckDB doesn't count.
+DUCKDB_SHARE = 0.5
+
+
+def duckdb_config(memory_limit: int, threads: int, spill: Path) -> dict[str, str]:
+    return {
+        "memory_limit": f"{int(memory_limit * DUCKDB_SHARE)}B",
+        "threads": str(threads),
+        "temp_directory": str(spill),
+        "autoinstall_known_extensions": "false",
+    }
+
+
+def prepare(connection: Connection) -> Connection:
+    """Makes results the same in every host time zone, and keeps DuckDB off the terminal."""
+    connection.execute("set global TimeZone = 'UTC'; set enable_progress_bar = false")
+    return connection
+
+
+def connect(config: dict[str, str] | None = None) -> Connection:
+    import duckdb
+
+    return prepare(duckdb.connect(":memory:", config={**(config or {})}))
+
+
+class Engine(Protocol):
+    @property
+    def connection(self) -> Connection:
+        """For light work in this process."""
+
+    def map(self, units: Sequence[Unit[Result]], at_once: int = 1) -> Iterator[Result]:
+        """The units' results, in order. `at_once` is how many fit side by side on one machine."""
+
+
+@dataclass(frozen=True)
+class LocalEngine:
+    connection: Connection
+
+    def map(self, units: Sequence[Unit[Result]], at_once: int = 1) -> Iterator[Result]:
+        if at_once == 1:
+            yield from map(self._run, units)
+        else:
+            with ThreadPoolExecutor(at_once) as pool:
+                yield from pool.map(self._run, units)
+
+    def _run(self, unit: Unit[Result]) -> Result:
+        # A cursor has its own temporary views, and shares the memory limit.
+        with self.connection.cursor() as cursor:
+            return unit(prepare(cursor))

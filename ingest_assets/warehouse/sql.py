@@ -1,0 +1,67 @@
+"""Running the SQL files, and the only two ways in which text is put into SQL."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+# A name only, so that a run with nothing to do never imports DuckDB.
+Connection: TypeAlias = "DuckDBPyConnection"
+
+PARQUET = "format parquet, compression zstd, compression_level 1, parquet_version v2"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: object) -> str:
+    """Text as an SQL string, for views and comments, where DuckDB binds no parameters."""
+    return "'" + str(value).replace("\0", "").replace("'", "''") + "'"
+
+
+def literals(values: Iterable[object]) -> str:
+    return "[" + ", ".join(map(literal, values)) + "]"
+
+
+def exact(path: Path) -> str:
+    """The pattern that matches just this path: DuckDB reads every path as a glob."""
+    return re.sub(r"[*?\[]", r"[\g<0>]", str(path))
+
+
+def parquet(paths: Iterable[Path], options: str = "hive_partitioning = false") -> str:
+    return f"read_parquet({literals(map(exact, paths))}, {options})"
+
+
+@cache
+def statement(name: str) -> str:
+    """The text of a step: `events/type_events` is events/sql/type_events.sql."""
+    folder, step = name.split("/")
+    return files(f"ingest_assets.{folder}").joinpath("sql", f"{step}.sql").read_text(encoding="utf-8")
+
+
+def define(connection: Connection, **views: str) -> None:
+    """Names the sources that a step's import CTEs select from."""
+    for name, query in views.items():
+        connection.execute(f"create or replace temp view {identifier(name)} as {query}")
+
+
+def rows(connection: Connection, query: str, **parameters: object) -> list[tuple[Any, ...]]:
+    return connection.execute(query, parameters).fetchall()
+
+
+def records(connection: Connection, query: str, **parameters: object) -> list[dict[str, Any]]:
+    result = connection.execute(query, parameters)
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def write(connection: Connection, query: str, target: Path, options: str = "", **parameters: object) -> int:
+    """Writes a query's rows as Parquet, and returns how many there were."""
+    settings = f"{PARQUET}, {options}" if options else PARQUET
+    return int(rows(connection, f"copy ({query}\n) to {literal(target)} ({settings})", **parameters)[0][0])

@@ -1,0 +1,26 @@
+import os
+import time
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from ingest_assets.warehouse.engine import connect
+
+# No result may depend on the host's zone, so every test runs in one that is far from UTC.
+os.environ["TZ"] = "Pacific/Chatham"
+time.tzset()
+os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
+for name in [name for name in os.environ if name.startswith(("INGEST_ASSETS_", "DAGSTER_HOME"))]:
+    del os.environ[name]
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def connection():
+    with connect() as connection:
+        yield connection
