@@ -1,0 +1,199 @@
+"""The cases. Each sets a home up untimed, times one run, and checks its output."""
+
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from benchmarks.equality import day_files, require_same_actions, require_same_rankings
+from benchmarks.homes import Home, emptied
+from benchmarks.measuring import Failure, Measurement, disk_bytes, measure, measure_module, median
+from benchmarks.peers import Task, with_duckdb
+from benchmarks.results import FLOOR, IMPORT, OURS, Results, Sides
+from benchmarks.workload import (
+    FULL_RATE,
+    HEAVY,
+    HEAVY_CUSTOMER,
+    LAST_DAY,
+    ONE_DAY,
+    TINY,
+    TINY_HEAVY,
+    Size,
+    Workload,
+)
+from ingest_assets.warehouse.engine import connect
+
+SAMPLED_RANKINGS = 500
+
+
+@dataclass
+class Bench:
+    size: Size
+    peers: Sequence[str]
+    work: Path
+    results: Results
+
+    def first_load(self) -> Sides:
+        """Builds the prepared home anew: all days of actions but the last."""
+        self._prepared_mark.unlink(missing_ok=True)
+        days = self._workload.days[:-1]
+        home = Home.new(self._prepared_mark.with_suffix(""), days[0])
+        home.deliver("events", self._workload.events(days))
+        ours = replace(home.run(), actions=len(days) * self.size.daily_actions)
+        require_same_actions(day_files(home.actions, days[-1:]), *self._workload.actions(days[-1:]))
+        self._prepared_mark.touch()
+        return {OURS: replace(ours, disk_bytes=disk_bytes(home.path, [home.inbox]))}
+
+    def backfill(self) -> Sides:
+        home = self._prepared("home")
+        home.deliver("events", self._workload.events([LAST_DAY]))
+        home.run()
+        return self._enrich(home, self._workload.ranking_days, self.peers)
+
+    def daily(self) -> Sides:
+        home = self._prepared("home")
+        home.deliver("impressions", self._workload.impressions([LAST_DAY]))
+        home.run()
+        home.deliver("events", self._workload.events([LAST_DAY]))
+        return self._enrich(home, [LAST_DAY + ONE_DAY], [peer for peer in self.peers if peer == "duckdb"])
+
+    def load(self, columns: int, **settings: str) -> Sides:
+        workload = self._unless_tiny(FULL_RATE, TINY)
+        csv = workload.csv(LAST_DAY, columns)
+        home = Home.new(self._scratch / "home", LAST_DAY)
+        home.deliver("events", [csv])
+        if columns == 9:
+            # With no impressions file, the run would go on to derive and enrich a ranking for each session.
+            (home.inbox / "impressions").mkdir()
+            ranking = pq.read_table(*Workload(TINY, workload.root).impressions([LAST_DAY])).slice(0, 1)
+            pq.write_table(ranking, home.inbox / "impressions" / "one.parquet")
+        rows = workload.size.daily_actions
+        ours = replace(home.run(**settings), actions=rows, note=f"{csv.stat().st_size / 1e9:.2f} GB of CSV")
+        require_same_actions(day_files(home.actions), *workload.actions([LAST_DAY]))
+        ours.disk_bytes = disk_bytes(home.path, [home.inbox])
+        if settings:
+            return {OURS: replace(ours, note=", ".join([ours.note, *map(" = ".join, settings.items())]))}
+        output = emptied(self._scratch / "peer")
+        floor = measure_module("peers.copy_floor", csv, output / "events.parquet")
+        return {OURS: ours, FLOOR: replace(floor, actions=rows, disk_bytes=disk_bytes(output))}
+
+    def idle(self) -> Sides:
+        home = self._complete
+        home.run()
+        pairs = [(home.run(), measure([sys.executable, "-c", "import dagster"])) for _ in range(5)]
+        return {OURS: median(ours for ours, _ in pairs), IMPORT: median(bare for _, bare in pairs)}
+
+    def disk(self) -> Sides:
+        home = self._complete
+        used = disk_bytes(home.path, [home.inbox, home.enriched])
+        return {OURS: Measurement(disk_bytes=used, actions=self.size.days * self.size.daily_actions)}
+
+    def from_nothing(self, size: Size, tiny: Size) -> Sides:
+        workload = self._unless_tiny(size, tiny)
+        home = Home.new(self._scratch / "home", workload.days[0])
+        home.deliver("events", workload.events(workload.days))
+        home.deliver("impressions", workload.impressions(workload.ranking_days))
+        ours = home.run()
+        self._check_sample(home, workload, workload.ranking_days)
+        rows = workload.size.days * workload.size.daily_actions + workload.size.heavy_actions
+        return {OURS: replace(ours, actions=rows, disk_bytes=disk_bytes(home.path, [home.inbox]))}
+
+    def tick(self) -> Sides:
+        files, days = (50 if self.size == TINY else 10_000), 10
+        start = datetime.combine(LAST_DAY - (days - 1) * ONE_DAY, datetime.min.time())
+        home = Home.new(self._scratch / "home", start.date())
+        (home.inbox / "events").mkdir(parents=True)
+        for number in range(files):
+            time = start + timedelta(seconds=number * days * 86_400 // files)
+            rows = "".join(f"{time} UTC,view,{number + 1},{customer}\n" for customer in range(1, 11))
+            file = home.inbox / "events" / f"{number:05}.csv"
+            file.write_text(f"event_time,event_type,product_id,user_id\n{rows}")
+        loading = replace(home.run(), note=f"{files:,} files")
+        ticks = measure_module("tick", home.path)
+        return {"loading them": loading, OURS: replace(ticks, seconds=ticks.steps.pop("tick"))}
+
+    @cached_property
+    def _workload(self) -> Workload:
+        return Workload(self.size, self.work / "workload")
+
+    @cached_property
+    def _scratch(self) -> Path:
+        """Kept after the run, to profile the last home."""
+        return emptied(self.work / "scratch")
+
+    @property
+    def _prepared_mark(self) -> Path:
+        return self.work / "prepared" / f"{self.size.name}.done"
+
+    @cached_property
+    def _complete(self) -> Home:
+        home = self._prepared("complete")
+        home.deliver("events", self._workload.events([LAST_DAY]))
+        home.deliver("impressions", self._workload.impressions(self._workload.ranking_days))
+        home.run()
+        return home
+
+    def _unless_tiny(self, size: Size, tiny: Size) -> Workload:
+        return Workload(tiny if self.size == TINY else size, self._workload.root)
+
+    def _prepared(self, name: str) -> Home:
+        if not self._prepared_mark.exists():
+            self.results.record("first-load", self.first_load())
+        return Home(self._prepared_mark.with_suffix("")).clone(self._scratch / name)
+
+    def _enrich(self, home: Home, days: Sequence[date], peers: Sequence[str]) -> Sides:
+        self._workload.actions(self._workload.days)
+        home.deliver("impressions", self._workload.impressions(days))
+        ours = home.run()
+        files = day_files(home.enriched, days)
+        sides = {OURS: replace(ours, disk_bytes=sum(file.stat().st_size for file in files))}
+        sides |= {peer: self._peer(peer, days, files) for peer in peers}
+        if not any(sides[peer].seconds for peer in peers):
+            self._check_sample(home, self._workload, days[-1:])
+        floor = measure_module("peers.write_floor", emptied(self._scratch / "peer"), *files)
+        return sides | {FLOOR: Measurement(floor.steps["writing"], note="the writing alone")}
+
+    def _peer(self, peer: str, days: Sequence[date], ours: list[Path]) -> Measurement:
+        print(f"  {peer}", file=sys.stderr)
+        output = emptied(self._scratch / "peer")
+        try:
+            theirs = measure_module(f"peers.with_{peer}", self._workload.folder, output, *days)
+        except Failure as failure:
+            return Measurement(note=str(failure))
+        finally:
+            shutil.rmtree(output / "spill", ignore_errors=True)
+        require_same_rankings(ours, day_files(output))
+        return replace(theirs, disk_bytes=disk_bytes(output), note="equal to ours")
+
+    def _check_sample(self, home: Home, workload: Workload, days: Sequence[date]) -> None:
+        workload.actions(workload.days)
+        every = max(1, workload.size.daily_rankings // SAMPLED_RANKINGS)
+        customers = f"(customer_id - {HEAVY_CUSTOMER}) % {every} = 0"
+        output = emptied(self._scratch / "peer")
+        with connect({"temp_directory": str(output / "spill")}) as connection:
+            for day in days:
+                with_duckdb.enrich(connection, Task.of(workload.folder, output, day), customers)
+        files = day_files(home.enriched, days)
+        require_same_rankings(files, day_files(output), customers)
+        if sum(pq.read_metadata(file).num_rows for file in files) != len(days) * workload.size.daily_rankings:
+            raise Failure("the output doesn't have one row for each ranking")
+
+
+CASES: dict[str, Callable[[Bench], Sides]] = {
+    "first-load": Bench.first_load,
+    "backfill": Bench.backfill,
+    "daily": Bench.daily,
+    "idle": Bench.idle,
+    "disk": Bench.disk,
+    "load-4-columns": lambda bench: bench.load(4),
+    "load-9-columns": lambda bench: bench.load(9),
+    "big-csv": lambda bench: bench.load(9, memory_limit="1GB"),
+    "full-rate": lambda bench: bench.from_nothing(FULL_RATE, TINY),
+    "heavy-customer": lambda bench: bench.from_nothing(HEAVY, TINY_HEAVY),
+    "tick": Bench.tick,
+}

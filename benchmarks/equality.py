@@ -1,0 +1,50 @@
+"""Whether two outputs hold the same rows, by a count and a checksum that ignores row order."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.measuring import Failure
+from benchmarks.peers import HISTORY_LENGTH
+from ingest_assets.warehouse import sql
+from ingest_assets.warehouse.engine import connect
+
+RANKING = """dt::date, ranking_id, customer_id::bigint,
+    impressions::struct(item_id bigint, is_order boolean)[], actions::bigint[], action_types::tinyint[]"""
+ACTION = "customer_id::bigint, action_time::timestamp, action_type::tinyint, item_id::bigint"
+# The peers write no action_count, so theirs is where the padding starts.
+PEER_ACTION_COUNT = "coalesce(list_position(action_types, 0) - 1, len(action_types))"
+
+
+def day_files(dataset: Path, days: Sequence[object] = ("*",)) -> list[Path]:
+    files = [file for day in days for file in sorted(dataset.glob(f"dt={day}/*.parquet"))]
+    if not files:
+        raise Failure(f"{dataset.name} has no output")
+    return files
+
+
+def require_same_rankings(ours: list[Path], theirs: list[Path], customers: str = "true") -> None:
+    hive = "hive_partitioning = true"
+    _require_same(
+        f"select {RANKING}, action_count::bigint from {sql.parquet(ours, hive)} where {customers}",
+        f"select {RANKING}, {PEER_ACTION_COUNT}::bigint from {sql.parquet(theirs, hive)}",
+    )
+
+
+def require_same_actions(ours: list[Path], generated: Path) -> None:
+    _require_same(
+        f"select {ACTION} from {sql.parquet(ours)}",
+        f"""select {ACTION} from {sql.parquet([generated])}
+        qualify row_number() over (
+            partition by customer_id, action_type order by action_time desc, item_id desc
+        ) <= {HISTORY_LENGTH}""",
+    )
+
+
+def _require_same(ours: str, theirs: str) -> None:
+    with connect() as connection:
+        (our_rows, our_sum), (their_rows, their_sum) = (
+            sql.rows(connection, f"select count(*), sum(hash(*columns(*))) from ({query})")[0]
+            for query in (ours, theirs)
+        )
+    if not our_rows or (our_rows, our_sum) != (their_rows, their_sum):
+        raise Failure(f"outputs differ: our {our_rows:,} rows against {their_rows:,}")

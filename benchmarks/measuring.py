@@ -1,0 +1,111 @@
+"""Wall time and peak memory of a process tree, and bytes on disk."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryFile
+from threading import Event, Thread
+
+import psutil
+
+QUIET = {"DAGSTER_DISABLE_TELEMETRY": "1", "DATAHUB_TELEMETRY_ENABLED": "false"}
+STEP_TIME = re.compile(r"^(\w+): .*\bin ([\d.]+) s\b", re.MULTILINE)
+OUT_OF_MEMORY = re.compile(r"out of memory|MemoryError|memory allocation of", re.IGNORECASE)
+
+
+class Failure(Exception):
+    """A process failed or gave other rows than expected, so its time doesn't count."""
+
+
+@dataclass
+class Measurement:
+    seconds: float | None = None
+    peak_bytes: int | None = None
+    disk_bytes: int | None = None
+    actions: int | None = None
+    steps: dict[str, float] = field(default_factory=dict)
+    note: str = ""
+
+
+class _MemoryWatch(Thread):
+    """Follows a tree's memory, and ends the tree before the machine runs out."""
+
+    def __init__(self, pid: int) -> None:
+        super().__init__(daemon=True)
+        self.root = psutil.Process(pid)
+        self.done = Event()
+        self.peak = 0
+        self.exhausted = False
+
+    def run(self) -> None:
+        ceiling = 0.95 * psutil.virtual_memory().available
+        tree, listed = [self.root], time.monotonic()
+        while not self.done.wait(0.05):
+            with suppress(psutil.Error, OSError):
+                # Listing the tree is dear enough to slow what is measured, so it is done seldom.
+                if time.monotonic() > listed + 0.5:
+                    tree, listed = [self.root, *self.root.children(recursive=True)], time.monotonic()
+                self.peak = max(self.peak, sum(map(_peak_resident, tree)))
+                if self.peak > ceiling:
+                    self.exhausted = True
+                    for process in tree:
+                        process.kill()
+
+
+def _peak_resident(process: psutil.Process) -> int:
+    # Linux keeps the high-water mark, so a spike between two samples isn't missed.
+    status = Path(f"/proc/{process.pid}/status").read_text() if psutil.LINUX else ""
+    mark = re.search(r"VmHWM:\s*(\d+) kB", status)
+    return int(mark[1]) * 1024 if mark else int(process.memory_info().rss)
+
+
+def measure(command: Sequence[object], settings: Mapping[str, str] | None = None) -> Measurement:
+    """Runs a command. Lines like `step: ... in 1.5 s` in its output give the steps' own times."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("INGEST_ASSETS_", "DAGSTER_HOME"))
+    }
+    environment = {**inherited, **QUIET, **(settings or {})}
+    with TemporaryFile("w+", errors="replace") as log:
+        start = time.perf_counter()
+        with subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=environment) as process:
+            watch = _MemoryWatch(process.pid)
+            watch.start()
+            process.wait()
+        seconds = time.perf_counter() - start
+        watch.done.set()
+        watch.join()
+        log.seek(0)
+        output = log.read()
+    if process.returncode:
+        print(output[-4000:], file=sys.stderr)
+        if watch.exhausted or OUT_OF_MEMORY.search(output):
+            raise Failure(f"out of memory at {watch.peak / 1e9:.1f} GB, after {seconds:.0f} s")
+        raise Failure(f"exit status {process.returncode}")
+    steps: dict[str, float] = {}
+    for step, taken in STEP_TIME.findall(output):
+        steps[step] = steps.get(step, 0) + float(taken)
+    return Measurement(seconds, watch.peak, steps=steps)
+
+
+def measure_module(module: str, *arguments: object) -> Measurement:
+    return measure([sys.executable, "-m", f"benchmarks.{module}", *arguments])
+
+
+def median(runs: Iterable[Measurement]) -> Measurement:
+    ordered = sorted(runs, key=lambda run: run.seconds or 0)
+    return ordered[len(ordered) // 2]
+
+
+def disk_bytes(folder: Path, without: Sequence[Path] = ()) -> int:
+    """The size of a folder's files, counting hard links once."""
+    files = (path for path in folder.rglob("*") if not any(map(path.is_relative_to, without)))
+    stats = (path.lstat() for path in files if path.is_file())
+    return sum({stat.st_ino: stat.st_size for stat in stats}.values())

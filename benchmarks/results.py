@@ -1,0 +1,34 @@
+"""The latest measurements of each case at one size, kept as JSON in the work folder."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmarks.measuring import Measurement
+
+OURS = "ingest-assets"
+FLOOR = "floor"
+IMPORT = "import dagster"
+
+# One case's measurements, by who was measured.
+Sides = dict[str, Measurement]
+
+
+class Results:
+    def __init__(self, work: Path, size: str) -> None:
+        self.size = size
+        self._file = work / f"results-{size}.json"
+        saved = json.loads(self._file.read_text()) if self._file.exists() else {}
+        self.cases: dict[str, Sides] = {
+            case: {side: Measurement(**values) for side, values in sides.items()}
+            for case, sides in saved.items()
+        }
+        self.fresh: set[str] = set()
+
+    def record(self, case: str, sides: Sides) -> None:
+        self.cases[case] = sides
+        self.fresh.add(case)
+        self._file.write_text(json.dumps(self.cases, default=asdict, indent=1))
+
+    def get(self, case: str, side: str = OURS) -> Measurement:
+        return self.cases.get(case, {}).get(side, Measurement())

@@ -1,0 +1,31 @@
+"""Times the sensor's tick on a home with nothing new. Argument: HOME"""
+
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import dagster as dg
+
+from ingest_assets.definitions import build_definitions
+from ingest_assets.defs.automation import inbox_sensor
+
+
+def main(home: Path) -> None:
+    resources = build_definitions(home).resources
+    times = []
+    cursor = None
+    with dg.DagsterInstance.ephemeral() as instance:
+        for _ in range(5):
+            with dg.build_sensor_context(instance=instance, resources=resources, cursor=cursor) as context:
+                start = time.perf_counter()
+                tick = inbox_sensor.evaluate_tick(context)
+                times.append(time.perf_counter() - start)
+            if tick.run_requests:
+                sys.exit("The sensor asked for a run, so the tick was not idle.")
+            cursor = tick.cursor
+    print(f"first_tick: in {times[0]:.4f} s\ntick: median in {statistics.median(times):.4f} s")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
