@@ -1,0 +1,6 @@
+"""SQL expressions that turn delivered cells into typed values. What doesn't convert exactly is NULL."""
+
+from ingest_assets.intake.values.cells import Cell
+from ingest_assets.intake.values.reader import Time, ValueReader
+
+__all__ = ["Cell", "Time", "ValueReader"]

@@ -1,0 +1,149 @@
+"""Reading numbers exactly. DuckDB's casts round, and take 0x1F and 1_000, so each is guarded."""
+
+import re
+from dataclasses import dataclass
+
+from ingest_assets.errors import Refused
+from ingest_assets.intake.values.cells import Cell, Source, are_few, let, matches
+from ingest_assets.warehouse import sql
+
+SIGN = "[-+\u2212]?"
+EXPONENT = r"(?:[eE][-+]?\d{1,3})?"
+GROUP_MARKS = " \xa0\u2009\u202f'\u2019"
+EITHER_WAY = SIGN + r"[1-9]\d{0,2}[.,]\d{3}"
+# From here on spreadsheets show a whole number with an exponent, and save only the digits shown.
+ROUNDED_FROM = 10**11
+EXACT_BELOW = {"FLOAT": 2**24, "DOUBLE": 2**53}
+
+
+@dataclass(frozen=True)
+class Notation:
+    point: str = "."
+    # Whether the other one of dot and comma separates thousands.
+    grouped: bool = True
+
+    @property
+    def marks(self) -> str:
+        return GROUP_MARKS + ".,".replace(self.point, "") * self.grouped
+
+    @property
+    def pattern(self) -> str:
+        wholes = "|".join([r"\d+", *(rf"[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+" for mark in self.marks)])
+        return rf"{SIGN}(?:(?:{wholes})(?:[{self.point}]\d*)?|[{self.point}]\d+){EXPONENT}"
+
+    def plain(self, cell: Cell) -> str:
+        """The cell as text like -1234.5e3, or NULL if it is not a number in this notation."""
+        marks = sql.literal(f"\u2212{self.point}{self.marks}")
+        body = f"case when {matches('_text', self.pattern)} then translate(_text, {marks}, '-.') end"
+        return let("_text", cell.trimmed, body)
+
+
+def settle(source: Source, cell: Cell, decimal: str | None) -> Notation:
+    if decimal or cell.is_numeric:
+        return Notation(decimal or ".")
+    if not source.has(f"contains({cell.written}, ',') or {cell.written} like '%.%.%'"):
+        return Notation()
+    dot, comma = (matches("_text", Notation(point).pattern) for point in ".,")
+    kind = (
+        f"case when {matches('_text', EITHER_WAY)} then if(contains(_text, ','), 'open,', 'open.') "
+        f"when {dot} then if({comma}, 'whole', '.') when {comma} then ',' end"
+    )
+    total, dots, commas, open_dots, open_commas, sample = source.summary(
+        cell,
+        "count(_value), "
+        + "".join(f"count(*) filter (_value = '{name}'), " for name in (".", ",", "open.", "open,"))
+        + "coalesce(min(_text) filter (_value = 'open,'), min(_text) filter (_value = ','))",
+        kind,
+    )
+    if not commas and (dots or not open_commas):
+        return Notation()
+    # One stray 1,5 must not make a column of 1.234 a thousand times larger.
+    if commas and not dots and not are_few(commas, open_dots):
+        return Notation(",")
+    if are_few(commas + open_commas, total) and (dots > commas or not commas):
+        return Notation(".", grouped=False)
+    if are_few(dots + open_dots, total) and commas > dots:
+        return Notation(",", grouped=False)
+    raise Refused(
+        f"column {cell.name!r} has numbers like {sample!r}, and its values don't settle whether the dot "
+        'or the comma marks decimals; set decimal = "." or decimal = "," for this dataset'
+    )
+
+
+def identifier(cell: Cell, point: str) -> str:
+    if cell.is_numeric:
+        return _native_integer(cell)
+    whole = sql.literal(rf"^([-+]?\d+)(?:[{point}]0*)?$")
+    return _integer(cell, f"try_cast(regexp_extract({cell.trimmed}, {whole}, 1) as bigint)")
+
+
+def integer(cell: Cell, notation: Notation) -> str:
+    if cell.is_numeric:
+        return _native_integer(cell)
+    # Beyond ROUNDED_FROM an exponent must come with every digit, or be R's 1e+12.
+    unrounded = (
+        f"abs(try_cast(_plain as double)) < {ROUNDED_FROM} or {_written_places('_plain')} >= 0 "
+        "or " + matches("_plain", r"-?\de\+\d+")
+    )
+    value = f"case when {unrounded} then try_cast({_exact('_plain', 'decimal(38, 0)', 0)} as bigint) end"
+    return _integer(cell, let("_plain", notation.plain(cell), value))
+
+
+def double(cell: Cell, notation: Notation) -> str:
+    if cell.is_numeric:
+        return f"case when isfinite({cell.column}::double) then {cell.column}::double end"
+    text = cell.written
+    value = (
+        f"case when {_is_short(text, notation, '{0,20}')} then {_with_dot(text, notation)}::double "
+        f"else try_cast({notation.plain(cell)} as double) end"
+    )
+    return let("_double", value, "case when isfinite(_double) then _double end")
+
+
+def decimal(cell: Cell, notation: Notation, type: str) -> str:
+    if cell.is_numeric:
+        restored = f"try_cast(_decimal as {cell.type}) = {cell.column}"
+        return let(
+            "_decimal", f"try_cast({cell.column} as {type})", f"case when {restored} then _decimal end"
+        )
+    _, scale, *_ = [*map(int, re.findall(r"\d+", type)), 0]
+    text = cell.written
+    return (
+        f"case when {_is_short(text, notation, f'{{0,{scale}}}')} "
+        f"then try_cast({_with_dot(text, notation)} as {type}) "
+        f"else {let('_plain', notation.plain(cell), _exact('_plain', type, scale))} end"
+    )
+
+
+def _is_short(text: str, notation: Notation, places: str) -> str:
+    return matches(text, rf"-?\d{{1,20}}(?:[{notation.point}]\d{places})?")
+
+
+def _with_dot(text: str, notation: Notation) -> str:
+    return text if notation.point == "." else f"replace({text}, ',', '.')"
+
+
+def _integer(cell: Cell, otherwise: str) -> str:
+    text = cell.written
+    return f"case when try_cast({text} as bigint)::varchar = {text} then {text}::bigint else {otherwise} end"
+
+
+def _native_integer(cell: Cell) -> str:
+    value = f"try_cast({cell.column} as bigint)"
+    if cell.is_integer:
+        return value
+    in_range = f" and abs({cell.column}) < {EXACT_BELOW[cell.type]}" if cell.is_float else ""
+    return f"case when {cell.column} = trunc({cell.column}){in_range} then {value} end"
+
+
+def _written_places(plain: str) -> str:
+    """How far behind the decimal point the last written digit stands."""
+    exponent = f"coalesce(try_cast(regexp_extract({plain}, '[eE](.+)', 1) as integer), 0)"
+    return rf"(strlen(regexp_extract({plain}, '\.(\d*)', 1)) - {exponent})"
+
+
+def _exact(plain: str, type: str, scale: int) -> str:
+    digits = rf"regexp_replace({plain}, '[eE].*|\D', '', 'g')"
+    zeros = "strlen(_digits) - strlen(rtrim(_digits, '0'))"
+    fits = f"rtrim(_digits, '0') = '' or {_written_places(plain)} - ({zeros}) <= {scale}"
+    return f"case when {let('_digits', digits, fits)} then try_cast({plain} as {type}) end"
