@@ -1,5 +1,7 @@
 """What a README says about its tables, and how one file's header lines up with it."""
 
+from enum import IntEnum
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -13,6 +15,21 @@ class Column(_Record):
     """A DuckDB type, or None where the README states none."""
     description: str = ""
     missing_codes: list[str] = []
+    other_name: str = ""
+    """`depth (m)` for `depth`, or the reverse: only a header shows if brackets belong to a name."""
+
+    def with_codes(self, codes: list[str]) -> "Column":
+        return self.model_copy(update={"missing_codes": list(dict.fromkeys(self.missing_codes + codes))})
+
+
+class Likelihood(IntEnum):
+    """How sure it is, from the README alone, that a list describes columns."""
+
+    ASIDE = 0
+    """It looks like authors, files or value codes."""
+    POSSIBLE = 1
+    LIKELY = 2
+    DECLARED = 3
 
 
 class Layout(_Record):
@@ -26,6 +43,9 @@ class Layout(_Record):
     description: str = ""
     headed: bool = False
     """Whether the README announces it as a schema, as a heading like `Columns` does."""
+    likelihood: Likelihood = Likelihood.DECLARED
+    joined: bool = False
+    """Whether it is several other layouts read as one, as columns that are listed in groups are."""
 
 
 class Readme(_Record):
@@ -46,3 +66,6 @@ class Match(_Record):
     extra: list[int]
     """The indexes in the header that the README lacks."""
     warnings: list[str]
+    """One for each column that is missing or extra."""
+    respelled: list[str] = []
+    """One note for each column that matched in spite of its case, spaces or punctuation."""

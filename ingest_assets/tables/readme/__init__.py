@@ -1,0 +1,23 @@
+"""Reads the tables that a README describes.
+
+`outline` nests the lines, `sections` walks them and gathers every list and table (through `entries`, `grids`,
+`captions` and `missing_codes`), and `layouts` judges which of those describe columns.
+"""
+
+from ingest_assets.tables.readme.layouts import layouts_and_codes
+from ingest_assets.tables.readme.outline import outline
+from ingest_assets.tables.readme.prose import Prose
+from ingest_assets.tables.readme.sections import read_sections
+from ingest_assets.tables.readme.summary import title_and_description
+from ingest_assets.tables.schema import Readme
+
+
+def parse_readme(text: str, markdown: bool) -> Readme:
+    """Both kinds of file may use either style; `markdown` settles only whether `_this_` is emphasis."""
+    lines = outline(text)
+    prose = Prose(text, markdown)
+    title, description = title_and_description(lines)
+    layouts, codes = layouts_and_codes(read_sections(lines), prose)
+    return Readme(
+        title=prose.plain(title), description=prose.plain(description), layouts=layouts, missing_codes=codes
+    )

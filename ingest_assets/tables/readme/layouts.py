@@ -1,0 +1,145 @@
+"""Turns a README's lists into layouts, and judges how likely each is to describe columns."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from ingest_assets.names import name_key
+from ingest_assets.tables.readme.entries import Entry, described_type, read_name
+from ingest_assets.tables.readme.grids import add_detail, role
+from ingest_assets.tables.readme.missing_codes import mentioned_codes
+from ingest_assets.tables.readme.prose import Prose
+from ingest_assets.tables.readme.sections import Section
+from ingest_assets.tables.schema import Column, Layout, Likelihood
+
+# Names in lists of people, sources, files and value codes.
+_NOT_A_COLUMN = re.compile(
+    r"(?:Authors?|Name|E-?mail|Institution|Address|ORCID|Contact|Sources?|Licen[sc]e|Version|Date|Title|DOI|URL"
+    r"|Description|Format|Size|Rows|Encoding|Delimiter|Citation|Created|Updated|Last [Uu]pdated|Keywords)"
+    r"|[-\d.]+|[A-Z]|.*/|.*\.(?:R|Rmd|py|ipynb|sh|md|pdf|zip|json|png)"
+)
+_EMPHASIS = re.compile(r"(_{1,2})(.+?):?\1")
+_MAX_CODES = 50
+
+
+def layouts_and_codes(section: Section, prose: Prose) -> tuple[list[Layout], list[str]]:
+    """A section's layouts, and the missing-data codes that it hands up for want of a layout to give them to."""
+    layouts = list(_own_layouts(section, prose))
+    codes = list(section.missing_codes)
+    for child in section.children:
+        nested, unclaimed = layouts_and_codes(child, prose)
+        layouts += nested
+        # One file's codes say nothing of the next file.
+        if child.files == section.files or sum(bool(other.files) for other in section.children[:50]) == 1:
+            codes += unclaimed
+    codes = list(dict.fromkeys(codes))[:_MAX_CODES]
+    if section.announces:
+        layouts += _joined(section, layouts)
+    if section.files and section.parent and section.files != section.parent.files:
+        layouts = _for_file(layouts, prose.plain(" ".join(section.prose)[:2000]))
+    if section.parent and codes and any(layout.likelihood >= Likelihood.LIKELY for layout in layouts):
+        return [_with_codes(layout, codes) for layout in layouts], []
+    return layouts, codes
+
+
+def _own_layouts(section: Section, prose: Prose) -> Iterator[Layout]:
+    longest = max(section.lists.values(), key=len, default=None)
+    for style, entries in section.lists.items():
+        if columns := _columns(_from_records(entries), prose):
+            is_announced = (section.announces and entries is longest) or style.startswith("dictionary")
+            yield Layout(
+                label=section.label,
+                columns=columns,
+                files=section.files,
+                headed=section.headed,
+                likelihood=_likelihood(columns, is_announced, section.aside),
+            )
+
+
+def _from_records(entries: list[Entry]) -> list[Entry]:
+    """Reads `Name: depth`, `Type: numeric`, `Name: site`... as columns. Other lists stay as they are."""
+    if len(entries) < 4 or role(entries[0].name) != "name":
+        return entries
+    first = entries[0].name
+    details = {role(entry.name) for entry in entries[1:4]}
+    if sum(entry.name == first for entry in entries) < 2 or not details & {"type", "description"}:
+        return entries
+    records: list[Entry] = []
+    for entry in entries:
+        if entry.name == first:
+            records.append(read_name(entry.description))
+        else:
+            add_detail(records[-1], role(entry.name), entry.description)
+    return records
+
+
+def _columns(entries: list[Entry], prose: Prose) -> list[Column]:
+    entries = [entry for entry in entries if entry.name]
+    # One name may really be `_id_`, and one description just `Date`. When most are so, it is the list's style.
+    emphasised = prose.markdown and len(entries) > 1 and all(_EMPHASIS.fullmatch(e.name) for e in entries)
+    described = [None if entry.type else described_type(entry.description.strip()) for entry in entries]
+    described_count = sum(map(bool, described))
+    types_are_described = described_count > 1 and 2 * described_count >= len(entries)
+    uses = Counter(entry.name for entry in entries)
+    columns = []
+    for entry, type_name in zip(entries, described, strict=True):
+        name, other_name = entry.name, entry.other_name
+        if uses[name] > 1 and len(other_name) > len(name):
+            name, other_name = other_name, ""
+        columns.append(
+            Column(
+                name=_EMPHASIS.sub(r"\2", name) if emphasised and name == entry.name else name,
+                type=entry.type or (type_name if types_are_described else None),
+                description=prose.plain(entry.description),
+                missing_codes=list(dict.fromkeys(entry.missing_codes + mentioned_codes(entry.description))),
+                other_name=other_name,
+            )
+        )
+    return columns
+
+
+def _likelihood(columns: list[Column], is_announced: bool, is_aside: bool) -> Likelihood:
+    half = len(columns) / 2
+    if is_announced or sum(bool(column.type) for column in columns) > max(half, 1):
+        return Likelihood.LIKELY if is_aside else Likelihood.DECLARED
+    if is_aside or sum(bool(_NOT_A_COLUMN.fullmatch(column.name)) for column in columns) > half:
+        return Likelihood.ASIDE
+    described = [column for column in columns if column.description or column.type]
+    is_likely = sum(" " not in column.name for column in described) > max(half, 1)
+    return Likelihood.LIKELY if is_likely else Likelihood.POSSIBLE
+
+
+def _joined(section: Section, layouts: list[Layout]) -> list[Layout]:
+    """Lists under one heading may be groups of one table's columns, if no name is in two of them."""
+    parts = [
+        p for p in layouts if p.likelihood > Likelihood.ASIDE and p.files == section.files and not p.joined
+    ]
+    columns = [column for part in parts for column in part.columns]
+    if len(parts) < 2 or len({name_key(column.name) for column in columns}) < len(columns):
+        return []
+    likelihood = max(part.likelihood for part in parts)
+    return [
+        Layout(
+            label=section.label,
+            columns=columns,
+            files=section.files,
+            headed=True,
+            likelihood=likelihood,
+            joined=True,
+        )
+    ]
+
+
+def _for_file(layouts: list[Layout], description: str) -> list[Layout]:
+    """The best list under a file's name is that file's schema."""
+    best = max(layouts, key=lambda layout: (layout.likelihood, len(layout.columns)), default=None)
+    if best and best.likelihood > Likelihood.ASIDE and sum(bool(c.description) for c in best.columns) > 1:
+        declared = best.model_copy(update={"likelihood": Likelihood.DECLARED})
+        layouts = [declared if layout is best else layout for layout in layouts]
+    return [
+        layout.model_copy(update={"description": layout.description or description}) for layout in layouts
+    ]
+
+
+def _with_codes(layout: Layout, codes: list[str]) -> Layout:
+    return layout.model_copy(update={"columns": [column.with_codes(codes) for column in layout.columns]})
