@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ingest_assets.intake.landed import Landed
 from ingest_assets.intake.reading.delivered import open_delivered, zip_members
-from ingest_assets.intake.reading.layout import Expected, find_layout
+from ingest_assets.intake.reading.layout import Expected, Layout, find_layout
+from ingest_assets.intake.reading.rows import Fitter
 from ingest_assets.intake.reading.text import Text, read_readme
 from ingest_assets.settings import Dataset
 from ingest_assets.warehouse.sql import Connection
@@ -30,7 +31,7 @@ def land(
     if _is_parquet(source, member):
         return parquet.land(connection, source, member, target)
     text = Text(source, member, options.encoding)
-    layout = find_layout(text, options, expected)
+    layout = _layout(text, options, expected)
     if text.is_packed:
         text = text.copy_to(scratch / "unpacked.csv")
     return parallel.land(connection, text, layout, target, scratch) or streaming.land(text, layout, target)
@@ -42,7 +43,14 @@ def peek_header(source: Path, member: str | None, options: Dataset, expected: Ex
         from ingest_assets.intake.reading import parquet
 
         return parquet.column_names(source, member)
-    return find_layout(Text(source, member, options.encoding), options, expected).columns
+    return _layout(Text(source, member, options.encoding), options, expected).columns
+
+
+def _layout(text: Text, options: Dataset, expected: Expected) -> Layout:
+    layout = find_layout(text, options, expected)
+    fitter = Fitter(layout)
+    list(fitter.rows(layout.sample))
+    return layout.keeping(fitter.unnamed_with_data)
 
 
 def _is_parquet(source: Path, member: str | None) -> bool:

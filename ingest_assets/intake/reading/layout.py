@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import median_high, mode
 
 from ingest_assets.errors import Refused
 from ingest_assets.intake.reading import limits
-from ingest_assets.intake.reading.records import DELIMITERS, FILLER, SPACES, Record, records
+from ingest_assets.intake.reading.records import DELIMITERS, FILLER, SPACES, Record, UnclosedQuote, records
 from ingest_assets.intake.reading.text import Text
 from ingest_assets.names import name_key
 from ingest_assets.settings import Dataset
@@ -56,7 +55,6 @@ def find_layout(text: Text, options: Dataset, expected: Expected) -> Layout:
     readings = {delimiter: _read(lines[first_line - 1 :], delimiter, first_line) for delimiter in delimiters}
     readings = {delimiter: found for delimiter, found in readings.items() if found}
     if not readings:
-        next(records(lines, delimiters[0]), None)  # raises if an unclosed quote is the cause
         raise Refused("the file is empty, or starts with nothing but empty rows; export it again")
     if options.header:
         names = [header_name(name) for name in options.header]
@@ -67,11 +65,10 @@ def find_layout(text: Text, options: Dataset, expected: Expected) -> Layout:
         found = readings[delimiter]
         header = found[index]
         if header.is_open:
-            raise Refused(f"a quote in the header on line {header.line} is not closed; close or remove it")
+            raise UnclosedQuote(header)
         below = header.line + len(header.text.encode().splitlines())
-        layout = Layout(
-            delimiter, list(map(header_name, header.cells)), below, found[:index], found[index + 1 :]
-        )
+        names = list(map(header_name, header.cells))
+        layout = Layout(delimiter, names, below, found[:index], found[index + 1 :])
     check_names(layout.names)
     if not layout.width:
         raise Refused("the header names no column; add names, or set `header`")
@@ -111,10 +108,12 @@ def _head(text: Text) -> list[str]:
 
 def _read(lines: list[str], delimiter: str, first_line: int) -> list[Record]:
     found = []
-    # The head may end inside quotes, and a wrong delimiter makes sound quotes look broken.
-    with suppress(Refused):
+    try:
         for record in records(lines, delimiter, first_line):
             found.append(record._replace(cells=record.cells[: limits.COLUMNS + 1]))
+    except UnclosedQuote as error:
+        # No refusal yet: the head may end inside quotes, and a wrong delimiter makes sound ones look broken.
+        found.append(error.record)
     return found
 
 

@@ -61,26 +61,32 @@ def land(
         return landed
     end = scratch / "end.parquet"
     streaming.write(iter([rest]), layout, end)
-    both = (
-        f"select * exclude (_copy) from ({landed_rows([copy], landed)}) union all from {sql.parquet([end])}"
-    )
+    numbered = f"select * exclude (_copy) from ({landed_rows([copy], landed)})"
+    both = f"{numbered} union all from {sql.parquet([end])}"
     return landed.model_copy(update={"rows": sql.write(connection, both, target), "first_line": None})
 
 
 def _survey(text: Text, layout: Layout) -> tuple[int, int, list[bytes]]:
     """The number of lines, the size as UTF-8, and the last lines below the header."""
-    line_end = "\r" if layout.sample[0].text.endswith("\r") else "\n"
     count = size = 0
     last: deque[bytes] = deque(maxlen=3)
     for block in text.blocks():
-        count += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(line_end)))
+        count += _count_line_ends(block)
         size += len(block)
         last.append(block)
-    count += not last[-1].endswith(line_end.encode())
+    count += not last[-1].endswith((b"\n", b"\r"))
     wanted = min(TAIL_LINES, count - layout.first_line + 1)
-    tail = b"".join(last).splitlines(keepends=True)[-wanted:] if wanted > 0 else []
-    is_mixed = any(not line.endswith(line_end.encode()) for line in tail[:-1])
-    return count, size, [] if is_mixed else tail
+    return count, size, b"".join(last).splitlines(keepends=True)[-wanted:]
+
+
+def _count_line_ends(block: bytes) -> int:
+    codes = np.frombuffer(block, np.uint8)
+    ends = codes == ord("\n")
+    if b"\r" in block:
+        returns = codes == ord("\r")
+        returns[:-1] &= ~ends[1:]
+        ends |= returns
+    return int(np.count_nonzero(ends))
 
 
 def _leading_whole_rows(rows: list[Row], first_line: int) -> int:
@@ -123,8 +129,8 @@ def _doubts(fitter: Fitter, field_count: int) -> str:
     witnesses = [f"f{field}" for field in sorted(layout.kept, key=evidence, reverse=True)[:WITNESSES]]
     names = f"list_transform({sql.literals(layout.columns)}, lambda name: {key('name')})"
     doubts = [f"list_contains({names}, {key(witness)})" for witness in witnesses]
-    doubts.append(f"{key(f'concat({chr(44).join(witnesses)})')} = ''")
-    doubts.append("starts_with(f0, chr(65279))")
+    doubts.append(" and ".join(f"coalesce({key(witness)}, '') = ''" for witness in witnesses))
+    doubts.append("starts_with(f0, '\N{BYTE ORDER MARK}')")
     unnamed = [
         "not regexp_full_match(f0, '[0-9]+')" if field == 0 else f"f{field} is not null"
         for field in sorted(set(range(field_count)) - set(layout.kept))

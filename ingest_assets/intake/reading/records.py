@@ -12,17 +12,26 @@ DELIMITERS = ",;\t|"
 # Ctrl-Z is the end-of-file mark of old Windows tools.
 SPACES = " \t\r\n\xa0\u202f\u200b\ufeff\x1a"
 FILLER = SPACES + DELIMITERS
+QUOTED = re.compile(r'"[^"]*"')
 
 
 class Record(NamedTuple):
     line: int
     cells: list[str]
     text: str  # as written, with its line end
-    is_open: bool = False  # the file ends inside its quotes
+    is_open: bool = False  # its last quote is never closed
 
     @property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell.strip(FILLER)]
+
+
+class UnclosedQuote(Refused):
+    def __init__(self, record: Record) -> None:
+        self.record = record
+
+    def __str__(self) -> str:
+        return f"a quote on line {self.record.line} is not closed and swallows later rows; close or remove it"
 
 
 def records(lines: Iterable[str], delimiter: str, first_line: int = 1) -> Iterator[Record]:
@@ -60,15 +69,15 @@ def _quoted_record(number: int, taken: list[str], remaining: Iterator[str], deli
             yield line
         ran_out = True
 
-    is_padded = delimiter != " " and f'{delimiter} "' in first
+    # As people type it: a, "b, c"
+    is_padded = ' "' in first and delimiter != " " and f'{delimiter} "' in delimiter + QUOTED.sub('"', first)
     try:
         cells = next(csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=is_padded))
     except csv.Error:
+        alone = Record(number, _split_with_stray_quotes(first, delimiter), first, is_open=True)
         if "".join(taken[1:]).strip():
-            raise Refused(
-                f"a quote opened on line {number} is not closed, and swallows later rows; close or remove it"
-            ) from None
-        return Record(number, _split_with_stray_quotes(first, delimiter), first, is_open=ran_out)
+            raise UnclosedQuote(alone) from None
+        return alone._replace(is_open=ran_out)
     return Record(number, cells, "".join(taken))
 
 

@@ -31,9 +31,8 @@ class Fitter:
 
     def above_header(self) -> list[Row]:
         """What stands above the header but looks more like data than a title."""
-        return [
-            self._faulty(record, "above the header") for record in self.layout.above if self._is_data(record)
-        ]
+        strays = filter(self._is_data, self.layout.above)
+        return [self._faulty(record, "above the header") for record in strays]
 
     def rows(self, records: Iterable[Record]) -> Iterator[Row]:
         for record in records:

@@ -15,7 +15,7 @@ from ingest_assets.intake.reading.records import records
 from ingest_assets.intake.reading.rows import Fitter, Row
 from ingest_assets.intake.reading.text import Text
 
-BATCH_CELLS = 20_000
+BATCH_CELLS = 4000  # in larger batches, rows live long enough to keep the garbage collector busy
 GROUP_BYTES = 32 * limits.MEGABYTE
 MARKS = [("_line", pa.int64()), ("_fault", pa.string()), ("_short", pa.bool_()), ("_text", pa.string())]
 

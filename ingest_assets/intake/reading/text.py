@@ -20,7 +20,7 @@ TOO_LONG = f"a row is longer than {limits.ROW_BYTES // limits.MEGABYTE} MB; expo
 class Text:
     source: Path
     member: str | None
-    # Unless it is set, it is settled by the first block that is not ASCII.
+    # Unless it is set, it is settled by the first line that is not ASCII.
     encoding: str | None
 
     @property
@@ -60,13 +60,16 @@ class Text:
 
     def _recoded(self) -> Iterator[bytes]:
         decoder = None
-        for index, block in enumerate(unpacked_blocks(self.source, self.member)):
+        blocks = unpacked_blocks(self.source, self.member)
+        for index, block in enumerate(blocks):
             if index == 0 and block.startswith(SPREADSHEET_MAGIC):
                 raise Refused("it is an Excel workbook or an archive, not text; save it as CSV")
             if self.encoding is None and block.isascii():
                 yield block
                 continue
-            self.encoding = self.encoding or _encoding_of(block)
+            if self.encoding is None:
+                block += next(blocks, b"")  # so that the line that settles it is whole
+                self.encoding = _encoding_of(block)
             decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
             try:
                 yield decoder.decode(block).encode()
@@ -90,10 +93,10 @@ def read_readme(source: Path, member: str | None) -> str:
 def _encoding_of(block: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    # A block may end inside a character, so the sample is its lines that are not ASCII, less a cut one.
-    lines = [line for line in block.splitlines(keepends=True) if not line.isascii()]
+    # One line is the sample, so that UTF-8 with a bad byte further down is refused and not garbled.
+    line = next(line for line in block.splitlines() if not line.isascii())
     is_utf16 = block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    sample = block[:2] if is_utf16 else b"".join(lines[:-1] or lines)
+    sample = block[:2] if is_utf16 else line
     matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     possible = [name for name in ENCODINGS for match in matches if name in match.could_be_from_charset]
     if not possible:
