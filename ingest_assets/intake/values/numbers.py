@@ -85,7 +85,7 @@ def integer(cell: Cell, notation: Notation) -> str:
         f"abs(try_cast(_plain as double)) < {ROUNDED_FROM} or {_written_places('_plain')} >= 0 "
         "or " + matches("_plain", r"-?\de\+\d+")
     )
-    value = f"case when {unrounded} then try_cast({_exact('_plain', 'decimal(38, 0)', 0)} as bigint) end"
+    value = f"case when {unrounded} then {_exact('_plain', 'bigint', 0)} end"
     return _integer(cell, let("_plain", notation.plain(cell), value))
 
 
@@ -146,4 +146,6 @@ def _exact(plain: str, type: str, scale: int) -> str:
     digits = rf"regexp_replace({plain}, '[eE].*|\D', '', 'g')"
     zeros = "strlen(_digits) - strlen(rtrim(_digits, '0'))"
     fits = f"rtrim(_digits, '0') = '' or {_written_places(plain)} - ({zeros}) <= {scale}"
-    return f"case when {let('_digits', digits, fits)} then try_cast({plain} as {type}) end"
+    # The cast wants room for the digits as they stand before the exponent is applied.
+    value = f"try_cast(try_cast({plain} as decimal(38, {scale})) as {type})"
+    return f"case when {let('_digits', digits, fits)} then {value} end"

@@ -11,7 +11,8 @@ from ingest_assets.warehouse import sql
 EPOCH_MICROSECONDS = {"epoch_s": 10**6, "epoch_ms": 10**3}
 FIRST, LAST = "timestamp '0001-01-01'", "timestamp '9999-12-31 23:59:59.999999'"
 NUMBER = r"-?\d+(?:\.\d+)?"
-ISO = r"[1-9]\d{3}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?"
+ISO_DATE = r"[1-9]\d{3}-\d\d-\d\d"
+ISO = ISO_DATE + r"[T ]\d\d:\d\d:\d\d(?:\.\d+)?"
 
 
 def read(source: Source, cell: Cell, time_format: str | None) -> str:
@@ -102,15 +103,15 @@ def _spelled(cell: Cell, order: spellings.Order) -> str:
     text = cell.written
     clock = f"try_cast({text} as timestamp)"
     seconds = "____-__-_____:__:__"
-    offset = f"if({text}[-6] = '-', -1, 1) * ({text}[-5:-4]::integer * 60 + {text}[-2:]::integer)"
+    east = f"(epoch_us({clock}) - epoch_us(try_cast({text} as timestamptz))) // 60000000"
     return f"""case
         when {text} is null then null
         when {text} >= '1' and ({text} like '{seconds} UTC' or {text} like '{seconds}Z')
             then {reading(clock, "0")}
-        when {matches(text, ISO)} then {reading(clock)}
+        when {text} >= '1' and {text} like '{seconds}' then {reading(clock)}
+        when strlen({text}) = 10 and {matches(text, ISO_DATE)} then {reading(clock, is_date="true")}
         when {matches(text, ISO + "(?:Z| UTC|[+]00|[+]00:00)")} then {reading(clock, "0")}
-        when {matches(text, ISO + "[-+](?:0[0-9]|1[0-5]):[0-5][0-9]")}
-            then {reading(f"try_cast({text}[:-7] as timestamp)", offset)}
-        when {matches(text, "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}")} then {reading(clock, is_date="true")}
+        when {matches(text, ISO + "[-+](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?")} then {reading(clock, east)}
+        when {matches(text, ISO)} then {reading(clock)}
         else {spellings.read(cell.trimmed, order)}
     end"""
