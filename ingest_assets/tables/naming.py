@@ -18,7 +18,7 @@ _GENERIC_WORDS = {
     "csvs",
     "files",
 }
-_EXTENSIONS = re.compile(r"(?:\.(?:csv|tsv|txt|parquet|gz|zip)){1,3}$", re.IGNORECASE)
+_EXTENSIONS = re.compile(r"(?:\.(?:csv|tsv|txt|tab|dat|xlsx?|parquet|gz|zip)){1,3}$")
 # Up to two digits, or three with a leading zero, count a folder. `538_` and `2024_` are part of its name.
 _NUMBERING = re.compile(r"^(?:[(\[]?(?:0\d\d|\d\d?)(?:\.\d\d?)*(?:[a-z]?[.)\]]|[\s_-])[\s_-]*|\d+[.)]\s+)+")
 # PostgreSQL's limit, in bytes. A folder name may be four times as long.
@@ -41,8 +41,13 @@ def table_names(readme_folder: str, label: str, file_name: str) -> Iterator[str]
         yield f"{name}_{number}"
 
 
+def file_stem(name: str) -> str:
+    """In lower case, and without the extensions of data files and archives."""
+    return _EXTENSIONS.sub("", unicodedata.normalize("NFKC", name).lower().strip())
+
+
 def _slug(text: str) -> str:
-    stem = _EXTENSIONS.sub("", unicodedata.normalize("NFKC", text).lower().strip())
+    stem = file_stem(text)
     unnumbered = _NUMBERING.sub("", stem)
     if any(character.isalpha() for character in unnumbered):
         stem = unnumbered

@@ -47,6 +47,10 @@ class Layout(_Record):
     joined: bool = False
     """Whether it is several other layouts read as one, as columns that are listed in groups are."""
 
+    @property
+    def type_count(self) -> int:
+        return sum(bool(column.type) for column in self.columns)
+
 
 class Readme(_Record):
     title: str = ""

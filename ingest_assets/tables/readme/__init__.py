@@ -1,14 +1,14 @@
 """Reads the tables that a README describes.
 
-`outline` nests the lines, `sections` walks them and gathers every list and table (through `entries`, `grids`,
-`captions` and `missing_codes`), and `layouts` judges which of those describe columns.
+`outline` nests the lines, `walk` gathers every list and table into `sections`, and `layouts` judges which of
+them describe columns.
 """
 
 from ingest_assets.tables.readme.layouts import layouts_and_codes
 from ingest_assets.tables.readme.outline import outline
 from ingest_assets.tables.readme.prose import Prose
-from ingest_assets.tables.readme.sections import read_sections
 from ingest_assets.tables.readme.summary import title_and_description
+from ingest_assets.tables.readme.walk import read_sections
 from ingest_assets.tables.schema import Readme
 
 

@@ -14,14 +14,15 @@ _SCHEMA_TITLE = re.compile(
 )
 _SCHEMA_MENTION = re.compile(rf"\b(?:{_SCHEMA_WORDS}|following structure)\b", re.IGNORECASE)
 _ASIDE = re.compile(
-    r"\b(?:authors?|investigators?|contacts?|contributors?|credits?|acknowledge?ments?|licen[sc]es?|citations?"
-    r"|references?|sources?|funding|codes|values|levels|flags|abbreviations|glossary|notes?|change ?log|versions?"
-    r"|history|install\w*|usage|requirements|software|methods?|methodological|examples?|contents"
-    r"|(?:general|access) information|file (?:list|overview))\b",
+    r"\b(?:authors?|investigators?|contacts?|contributors?|credits?|acknowledge?ments?|licen[sc]es?"
+    r"|citations?|references?|sources?|funding|codes|values|levels|flags|abbreviations|glossary|notes?"
+    r"|change ?log|versions?|history|install\w*|usage|requirements|software|methods?|methodological"
+    r"|examples?|contents|(?:general|access) information|file (?:list|overview))\b",
     re.IGNORECASE,
 )
 _TEMPLATE_FIELD = re.compile(
-    r"[*_]{0,2}(?:number of (?:variables|columns|cases|rows)(?:/\w+)?|speciali[sz]ed formats[\w ]{0,40})[*_]{0,2}:",
+    r"[*_]{0,2}(?:number of (?:variables|columns|cases|rows)(?:/\w+)?"
+    r"|speciali[sz]ed formats[\w ]{0,40})[*_]{0,2}:",
     re.IGNORECASE,
 )
 _FILE_FIELD = re.compile(
@@ -50,6 +51,11 @@ def is_schema_title(title: str) -> bool:
 def mentions_schema(title: str) -> bool:
     """`Orders schema`, `The file has the following columns`."""
     return bool(_SCHEMA_MENTION.search(title))
+
+
+def is_variable_list(title: str) -> bool:
+    """The templates' own caption, which is often followed by their instructions or the first variable."""
+    return title.lower().startswith("variable list")
 
 
 def is_aside(title: str) -> bool:

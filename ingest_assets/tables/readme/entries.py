@@ -17,6 +17,7 @@ _QUOTED = re.compile(
 )
 _FIRST_PHRASE = re.compile(rf"((?:{_BRACKETS}|[^,;:|.\t(\[]){{1,60}}?)(?:[,;:|.\t]|\s[-\u2013\u2014\s]|$)")
 _STATED_TYPE = re.compile(r"(?:^|[.,;(\[]\s?)\**(?:data ?)?type\**\s?[:=]\**\s?(.{1,60})", re.IGNORECASE)
+_TYPE_WORD = re.compile(r" (`[^`]{1,40}`|\w{1,20}(?=:))")
 _MAX_NAME = 300
 
 
@@ -41,11 +42,7 @@ def read_entry(text: str) -> Entry:
         entry = read_name(inner.removesuffix(":"))
         entry.quoted = True
         return _after_name(entry, ":" * inner.endswith(":") + text[quoted.end() :])
-    end = len(text)
-    for found in _BRACKETS_OR_SEPARATOR.finditer(text[:_MAX_NAME], 1):
-        if not found["brackets"] or bracketed_type(found[0]):
-            end = found.start()
-            break
+    end = _name_end(text)
     # `name, description` and `name TYPE`, but not a sentence with a comma in it.
     word, _, rest = text[:end].partition(" ")
     if rest and word.endswith(","):
@@ -57,7 +54,7 @@ def read_entry(text: str) -> Entry:
 
 
 def read_name(text: str) -> Entry:
-    """A name that stands alone, in a table's cell or in bold. Brackets are part of it unless they hold a type."""
+    """A name that stands alone, in a cell or in bold. Brackets are part of it unless they hold a type."""
     text = text.strip()
     while marked := _CODE.match(text) or _QUOTED.match(text[:_MAX_NAME]):
         rest = text[marked.end() :]
@@ -84,12 +81,31 @@ def stated_type(text: str) -> str | None:
     return next(filter(None, map(duckdb_type, parts)), None)
 
 
-def described_type(description: str) -> str | None:
-    """The type that a description opens or ends with. It may be just a word: `day: Date.`"""
+def described_type(description: str) -> tuple[str | None, str]:
+    """The type that a description opens or ends with (or just a word: `day: Date.`), and the rest of it."""
     if (first := _FIRST_PHRASE.match(description)) and (type_name := duckdb_type(first[1])):
-        return type_name
+        return type_name, description[first.end() :]
     last = _TRAILING_BRACKETS.search(description[-60:])
-    return bracketed_type(last[1]) if last else None
+    return bracketed_type(last[1]) if last else None, description
+
+
+def names_in_row(text: str) -> list[Entry]:
+    """The names in `id, name, price`; none if the text is anything else."""
+    if "," not in text:
+        return []
+    names = [read_name(part.removeprefix(" and ")) for part in text.rstrip(".,").split(",")]
+    are_names = all(name.name and (name.quoted or not re.search(r"[\s:=]", name.name)) for name in names)
+    return names if are_names else []
+
+
+def _name_end(text: str) -> int:
+    """At the first separator or type. In `a - b (int): text`, the dash is part of the name."""
+    marks = _BRACKETS_OR_SEPARATOR.finditer(text[:_MAX_NAME], 1)
+    ends = [mark for mark in marks if not mark["brackets"] or bracketed_type(mark[0])]
+    typed = next((mark for mark in ends if mark["brackets"]), None)
+    if typed and typed.end() == text.find(":"):
+        return typed.start()
+    return ends[0].start() if ends else len(text)
 
 
 def _without_brackets(text: str) -> tuple[str, str]:
@@ -100,6 +116,8 @@ def _without_brackets(text: str) -> tuple[str, str]:
 
 
 def _after_name(entry: Entry, rest: str) -> Entry:
+    if entry.quoted and (word := _TYPE_WORD.match(rest)) and duckdb_type(word[1]):
+        rest = f"({word[1]}){rest[word.end() :]}"
     units = ""
     while not entry.type and (brackets := _LEADING_BRACKETS.match(rest)) and len(units) < _MAX_NAME:
         entry.type = bracketed_type(brackets[1])
@@ -115,7 +133,7 @@ def _after_name(entry: Entry, rest: str) -> Entry:
         if entry.type:
             description = _past_separator(description[brackets.end() :])
     if not entry.type and (stated := _STATED_TYPE.search(description)):
-        entry.type = described_type(stated[1].partition(")")[0] + ")" * ("(" in stated[1]))
+        entry.type = described_type(stated[1].partition(")")[0] + ")" * ("(" in stated[1]))[0]
     if units:
         entry.other_name = entry.name + units
     entry.description = f"{description} {units.strip()}".strip()

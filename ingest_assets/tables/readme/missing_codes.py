@@ -4,7 +4,8 @@ import re
 
 _MISSING = r"(?:missing|null|no[ -]?data)(?:[ -](?:data|values?))?"
 _CAPTION = re.compile(
-    rf"[*_]{{0,2}}(?:codes? (?:used )?for {_MISSING}|missing[ -](?:data|values?)|{_MISSING}(?= (?:code|ind|sym)))"
+    rf"[*_]{{0,2}}(?:codes? (?:used )?for {_MISSING}|missing[ -](?:data|(?:attribute )?values?)"
+    rf"|{_MISSING}(?= (?:code|ind|sym)))"
     r"(?: (?:codes?|indicators?|symbols?)(?:\(s\))?(?: used)?)?[*_ ]{0,3}(?:[:=][*_]{0,2}(.*)|)",
     re.IGNORECASE,
 )
@@ -15,13 +16,13 @@ _CODED_AS = re.compile(
     re.IGNORECASE,
 )
 _MEANS_MISSING = re.compile(
-    r"(?<![^\s(,;])([^\s(,;]{1,20}) ?(?:=|means|indicates|denotes|represents|for|if) ?(?:a )?(?:missing|no data)\b",
+    r"(?<![^\s(,;])([^\s(,;]{1,20}) ?(?:=|means|indicates|denotes|represents|for) ?(?:a )?missing\b",
     re.IGNORECASE,
 )
 _BETWEEN_CODES = re.compile(r";|,(?!\d)|\s(?:or|and)\s")
 _CODE = re.compile(
     r"(?:[\"'`\u201c\u2018]([^\"'`\u201d\u2019]{0,40})[\"'`\u201d\u2019]|([^\s=:(]{1,20}))"
-    r"(?:\.?$|\.\s|\s?[=:(]|\s(?:[-\u2013\u2014\s]|(?:indicate|mean|denote|represent)s?\b|(?:for|is|if|when)\b))"
+    r"(?:\.?$|\.\s|\s?[=:(\t]|\s(?:[-\u2013\u2014\s]|(?:indicate|mean|denote|represent)s?\b|(?:for|is|if|when)\b))"
 )
 _USUAL_CODE = re.compile(
     r"-\d+(?:\.\d+)?|9{2,}(?:\.[09]+)?|#?n/?a|n\.[ad]\.?|nan|nd|null|[.?*-]{1,3}", re.IGNORECASE

@@ -13,6 +13,7 @@ _BLOCKS = MarkdownIt("zero").enable(["heading", "lheading", "fence", "hr"])
 _BLOCKS.core.ruler.enableOnly(["block"])
 _TEXT_FENCES = ("", "text", "txt", "plain", "plaintext", "md", "markdown")
 _COMMENT = re.compile(r"^[ \t]*<!--.*?(?:-->|\Z)", re.MULTILINE | re.DOTALL)
+_QUOTE = re.compile(r"^(?:> |>$)+")
 _MARKER = re.compile(
     r"(?P<bullet>[-*+\u2013]\s+|[\u2022\u25e6\u25aa\u00b7]\s*|-(?=[^\W\d]))"
     r"|(?P<number>(?:\(?(?:\d{1,4}|[A-Za-z])\\?[.)]|\[\d{1,4}\])\s+"
@@ -21,6 +22,7 @@ _MARKER = re.compile(
 _RULE = re.compile(r"[-=_*~#+|:\s]{3,}")
 _MAX_DEPTH = 16
 _MAX_LINE = 4000
+_MAX_LINES = 30_000
 
 
 @dataclass(slots=True)
@@ -63,8 +65,8 @@ def flattened(lines: list[Line]) -> Iterator[Line]:
 
 def _lines(text: str) -> Iterator[Line]:
     text = _COMMENT.sub("", re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
-    rows = text.split("\n")
-    headings = _take_markup(text, rows)
+    rows = [_QUOTE.sub("", row) for row in text.split("\n", _MAX_LINES)[:_MAX_LINES]]
+    headings = _take_markup(rows)
     previous: Line | None = None
     for number, row in enumerate(rows):
         content = row.strip()[:_MAX_LINE]
@@ -81,14 +83,16 @@ def _lines(text: str) -> Iterator[Line]:
             line = Line(content, indent=indent, after_gap=previous is None)
             if marker := _MARKER.match(content):
                 line.text, line.marker = content[marker.end() :], marker.lastgroup or ""
+            elif content.startswith(": "):  # A definition, under its term.
+                line.text, line.indent = content[2:], indent + 2
             previous = line
             yield line
 
 
-def _take_markup(text: str, rows: list[str]) -> dict[int, Line]:
+def _take_markup(rows: list[str]) -> dict[int, Line]:
     """The headings by row. Blanks the rows that hold program code or a fence."""
     headings = {}
-    tokens = _BLOCKS.parse(text)
+    tokens = _BLOCKS.parse("\n".join(rows))
     for index, token in enumerate(tokens):
         start, end = token.map or (0, 0)
         if token.type == "fence":

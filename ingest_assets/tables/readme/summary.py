@@ -9,7 +9,7 @@ from ingest_assets.tables.readme.outline import Line, flattened
 
 _TITLE_FIELD = re.compile(r"(?:data ?set )?title(?: of (?:the )?data ?set)?", re.IGNORECASE)
 _DESCRIPTION_FIELD = re.compile(
-    r"(?:data ?set )?(?:description|abstract|summary|overview|about)", re.IGNORECASE
+    r"(?:data ?set )?(?:description|abstract|summary|overview|about)(?: of the data.*)?", re.IGNORECASE
 )
 _NOT_PROSE = re.compile(
     r"\||\[?!\[|<|https?://\S+$|\[[^\]]*\][:(]\s?\S+$|this .{0,80}was generated on", re.IGNORECASE
