@@ -68,9 +68,7 @@ def _peak_resident(process: psutil.Process) -> int:
 def measure(command: Sequence[object], settings: Mapping[str, str] | None = None) -> Measurement:
     """Runs a command. Lines like `step: ... in 1.5 s` in its output give the steps' own times."""
     inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(("INGEST_ASSETS_", "DAGSTER_HOME"))
+        name: value for name, value in os.environ.items() if not name.startswith(("INGEST_ASSETS_", "DAGSTER_HOME"))
     }
     environment = {**inherited, **QUIET, **(settings or {})}
     with TemporaryFile("w+", errors="replace") as log:

@@ -63,16 +63,12 @@ def _targets(results: Results, small: Results, large: Results) -> Iterator[Targe
         return _ratio(1, faster(case, side))
 
     yield Target("Backfill: times faster than DuckDB", faster("backfill", "duckdb"), 4, 10, True, "small")
-    yield Target(
-        "Backfill: times faster than PySpark", faster("backfill", "pyspark"), 12, None, True, "small"
-    )
+    yield Target("Backfill: times faster than PySpark", faster("backfill", "pyspark"), 12, None, True, "small")
     yield Target("Backfill: times faster than Polars", faster("backfill", "polars"))
     yield Target("Backfill: times the floor", slower("backfill", FLOOR), aim=2, size="small")
     yield Target("Daily: times faster than DuckDB", faster("daily", "duckdb"), 2.5, 10, True, "large")
     for columns in (4, 9):
-        yield Target(
-            f"Load, {columns} columns: times the floor", slower(f"load-{columns}-columns", FLOOR), 4, 2
-        )
+        yield Target(f"Load, {columns} columns: times the floor", slower(f"load-{columns}-columns", FLOOR), 4, 2)
     yield Target("Nothing new: times the import of Dagster", slower("idle", IMPORT), 2, 1, size="small")
     disk = results.get("disk")
     yield Target("Disk: bytes an action", _ratio(disk.disk_bytes, disk.actions), 50, 20, size="small")

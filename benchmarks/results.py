@@ -20,8 +20,7 @@ class Results:
         self._file = work / f"results-{size}.json"
         saved = json.loads(self._file.read_text()) if self._file.exists() else {}
         self.cases: dict[str, Sides] = {
-            case: {side: Measurement(**values) for side, values in sides.items()}
-            for case, sides in saved.items()
+            case: {side: Measurement(**values) for side, values in sides.items()} for case, sides in saved.items()
         }
         self.fresh: set[str] = set()
 

@@ -30,7 +30,8 @@ ENVIRONMENT_PREFIX = "INGEST_ASSETS_"
 
 def _zone(name: str) -> str:
     try:
-        ZoneInfo(name)
+        # `localtime` would make results depend on the host.
+        ZoneInfo(name.replace("localtime", "?"))
     except (KeyError, ValueError, OSError):
         raise ValueError(f"{name!r} is not a time zone; use a name like 'Europe/Berlin'") from None
     return name
@@ -146,6 +147,13 @@ class Settings(BaseSettings):
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings
 
+    @field_validator("audit_url")
+    @classmethod
+    def _be_postgres(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.match(r"postgres(ql)?(\+\w+)?://", url.get_secret_value()):
+            raise ValueError("must look like postgresql://user@host/database")
+        return url
+
     @model_validator(mode="after")
     def _agree(self) -> Self:
         if (self.impressions_lookback_days or 0) > self.actions_lookback_days:
@@ -156,7 +164,8 @@ class Settings(BaseSettings):
             raise ValueError("spark_master: engine = 'spark' needs it, such as 'spark://host:7077'")
         if unknown := set(self.outputs) - set(BUILT_IN_VIEWS):
             raise ValueError(f"outputs.{min(unknown)}: not an output; use one of {', '.join(BUILT_IN_VIEWS)}")
-        if len({self.output_name(view).lower() for view in BUILT_IN_VIEWS}) < len(BUILT_IN_VIEWS):
+        names = [self.output_name(view).lower() for view in (*BUILT_IN_VIEWS, "readme_tables")]
+        if len(set(names)) < len(names):
             raise ValueError("outputs: two outputs would have one name")
         for section, datasets in (("datasets", self.datasets), ("tables", self.tables)):
             for name, dataset in datasets.items():

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from ingest_assets.warehouse.engine import connect
+from ingest_assets_tests.shop import Shop
 
 # No result may depend on the host's zone, so every test runs in one that is far from UTC.
 os.environ["TZ"] = "Pacific/Chatham"
@@ -24,3 +25,8 @@ settings.load_profile("seeded")
 def connection():
     with connect() as connection:
         yield connection
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Shop(tmp_path / "home")

@@ -7,6 +7,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ingest_assets.outputs import Column
+
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 Connection: TypeAlias = "DuckDBPyConnection"
 
 PARQUET = "format parquet, compression zstd, compression_level 1, parquet_version v2"
+BY_DAY = "hive_partitioning = true, hive_types = {'dt': date}"
 
 
 def identifier(name: str) -> str:
@@ -36,6 +39,10 @@ def exact(path: Path) -> str:
 
 def parquet(paths: Iterable[Path], options: str = "hive_partitioning = false") -> str:
     return f"read_parquet({literals(map(exact, paths))}, {options})"
+
+
+def no_rows(columns: Iterable[Column]) -> str:
+    return f"select {', '.join(f'null::{c.type} as {identifier(c.name)}' for c in columns)} where false"
 
 
 @cache
@@ -65,3 +72,9 @@ def write(connection: Connection, query: str, target: Path, options: str = "", *
     """Writes a query's rows as Parquet, and returns how many there were."""
     settings = f"{PARQUET}, {options}" if options else PARQUET
     return int(rows(connection, f"copy ({query}\n) to {literal(target)} ({settings})", **parameters)[0][0])
+
+
+def count(connection: Connection, paths: list[Path]) -> int:
+    """The rows in these Parquet files, from their footers."""
+    footers = f"select sum(num_rows) from parquet_file_metadata({literals(map(exact, paths))})"
+    return int(rows(connection, footers)[0][0]) if paths else 0

@@ -276,9 +276,7 @@ def test_size_limits(read, tmp_path, monkeypatch):
         read_readme(tmp_path / "README.md", None)
 
 
-@pytest.mark.parametrize(
-    "names", [["a", "b"], ["c1", "c0"], ["_line", "File_Row_Number"], ["file_index", "b"]]
-)
+@pytest.mark.parametrize("names", [["a", "b"], ["c1", "c0"], ["_line", "File_Row_Number"], ["file_index", "b"]])
 def test_parquet_keeps_its_types_whatever_its_names(read, names):
     content = parquet_bytes(pa.table([[7, 8], [["x"], None]], names=names))
     wanted = (names, [(7, ["x"]), (8, None)], [1, 2], [], True)
@@ -294,9 +292,7 @@ def test_damaged_parquet_is_refused(read):
 
 
 def test_importing_the_reader_is_light():
-    code = (
-        "import sys, ingest_assets.intake.reading; print({'duckdb', 'pyarrow', 'numpy'} & set(sys.modules))"
-    )
+    code = "import sys, ingest_assets.intake.reading; print({'duckdb', 'pyarrow', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

@@ -17,15 +17,11 @@ def read(connection, expression, values, type="VARCHAR", zone="UTC", **options):
     )
     reader, cell = ValueReader(connection, "delivered", Dataset(**options), zone), Cell("c0", type, "Amount")
     query = getattr(reader, expression)(cell) if isinstance(expression, str) else expression(reader, cell)
-    return [
-        row[0] if len(row) == 1 else row for row in sql.rows(connection, f"select {query} from delivered")
-    ]
+    return [row[0] if len(row) == 1 else row for row in sql.rows(connection, f"select {query} from delivered")]
 
 
 def check(connection, expression, expected, type="VARCHAR", **options):
-    assert (
-        dict(zip(expected, read(connection, expression, expected, type, **options), strict=True)) == expected
-    )
+    assert dict(zip(expected, read(connection, expression, expected, type, **options), strict=True)) == expected
 
 
 def nothing(*values):
@@ -83,9 +79,7 @@ def test_the_column_settles_its_decimal_mark(connection, expected):
     check(connection, "number", expected)
 
 
-@pytest.mark.parametrize(
-    "values", [["1,234", "5"], ["1,234", "1.234"], ["1,5", "2.5"], ["1,5", *["1.234"] * 30]]
-)
+@pytest.mark.parametrize("values", [["1,234", "5"], ["1,234", "1.234"], ["1,5", "2.5"], ["1,5", *["1.234"] * 30]])
 def test_an_open_decimal_mark_is_refused(connection, values):
     with pytest.raises(Refused, match=f"'Amount'.*'{values[0]}'.*decimal = "):
         read(connection, "number", values)

@@ -74,9 +74,7 @@ def test_offsets_are_converted(connection, drawn):
 @few
 @given(
     column(MOMENTS),
-    st.sampled_from(
-        ["%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y %H:%M:%S", "%Y/%m/%d %X", "%d-%b-%Y %X", "%A, %B %d, %Y %X"]
-    ),
+    st.sampled_from(["%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y %H:%M:%S", "%Y/%m/%d %X", "%d-%b-%Y %X", "%A, %B %d, %Y %X"]),
 )
 def test_times_survive_every_spelling(connection, moments, pattern):
     moments = [datetime(2024, 1, 13), *(moment.replace(microsecond=0) for moment in moments)]

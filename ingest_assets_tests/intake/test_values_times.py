@@ -119,9 +119,7 @@ def test_times_are_in_the_datasets_zone_and_dates_in_the_days(connection, value,
 
 
 def test_a_date_is_never_shifted(connection):
-    expected = dict.fromkeys(
-        ["2024-01-13", "2024-01-13T23:30:00-08:00", "2024-01-13 00:30 +0900"], DAY.date()
-    )
+    expected = dict.fromkeys(["2024-01-13", "2024-01-13T23:30:00-08:00", "2024-01-13 00:30 +0900"], DAY.date())
     check(connection, "date", expected, zone="Asia/Tokyo")
     check(connection, "date", {"13.01.2024 00:30+09:00": DAY.date()}, time_format="%d.%m.%Y %H:%M%z")
 

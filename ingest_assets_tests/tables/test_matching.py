@@ -52,13 +52,9 @@ def test_no_two_columns_have_one_name():
 
 
 @pytest.mark.parametrize("header", [["depth", "mass"], ["depth (m)", "mass [kg]"]])
-@pytest.mark.parametrize(
-    "text", [bullets("depth (m)", "mass [kg]"), "Field|Notes\n-|-\ndepth (m)|\nmass [kg]|"]
-)
+@pytest.mark.parametrize("text", [bullets("depth (m)", "mass [kg]"), "Field|Notes\n-|-\ndepth (m)|\nmass [kg]|"])
 def test_a_unit_is_in_the_name_if_the_header_has_it(text, header):
-    assert [(column.name, column.type) for column in matched(text, header).columns] == [
-        (n, None) for n in header
-    ]
+    assert [(column.name, column.type) for column in matched(text, header).columns] == [(n, None) for n in header]
 
 
 def test_half_the_shorter_side_is_enough():
@@ -72,9 +68,7 @@ def test_a_list_of_authors_is_no_schema():
         matched(bullets("Name", "Email", title="## Authors"), ["name", "email", "age", "town"])
 
 
-@pytest.mark.parametrize(
-    "title", ["## b_1.csv", "## B 1", "Columns of `x/b_1.csv`:", "## b_<n>.csv", "## b_*.csv"]
-)
+@pytest.mark.parametrize("title", ["## b_1.csv", "## B 1", "Columns of `x/b_1.csv`:", "## b_<n>.csv", "## b_*.csv"])
 def test_the_section_that_names_the_file_wins(title):
     text = bullets("id", "size", title="## a.csv") + "# More\n\n" + bullets("id", "size", "age", title=title)
     assert names(matched(text, ["id", "size"], "b_1.csv.gz")) == ["id", "size", "age"]

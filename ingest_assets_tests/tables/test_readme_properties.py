@@ -45,9 +45,9 @@ PIECES = [
 names = st.from_regex(r"[A-Za-zéд][a-z0-9]{1,5}([_. -][a-z0-9]{1,5})?", fullmatch=True) | st.sampled_from(
     ["name", "type", "date", "Description", "notes", "unit", "value", "file", "Source", "x"]
 )
-descriptions = st.lists(
-    st.sampled_from(["mean", "of", "the", "catch,", "(kg)", "a_b", "10%"]), max_size=5
-).map(lambda words: " ".join(["The", *words]))
+descriptions = st.lists(st.sampled_from(["mean", "of", "the", "catch,", "(kg)", "a_b", "10%"]), max_size=5).map(
+    lambda words: " ".join(["The", *words])
+)
 schemas = st.lists(
     st.tuples(names, st.sampled_from(list(TYPES)), descriptions),
     min_size=2,
@@ -80,9 +80,7 @@ def written(draw, columns):
 
 
 @settings(max_examples=250)
-@given(
-    st.lists(schemas, min_size=1, max_size=3), st.sampled_from(["\n", "\r\n", "\r"]), st.booleans(), st.data()
-)
+@given(st.lists(schemas, min_size=1, max_size=3), st.sampled_from(["\n", "\r\n", "\r"]), st.booleans(), st.data())
 def test_written_schemas_are_read_back(files, line_end, markdown, data):
     sections = [f"## f{number}.csv\n\n{data.draw(written(columns))}" for number, columns in enumerate(files)]
     readme = parse_readme("\n\n".join(["# Survey", *sections]).replace("\n", line_end), markdown)

@@ -10,37 +10,29 @@ UNTYPED = [(name, None) for name in HEADER]
 TYPED_STYLES = {
     "any brackets": "- site_id (int): The site\n- depth [numeric]: How deep\n- seen {date}: When",
     "type in bold": "- **site_id (int):** The site\n- **depth (float):** How deep\n- **seen (date):** When",
-    "marked types": "- `site_id` (`int`) - The site\n- `depth` *(float)* - How deep\n"
-    "- **`seen`** (date) - When",
-    "unit beside type": "- site_id (int, required): The site\n- depth (m) (float): How deep\n"
-    "- seen (date): When",
+    "marked types": "- `site_id` (`int`) - The site\n- `depth` *(float)* - How deep\n- **`seen`** (date) - When",
+    "unit beside type": "- site_id (int, required): The site\n- depth (m) (float): How deep\n- seen (date): When",
     "type after colon": "- site_id: (int) The site\n- depth: [float] How deep\n- seen: (date) When",
     "type opens text": "- site_id: integer, The site\n- depth: float. How deep\n- seen - date - When",
     "type ends text": "- site_id: The site (int)\n- depth: How deep (float)\n- seen: When (date).",
     "details below": "- site_id\n  - Type: int\n  - Description: The site\n- depth\n  - Type: float\n"
     "  - Description: How deep\n  - Units: m\n- seen\n  - Type: date",
-    "a heading each": "### `site_id`\nThe site\n- Type: int\n### depth (float)\nHow deep\n### seen\n"
-    "**Type**: date",
-    "records": "Name: site_id\nType: int\n\nName: depth\nType: float\nDescription: How deep\n\n"
-    "Name: seen\nType: date",
+    "a heading each": "### `site_id`\nThe site\n- Type: int\n### depth (float)\nHow deep\n### seen\n**Type**: date",
+    "records": "Name: site_id\nType: int\n\nName: depth\nType: float\nDescription: How deep\n\nName: seen\nType: date",
     "YAML": "- name: site_id\n  type: int\n- name: depth\n  type: float\n  description: How deep\n"
     "- name: seen\n  type: date",
     "no brackets": "- `site_id` INT: The site\n- `depth` `float` How deep\n- **seen** date: When",
-    "groups": "### Keys\n- site_id (int): The site\n### Measures\n- depth (float): How deep\n"
-    "- seen (date): When",
-    "bulleted groups": "- Keys:\n  - site_id (int)\n- Measures:\n  - depth (float): How deep\n"
-    "  - seen (date)",
+    "groups": "### Keys\n- site_id (int): The site\n### Measures\n- depth (float): How deep\n- seen (date): When",
+    "bulleted groups": "- Keys:\n  - site_id (int)\n- Measures:\n  - depth (float): How deep\n  - seen (date)",
     "table in any order": "| # | Description | Data type | Column name |\n|-|-|-|-|\n"
     "| 1 | a \\| b | int | site\\_id |\n"
     "| 2 | How deep | float | `depth` |\n| 3 | When | date | **seen** |",
-    "foreign table": "Spalte | Typ | Inhalt\n---|---\nsite_id | int | The site\n"
-    "depth | float | How deep\nseen | date",
+    "foreign table": "Spalte | Typ | Inhalt\n---|---\nsite_id | int | The site\ndepth | float | How deep\nseen | date",
     "grid": "+---+---+\n| Field | Type | Notes |\n+===+===+\n| site_id | int | x |\n+---+---+\n"
     "| depth | float | How |\n| | | deep |\n+---+---+\n| seen | date | |\n+---+---+",
     "aligned": "Name      Type    Meaning\n-------   -----   -------\nsite_id   int     The site\n"
     "depth     float   How\n                  deep\nseen      date    When",
-    "aligned, no header": "```\nsite_id   int     The site\ndepth     float   How deep\n"
-    "seen      date    When\n```",
+    "aligned, no header": "```\nsite_id   int     The site\ndepth     float   How deep\nseen      date    When\n```",
     "tabs": "Variable\tUnit\tType\tDescription\nsite_id\t\tint\tThe site\ndepth\tm\tfloat\tHow deep\n"
     "seen\t\tdate\tWhen",
     "SQL types": "    site_id INTEGER NOT NULL: The site\n    depth DOUBLE: How deep\n    seen DATE: When",
@@ -53,8 +45,7 @@ UNTYPED_STYLES = {
     "numbered": "1. site_id \u2013 The site\n2) depth \u2014 How deep\nColumn 3: seen - When",
     "wrapped": "site_id: The site, which was\nchosen by this old rule: chance\ndepth: How\ndeep\nseen: When",
     "lazily wrapped": "* site_id: The site\nsee: the map\n* depth: How\n  deep\n* seen: When",
-    "value codes": "- site_id: The site\n  - N: north\n  - S: south\n- depth: How deep\n- seen:\n"
-    "  - 0: no\n  - 1: yes",
+    "value codes": "- site_id: The site\n  - N: north\n  - S: south\n- depth: How deep\n- seen:\n  - 0: no\n  - 1: yes",
     "flat value codes": "site_id: The site\n1 = north\n2 = south\ndepth: How deep\nseen: When",
     "text below": "site_id\n    The site\ndepth\n    How deep\nseen\n    When",
     "definition list": "site_id\n: The site\n\ndepth\n: How deep\n\nseen\n: When",
@@ -164,9 +155,7 @@ def schema(found):
 @pytest.mark.parametrize("style", [*TYPED_STYLES, *UNTYPED_STYLES])
 def test_styles(style):
     body = (TYPED_STYLES | UNTYPED_STYLES)[style]
-    found = matched(
-        f"# Dives\n\nAll our dives.\n\n## Columns\n\n{body}\n\n## Authors\n\n- Lab: data\n- Us: code\n"
-    )
+    found = matched(f"# Dives\n\nAll our dives.\n\n## Columns\n\n{body}\n\n## Authors\n\n- Lab: data\n- Us: code\n")
     assert schema(found) == (TYPED if style in TYPED_STYLES else UNTYPED)
     assert found.columns[1].description.startswith("How deep")
     assert (found.label, found.title, found.description) == ("", "Dives", "All our dives.")
@@ -186,9 +175,7 @@ def test_the_cornell_template(markdown):
         ("what locals call it", ["-999", "n.d."]),
         ("at the middle, in metres", ["-999", "n.d."]),
     ]
-    assert [(c.name, c.missing_codes) for c in frogs.columns] == [
-        (n, ["NR"]) for n in ("name", "count", "file")
-    ]
+    assert [(c.name, c.missing_codes) for c in frogs.columns] == [(n, ["NR"]) for n in ("name", "count", "file")]
 
 
 def test_the_dryad_template():

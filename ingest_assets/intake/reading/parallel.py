@@ -24,9 +24,7 @@ TAIL_LINES = 10 * limits.FOOTER_ROWS
 WITNESSES = 3
 
 
-def land(
-    connection: sql.Connection, text: Text, layout: Layout, target: Path, scratch: Path
-) -> Landed | None:
+def land(connection: sql.Connection, text: Text, layout: Layout, target: Path, scratch: Path) -> Landed | None:
     """None if the file needs the exact reader."""
     fitter = Fitter(layout)
     if layout.unnamed or not layout.sample or fitter.above_header():

@@ -87,9 +87,7 @@ class Fitter:
         keys = [name_key(name) for name in names if name]
         if sorted(keys) != sorted(self._keys):
             if len(self._keys.intersection(keys)) > max(1, len(self._keys) // 2):
-                raise Refused(
-                    f"line {record.line} is a second header with other columns; split the file there"
-                )
+                raise Refused(f"line {record.line} is a second header with other columns; split the file there")
             return False
         fields = {name_key(name): field for field, name in enumerate(names) if name}
         first = self.layout.names

@@ -81,9 +81,8 @@ def integer(cell: Cell, notation: Notation) -> str:
     if cell.is_numeric:
         return _native_integer(cell)
     # Beyond ROUNDED_FROM an exponent must come with every digit, or be R's 1e+12.
-    unrounded = (
-        f"abs(try_cast(_plain as double)) < {ROUNDED_FROM} or {_written_places('_plain')} >= 0 "
-        "or " + matches("_plain", r"-?\de\+\d+")
+    unrounded = f"abs(try_cast(_plain as double)) < {ROUNDED_FROM} or {_written_places('_plain')} >= 0 or " + matches(
+        "_plain", r"-?\de\+\d+"
     )
     value = f"case when {unrounded} then {_exact('_plain', 'bigint', 0)} end"
     return _integer(cell, let("_plain", notation.plain(cell), value))
@@ -103,9 +102,7 @@ def double(cell: Cell, notation: Notation) -> str:
 def decimal(cell: Cell, notation: Notation, type: str) -> str:
     if cell.is_numeric:
         restored = f"try_cast(_decimal as {cell.type}) = {cell.column}"
-        return let(
-            "_decimal", f"try_cast({cell.column} as {type})", f"case when {restored} then _decimal end"
-        )
+        return let("_decimal", f"try_cast({cell.column} as {type})", f"case when {restored} then _decimal end")
     _, scale, *_ = [*map(int, re.findall(r"\d+", type)), 0]
     text = cell.written
     return (

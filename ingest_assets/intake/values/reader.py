@@ -88,9 +88,7 @@ class ValueReader:
         elif cell.is_numeric:
             value = f"case when {cell.column} in (0, 1) then {cell.column} = 1 end"
         else:
-            words = (
-                f"case when {matches('_text', FALSE)} then false when {matches('_text', TRUE)} then true end"
-            )
+            words = f"case when {matches('_text', FALSE)} then false when {matches('_text', TRUE)} then true end"
             value = let("_text", cell.trimmed, words)
         return self._uncoded(cell, value)
 
@@ -138,7 +136,5 @@ class ValueReader:
 
     def _uncoded_number(self, cell: Cell, value: str) -> str:
         if self._numeric_codes and not cell.is_numeric:
-            value = let(
-                "_number", value, f"case when _number not in ({self._numeric_codes}) then _number end"
-            )
+            value = let("_number", value, f"case when _number not in ({self._numeric_codes}) then _number end")
         return self._uncoded(cell, value)

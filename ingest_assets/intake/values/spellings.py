@@ -36,9 +36,7 @@ REWRITES = (
     (r"^(\d\d?)([a-z]{3})(\d{4}|\d\d)\b", r"\1 \2 \3"),
 )
 # All three in digits with the year last. 24-01-13 is left out: its year may stand at either end.
-NEEDS_ORDER = (
-    "strlen(_part.a) <= 2 and _part.b < 'a' and (strlen(_part.c) = 4 or _part.mark not in ('-', ' '))"
-)
+NEEDS_ORDER = "strlen(_part.a) <= 2 and _part.b < 'a' and (strlen(_part.c) = 4 or _part.mark not in ('-', ' '))"
 
 
 def reading(clock: str, east: str = "null", is_date: str = "false") -> str:
@@ -105,8 +103,7 @@ def settle(source: Source, cell: Cell) -> Order:
     if are_few(ordered, total):
         return None
     raise Refused(
-        f"column {cell.name!r} has {problem}; "
-        'set time_format for this dataset, such as "%d/%m/%Y" or "%m/%d/%Y %H:%M"'
+        f'column {cell.name!r} has {problem}; set time_format for this dataset, such as "%d/%m/%Y" or "%m/%d/%Y %H:%M"'
     )
 
 
@@ -137,9 +134,7 @@ def _make_date(year: str, month: str, day: str) -> str:
 
 
 def _year(digits: str) -> str:
-    century = (
-        f"case strlen({digits}) when 4 then 0 when 2 then if({digits} < '{CENTURY_PIVOT}', 2000, 1900) end"
-    )
+    century = f"case strlen({digits}) when 4 then 0 when 2 then if({digits} < '{CENTURY_PIVOT}', 2000, 1900) end"
     return f"({_int(digits)} + {century})"
 
 

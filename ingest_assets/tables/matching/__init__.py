@@ -87,9 +87,7 @@ def _choose(candidates: list[_Candidate], header: Sequence[str]) -> _Candidate:
     if fitting := [candidate for candidate in candidates if candidate.fits]:
         return max(fitting, key=lambda candidate: candidate.rank)
     near = [c for c in candidates if c.layout.likelihood == Likelihood.DECLARED]
-    near += [
-        c for c in candidates if c.layout.likelihood == Likelihood.LIKELY and (c.matched or c.layout.headed)
-    ]
+    near += [c for c in candidates if c.layout.likelihood == Likelihood.LIKELY and (c.matched or c.layout.headed)]
     if not near:
         raise Refused(messages.no_schema(header))
     nearest = max(near, key=lambda candidate: candidate.matched)

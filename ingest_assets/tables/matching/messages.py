@@ -32,14 +32,8 @@ def disagreements(missing: list[str], extra: list[str]) -> list[str]:
         return f" (nearest in the {side}: {spellings[close[0]]!r})" if close else ""
 
     return [
-        *(
-            f"column {name!r} is in the README but not in the file{nearest(name, extra, 'file')}"
-            for name in missing
-        ),
-        *(
-            f"column {name!r} is in the file but not in the README{nearest(name, missing, 'README')}"
-            for name in extra
-        ),
+        *(f"column {name!r} is in the README but not in the file{nearest(name, extra, 'file')}" for name in missing),
+        *(f"column {name!r} is in the file but not in the README{nearest(name, missing, 'README')}" for name in extra),
     ]
 
 

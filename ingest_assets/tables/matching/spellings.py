@@ -56,8 +56,7 @@ def named(columns: list[Column], positions: list[int | None], header: Sequence[s
                 uses[key] += 1
             names[index] = f"{name}_{uses[key]}"
     return [
-        column.model_copy(update={"name": name, "other_name": ""})
-        for column, name in zip(columns, names, strict=True)
+        column.model_copy(update={"name": name, "other_name": ""}) for column, name in zip(columns, names, strict=True)
     ]
 
 

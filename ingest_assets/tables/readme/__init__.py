@@ -18,6 +18,4 @@ def parse_readme(text: str, markdown: bool) -> Readme:
     prose = Prose(text, markdown)
     title, description = title_and_description(lines)
     layouts, codes = layouts_and_codes(read_sections(lines), prose)
-    return Readme(
-        title=prose.plain(title), description=prose.plain(description), layouts=layouts, missing_codes=codes
-    )
+    return Readme(title=prose.plain(title), description=prose.plain(description), layouts=layouts, missing_codes=codes)

@@ -59,9 +59,7 @@ def table_at(lines: list[Line], start: int) -> tuple[list[list[str]], int]:
 
 def is_header(cells: list[str]) -> bool:
     roles = set(map(role, cells[:20]))
-    return (
-        "name" in roles and bool(roles & {"type", "description", "unit"}) and not any(map(duckdb_type, cells))
-    )
+    return "name" in roles and bool(roles & {"type", "description", "unit"}) and not any(map(duckdb_type, cells))
 
 
 def table_entries(rows: list[list[str]], has_header: bool) -> list[Entry]:

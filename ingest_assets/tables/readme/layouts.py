@@ -117,9 +117,7 @@ def _is_remark(entry: Entry) -> bool:
 def _likelihood(columns: list[Column], is_announced: bool, is_aside: bool) -> Likelihood:
     half = len(columns) / 2
     is_typed = sum(bool(column.type) for column in columns) > max(half, 1)
-    is_facts = (
-        sum(not column.type and bool(_NOT_A_COLUMN.fullmatch(column.name)) for column in columns) > half
-    )
+    is_facts = sum(not column.type and bool(_NOT_A_COLUMN.fullmatch(column.name)) for column in columns) > half
     is_aside = is_aside or is_facts
     if is_announced or is_typed:
         return Likelihood.LIKELY if is_aside else Likelihood.DECLARED
@@ -132,9 +130,7 @@ def _likelihood(columns: list[Column], is_announced: bool, is_aside: bool) -> Li
 
 def _joined(section: Section, layouts: list[Layout]) -> list[Layout]:
     """Lists under one heading may be groups of one table's columns, if no name is in two of them."""
-    parts = [
-        p for p in layouts if p.likelihood > Likelihood.ASIDE and p.files == section.files and not p.joined
-    ]
+    parts = [p for p in layouts if p.likelihood > Likelihood.ASIDE and p.files == section.files and not p.joined]
     columns = [column for part in parts for column in part.columns]
     if len(parts) < 2 or len({name_key(column.name) for column in columns}) < len(columns):
         return []
@@ -157,9 +153,7 @@ def _for_file(layouts: list[Layout], description: str) -> list[Layout]:
     if best and best.likelihood > Likelihood.ASIDE and sum(bool(c.description) for c in best.columns) > 1:
         declared = best.model_copy(update={"likelihood": Likelihood.DECLARED})
         layouts = [declared if layout is best else layout for layout in layouts]
-    return [
-        layout.model_copy(update={"description": layout.description or description}) for layout in layouts
-    ]
+    return [layout.model_copy(update={"description": layout.description or description}) for layout in layouts]
 
 
 def _with_codes(layout: Layout, codes: list[str], section: Section) -> Layout:

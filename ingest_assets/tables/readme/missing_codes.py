@@ -24,9 +24,7 @@ _CODE = re.compile(
     r"(?:[\"'`\u201c\u2018]([^\"'`\u201d\u2019]{0,40})[\"'`\u201d\u2019]|([^\s=:(]{1,20}))"
     r"(?:\.?$|\.\s|\s?[=:(\t]|\s(?:[-\u2013\u2014\s]|(?:indicate|mean|denote|represent)s?\b|(?:for|is|if|when)\b))"
 )
-_USUAL_CODE = re.compile(
-    r"-\d+(?:\.\d+)?|9{2,}(?:\.[09]+)?|#?n/?a|n\.[ad]\.?|nan|nd|null|[.?*-]{1,3}", re.IGNORECASE
-)
+_USUAL_CODE = re.compile(r"-\d+(?:\.\d+)?|9{2,}(?:\.[09]+)?|#?n/?a|n\.[ad]\.?|nan|nd|null|[.?*-]{1,3}", re.IGNORECASE)
 _NO_CODE = {"none", "no", "yes", "blank", "blanks", "empty", "note"}
 
 

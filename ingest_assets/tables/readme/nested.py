@@ -10,11 +10,7 @@ def only_details(lines: list[Line]) -> bool:
     entries = ((line, read_entry(line.text)) for line in lines[:50])
     listed = [e for line, e in entries if line.marker or line.level or e.type or e.separator in (":", "=")]
     is_table = any(line.text.startswith("|") or line.ruled for line in lines[:50])
-    return (
-        bool(lines)
-        and not is_table
-        and all(role(e.name) not in (None, "name") or e.name.isdigit() for e in listed)
-    )
+    return bool(lines) and not is_table and all(role(e.name) not in (None, "name") or e.name.isdigit() for e in listed)
 
 
 def has_columns(lines: list[Line]) -> bool:
@@ -24,11 +20,7 @@ def has_columns(lines: list[Line]) -> bool:
     entries = [read_entry(line.text) for line in lines[:50]]
     if any(role(entry.name) in ("type", "description") and not entry.type for entry in entries[:1]):
         return False
-    names = [
-        e
-        for e in entries
-        if e.type or (e.description and len(e.name) > 1 and not e.name.lstrip("-").isdigit())
-    ]
+    names = [e for e in entries if e.type or (e.description and len(e.name) > 1 and not e.name.lstrip("-").isdigit())]
     return 2 * len(names) > len(entries) or bool(table_at(lines, 0)[0])
 
 

@@ -11,9 +11,7 @@ _TITLE_FIELD = re.compile(r"(?:data ?set )?title(?: of (?:the )?data ?set)?", re
 _DESCRIPTION_FIELD = re.compile(
     r"(?:data ?set )?(?:description|abstract|summary|overview|about)(?: of the data.*)?", re.IGNORECASE
 )
-_NOT_PROSE = re.compile(
-    r"\||\[?!\[|<|https?://\S+$|\[[^\]]*\][:(]\s?\S+$|this .{0,80}was generated on", re.IGNORECASE
-)
+_NOT_PROSE = re.compile(r"\||\[?!\[|<|https?://\S+$|\[[^\]]*\][:(]\s?\S+$|this .{0,80}was generated on", re.IGNORECASE)
 _MAX_LINES = 200
 _MAX_TITLE = 200
 _MAX_DESCRIPTION = 2000
@@ -61,9 +59,7 @@ def _paragraph(lines: list[Line]) -> str:
         if line.marker or (line.level and index):
             break
         if not (line.level or line.text.isupper() or _NOT_PROSE.match(line.text)):
-            return " ".join(
-                more.text for more in (line, *itertools.takewhile(_is_wrapped, lines[index + 1 :]))
-            )
+            return " ".join(more.text for more in (line, *itertools.takewhile(_is_wrapped, lines[index + 1 :])))
     return ""
 
 

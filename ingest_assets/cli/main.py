@@ -1,0 +1,138 @@
+"""The `ingest-assets` command. Heavy imports wait until a command needs them."""
+
+import logging
+import os
+import sys
+from datetime import date, datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ingest_assets.errors import IngestError, UsageError
+from ingest_assets.warehouse.home import Home, locate
+
+if TYPE_CHECKING:
+    from ingest_assets.planning.catching_up import Launcher, Selection
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+DAY = ["%Y-%m-%d"]
+From = Annotated[
+    datetime | None, typer.Option("--from", formats=DAY, metavar="DAY", help="The first day, as YYYY-MM-DD.")
+]
+To = Annotated[datetime | None, typer.Option("--to", formats=DAY, metavar="DAY", help="The last day.")]
+FilePath = Annotated[str, typer.Argument(metavar="PATH", help="As in the `files` view: relative to the inbox.")]
+
+
+@app.callback()
+def choose_home(
+    context: typer.Context,
+    home: Annotated[Path | None, typer.Option(metavar="DIR", help="Else INGEST_ASSETS_HOME, else ./data.")] = None,
+) -> None:
+    """Loads the files in a folder, cleans them, and keeps a training set current."""
+    context.obj = locate(home)
+
+
+@app.command()
+def init(
+    context: typer.Context,
+    sample: Annotated[bool, typer.Option("--sample", help="Add generated data.")] = False,
+) -> None:
+    """Make a home, with a commented ingest.toml."""
+    from ingest_assets.cli.new_home import make_home
+
+    typer.echo(make_home(context.obj, sample))
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    first: From = None,
+    last: To = None,
+    force: Annotated[bool, typer.Option("--force", help="Rebuild the days even if they are current.")] = False,
+) -> None:
+    """Bring everything up to date."""
+    from ingest_assets.planning.catching_up import Selection
+
+    _catch_up(Home.open(context.obj), Selection(*day_range(first, last), force))
+
+
+@app.command()
+def ui(context: typer.Context, port: Annotated[int, typer.Option(min=1, max=65535, metavar="N")] = 3000) -> None:
+    """Start the Dagster UI and daemon on 127.0.0.1, with the sensor on."""
+    from ingest_assets.cli.serving import serve
+
+    serve(Home.open(context.obj), port)
+
+
+@app.command()
+def status(context: typer.Context, json: Annotated[bool, typer.Option("--json", help="For programs.")] = False) -> None:
+    """Show files by status, watermarks, stale days and warnings."""
+    from ingest_assets.cli.status import print_status
+
+    print_status(Home.open(context.obj), json)
+
+
+@app.command()
+def query(context: typer.Context, sql: Annotated[str, typer.Argument(metavar="SQL")]) -> None:
+    """Run SQL on the catalog: a table on a terminal, CSV in a pipe."""
+    from ingest_assets.cli.querying import print_query
+
+    print_query(Home.open(context.obj), sql)
+
+
+@app.command()
+def reload(context: typer.Context, path: FilePath) -> None:
+    """Read a file again although it is unchanged, and update the outputs."""
+    _change_file(Home.open(context.obj), "reload", path)
+
+
+@app.command()
+def retract(context: typer.Context, path: FilePath) -> None:
+    """Take a file's rows out, until its content changes or it is reloaded."""
+    _change_file(Home.open(context.obj), "retract", path)
+
+
+def day_range(first: datetime | None, last: datetime | None) -> tuple[date, date]:
+    if first and last and first > last:
+        raise UsageError(f"--from {first:%Y-%m-%d} is after --to {last:%Y-%m-%d}")
+    return first.date() if first else date.min, last.date() if last else date.max
+
+
+def _change_file(home: Home, verb: str, path: str) -> None:
+    from ingest_assets.landing.paths import known_paths
+    from ingest_assets.planning.catching_up import Selection
+
+    # A mistyped path is a usage error, not a failed run.
+    known_paths(home, path, unread_too=verb == "reload")
+    _catch_up(home, Selection(), (verb, path))
+
+
+def _catch_up(home: Home, selection: "Selection", change: tuple[str, str] | None = None) -> None:
+    from ingest_assets.cli.summary import print_summary
+    from ingest_assets.planning.catching_up import catch_up
+
+    @cache
+    def launcher() -> "Launcher":
+        from ingest_assets.defs.launcher import DagsterLauncher
+
+        return DagsterLauncher(home)
+
+    report = catch_up(home, launcher, selection, change)
+    print_summary(report)
+    raise typer.Exit(report.failed)
+
+
+def main() -> None:
+    os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
+    log = logging.getLogger("ingest_assets")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="ingest-assets")
+    except (IngestError, OSError) as error:
+        typer.echo(f"error: {error}", err=True)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,34 @@
+"""`init`: a new home. It never overwrites a file."""
+
+import shlex
+from importlib.resources import files
+from pathlib import Path
+
+from ingest_assets.cli import sample
+from ingest_assets.errors import UsageError
+from ingest_assets.warehouse.home import Home, locate
+
+
+def make_home(root: Path, with_sample: bool) -> str:
+    if root.is_file():
+        raise UsageError(f"{root}: is a file; give --home a folder")
+    root.mkdir(parents=True, exist_ok=True)
+    inbox, settings = Home.open(root).csv_inbox, root / "ingest.toml"
+    contents = sample.sample_files() if with_sample else {}
+    present = {file.relative_to(inbox).as_posix() for file in inbox.rglob("*") if file.is_file()}
+    if with_sample and present - contents.keys():
+        raise UsageError(f"{inbox}: already holds files, which the sample would mix with; give --home a new folder")
+
+    existed = settings.exists()
+    if not existed:
+        text = files("ingest_assets.cli").joinpath("ingest.toml").read_text(encoding="utf-8")
+        chosen = f"first_day = {sample.FIRST_DAY}  "
+        settings.write_text(text.replace("# first_day = 2015-01-01", chosen) if with_sample else text, encoding="utf-8")
+    inbox.mkdir(parents=True, exist_ok=True)
+    for path in contents.keys() - present:
+        (inbox / path).parent.mkdir(parents=True, exist_ok=True)
+        (inbox / path).write_text(contents[path], encoding="utf-8", newline="")
+
+    command = "ingest-assets" if root == locate() else f"ingest-assets --home {shlex.quote(str(root))}"
+    made = f"{root} is already a home, and its settings are kept." if existed else f"Made a home in {root}."
+    return f"{made}\n{'The sample is' if with_sample else 'Put your files'} in {inbox}. Next: {command} run"

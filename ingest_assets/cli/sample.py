@@ -1,0 +1,97 @@
+"""The generated sample: a small shop's quarter, with a few dirty rows and a README dataset."""
+
+import csv
+import io
+import json
+import random
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, timedelta
+
+from ingest_assets.kinds import EVENT_COLUMNS
+
+FIRST_DAY, DAYS, DAYS_WITH_IMPRESSIONS = date(2025, 1, 1), 90, 7
+CUSTOMERS, REGULAR, NEWCOMER = range(101, 161), 100, 999
+CATEGORIES = ("kitchen.kettle", "kitchen.pan", "garden.hose", "garden.seeds")
+BRANDS = ("Alder", "Birch", "Cedar")
+
+_README = """\
+# Stock levels
+
+Units on the shelf at each quarter's stocktake, by category. The figures are generated.
+
+## Schema
+
+- counted_on (date): The day of the stocktake.
+- category_code (string): The category, as in the events.
+- units (integer): Units on the shelf. NA where the count was skipped.
+- value_eur (numeric): Their value in euros.
+"""
+
+
+def sample_files() -> dict[str, str]:
+    """The text of each file, by its path in the inbox. It is the same every time."""
+    generator = random.Random(2025)
+    days = [FIRST_DAY + timedelta(days=offset) for offset in range(DAYS)]
+    months: dict[str, list[list[object]]] = {}
+    for day in days:
+        months.setdefault(f"{day:%Y-%m}", []).extend(_events(generator, day))
+    dirty = months["2025-02"]
+    dirty[10][0], dirty[20][2], dirty[30][6], dirty[40][1] = "yesterday", "2.10381E+18", "#DIV/0!", " VIEW "
+
+    contents = {f"events/{month}.csv": _csv(EVENT_COLUMNS, rows) for month, rows in months.items()}
+    for day in days[-DAYS_WITH_IMPRESSIONS:]:
+        contents[f"impressions/{day}.csv"] = _csv(
+            ("dt", "ranking_id", "customer_id", "impressions"), _rankings(generator, day)
+        )
+    stock: list[list[object]] = [
+        [f"{year}-{month:02}-01", category, units := _below(generator, 400), f"{units * 7.5:.2f}"]
+        for year, month in ((2024, 7), (2024, 10), (2025, 1), (2025, 4))
+        for category in CATEGORIES
+    ]
+    stock[5][2:] = "NA", "NA"
+    contents["1_Shop/1.1_Stock_Levels/stock.csv"] = _csv(("counted_on", "category_code", "units", "value_eur"), stock)
+    return contents | {"1_Shop/1.1_Stock_Levels/README.md": _README}
+
+
+def _below(generator: random.Random, limit: int) -> int:
+    """Of the generator's methods, only random() is promised to stay the same across Python versions."""
+    return int(generator.random() * limit)
+
+
+def _events(generator: random.Random, day: date) -> list[list[object]]:
+    visits = [
+        (REGULAR, 15),
+        *((CUSTOMERS[_below(generator, len(CUSTOMERS))], 2 + _below(generator, 5)) for _ in range(6)),
+    ]
+    rows: list[list[object]] = []
+    for visit, (customer, length) in enumerate(visits):
+        time = datetime(day.year, day.month, day.day) + timedelta(seconds=_below(generator, 80_000))
+        for _ in range(length):
+            time += timedelta(seconds=_below(generator, 200))
+            item = _below(generator, 200)
+            event_type = (*["view"] * 15, "cart", "cart", "cart", "remove_from_cart", "purchase")[_below(generator, 20)]
+            product = [
+                5000 + item,
+                10 + item % 4,
+                CATEGORIES[item % 4],
+                BRANDS[item % 3],
+                f"{4.99 + item % 40:.2f}",
+            ]
+            rows.append([f"{time} UTC", event_type, *product, customer, f"s{day:%m%d}-{visit}"])
+    return sorted(rows, key=lambda row: str(row[0]))
+
+
+def _rankings(generator: random.Random, day: date) -> list[list[object]]:
+    customers = [REGULAR, NEWCOMER, *(CUSTOMERS[_below(generator, len(CUSTOMERS))] for _ in range(10))]
+    rows: list[list[object]] = []
+    for number, customer in enumerate(customers):
+        first, ordered = _below(generator, 200), _below(generator, 8)
+        items = [{"item_id": 5000 + (first + 37 * place) % 200, "is_order": place == ordered} for place in range(5)]
+        rows.append([day, f"R-{day:%m%d}-{number:02}", customer, json.dumps(items)])
+    return rows
+
+
+def _csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    return text.getvalue()

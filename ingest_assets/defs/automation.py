@@ -1,0 +1,129 @@
+"""The sensor and the schedule. Both land files first, then ask the planner what differs."""
+
+import json
+import time
+from collections.abc import Collection
+from typing import Any
+
+import dagster as dg
+
+from ingest_assets.defs.file_assets import match_table_partitions
+from ingest_assets.defs.resources import HomeResource, open_engine
+from ingest_assets.defs.runs import has_live_runs, range_tags
+from ingest_assets.intake.ledger import Ledger
+from ingest_assets.integrations import syncing
+from ingest_assets.landing.operations import land
+from ingest_assets.landing.survey import survey
+from ingest_assets.names import DAILY_ASSETS
+from ingest_assets.planning.building import build_table
+from ingest_assets.planning.plan import Plan
+from ingest_assets.planning.runs import RangeRun, next_runs, stale_work
+from ingest_assets.reporting.finishing import finish, is_finished
+from ingest_assets.settings import Settings
+from ingest_assets.warehouse.publishing import fingerprint
+
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 30, 3600
+RUNS_IN_A_TICK = 4
+
+
+class Backoff:
+    """Work that is still wanted after its run has ended has failed. It waits twice as long each time."""
+
+    def __init__(self, cursor: str | None) -> None:
+        self.tried: dict[str, tuple[int, float]] = json.loads(cursor or "{}")
+
+    def is_waiting(self, work: str) -> bool:
+        tries, last = self.tried.get(work, (0, 0.0))
+        delay = min(FIRST_RETRY_SECONDS * 2 ** min(tries - 1, 16), LONGEST_RETRY_SECONDS)
+        return bool(tries and time.time() < last + delay)
+
+    def start(self, *work: str) -> str:
+        """Returns a run key. It is new each time, since a failed run spends its key."""
+        for key in work:
+            self.tried[key] = self.tried.get(key, (0, 0.0))[0] + 1, time.time()
+        return fingerprint([(key, self.tried[key]) for key in work])
+
+    def cursor(self, wanted: Collection[str]) -> str:
+        return json.dumps({work: tried for work, tried in self.tried.items() if work in wanted})
+
+
+def inbox_sensor(jobs: list[Any], loaded_with: Settings) -> dg.SensorDefinition:
+    @dg.sensor(
+        name="inbox_sensor",
+        description="Lands new and changed files once they are still, then builds whatever is stale.",
+        jobs=jobs,
+        minimum_interval_seconds=5,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def sensor(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.SensorResult:
+        opened = home.open()
+        if opened.is_busy() or has_live_runs(context.instance, opened):
+            return dg.SensorResult(skip_reason="A run is in progress.")
+        if (opened.settings.first_day, opened.settings.day_time_zone) != (
+            loaded_with.first_day,
+            loaded_with.day_time_zone,
+        ):
+            return dg.SensorResult(
+                skip_reason="first_day or day_time_zone changed the partitions: reload the definitions."
+            )
+        ledger = Ledger(opened)
+        found, plan = survey(opened, ledger, settled_only=True, thorough=False), Plan(opened, ledger)
+        match_table_partitions(context.instance, plan)
+        backoff = Backoff(context.cursor)
+        requests, wanted = _requests(plan, found.signature if found.has_work else None, backoff)
+        writing = f" {len(found.inbox.unsettled):,} files are still being written." if found.inbox.unsettled else ""
+        reason = "Failed work waits for its retry." if wanted else "Everything is current."
+        return dg.SensorResult(requests, None if requests else reason + writing, backoff.cursor(wanted))
+
+    return sensor
+
+
+def _requests(plan: Plan, landing: str | None, backoff: Backoff) -> tuple[list[dg.RunRequest], set[str]]:
+    """The runs to launch now, and the keys of all the work that is left."""
+    stale = stale_work(plan)
+    days = {(asset, day): plan.expected[asset][day] for asset in DAILY_ASSETS for day in stale[asset]}
+    tables = {table: plan.table_fingerprint(table) for table in plan.stale_tables}
+    # Every run ends by mending the catalog and the copies elsewhere, so the cheapest job serves for that.
+    if not landing and not (is_finished(plan) and not syncing.is_behind(plan)):
+        landing = "finish"
+    wanted = {*days.values(), *tables.values(), *([landing] if landing else [])}
+
+    if landing and not backoff.is_waiting(landing):
+        config = {"ops": {"landed_files": {"config": {"settled_only": True}}}}
+        return [dg.RunRequest(backoff.start(landing), config, job_name="land_files")], wanted
+    requests = [
+        dg.RunRequest(backoff.start(tables[table]), job_name="load_tables", partition_key=table)
+        for table in [table for table, work in tables.items() if not backoff.is_waiting(work)][: RUNS_IN_A_TICK // 2]
+    ]
+    waiting = {key for key, work in days.items() if backoff.is_waiting(work)}
+    for run in next_runs(plan, stale, waiting)[: RUNS_IN_A_TICK - len(requests)]:
+        # Only the first step is sure to be tried: one day's failure there skips the later ones for all.
+        run_key = backoff.start(*(days[run.assets[0], day] for day in run.days if day in stale[run.assets[0]]))
+        selection = [dg.AssetKey(asset) for asset in run.assets]
+        requests.append(
+            dg.RunRequest(run_key, tags=range_tags(run), job_name="daily_increment", asset_selection=selection)
+        )
+    return requests, wanted
+
+
+def daily_schedule(job: Any, settings: Settings) -> dg.ScheduleDefinition:
+    @dg.schedule(
+        "0 2 * * *",
+        name="daily_increment",
+        description="For homes that keep the sensor off: lands the inbox, and builds the stale days in one run.",
+        job=job,
+        execution_timezone=settings.day_time_zone,
+    )
+    def schedule(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
+        opened = home.open()
+        with opened.writing(), open_engine(opened) as engine:
+            land(opened, engine, settled_only=True)
+            for table in Plan(opened).stale_tables:
+                build_table(opened, engine, table)
+            stale = (plan := finish(opened)).stale_days
+            syncing.catch_up(plan)
+        if not stale:
+            return dg.SkipReason("Everything is current.")
+        return dg.RunRequest(tags=range_tags(RangeRun(DAILY_ASSETS, min(stale), max(stale))))
+
+    return schedule

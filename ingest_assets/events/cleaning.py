@@ -1,0 +1,96 @@
+"""A day of `raw_events` and of `clean_events`, from the typed rows of the files that have that day."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date, datetime
+from pathlib import Path
+
+from ingest_assets.events.overlap import contested_datasets
+from ingest_assets.intake.sources import Source
+from ingest_assets.names import ACTION_TYPES
+from ingest_assets.warehouse import sql
+from ingest_assets.warehouse.home import Home
+from ingest_assets.warehouse.publishing import REJECTS, link, parts
+from ingest_assets.warehouse.sql import Connection
+from ingest_assets.warehouse.staged import Staged
+
+
+def typed_parts(home: Home, source: Source, day: date) -> list[Path]:
+    return parts(home.typed / source.typed.key / f"dt={day}")
+
+
+def count_raw_day(home: Home, day: date, sources: Sequence[Source], connection: Connection) -> Staged:
+    """The rows stay in the landed files. A day's are those that aren't dropped or on another day."""
+    landed = sql.count(connection, [home.landed / source.version.copy_name for source in sources])
+    elsewhere = sum(
+        source.typed.dropped + sum(rows.rows for other, rows in source.typed.days.items() if other != day)
+        for source in sources
+    )
+    return Staged(home.stage(), landed - elsewhere, {"files": len(sources)})
+
+
+def clean_day(home: Home, day: date, sources: Sequence[Source], raw_rows: int, connection: Connection) -> Staged:
+    folder = home.stage()
+    counts: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for source in (source for source in sources if source.is_late_on(day)):
+        late = f"select count(*) from {sql.parquet(typed_parts(home, source, day))} where event_time <= $mark"
+        counts["late"][source.typed.key] = sql.rows(connection, late, mark=source.watermark)[0][0]
+
+    overlaps = set()
+    for key, outcome, original, rows in _find_skipped(home, day, sources, connection):
+        counts[outcome][key] += rows
+        overlaps |= {key, original} if original else set()
+    if counts["held"]:
+        sql.write(connection, sql.statement("events/list_held_events"), folder / REJECTS)
+
+    for source in sources:
+        key, typed = source.typed.key, typed_parts(home, source, day)
+        if key in counts["held"] or key in counts["repeated"]:
+            sql.define(connection, typed_rows=f"select * from {sql.parquet(typed)}")
+            sql.write(connection, sql.statement("events/keep_events"), folder / f"{key}.parquet")
+        else:
+            for index, part in enumerate(typed):
+                link(part, folder / f"{key}-{index}.parquet")
+
+    by_type = f"select event_type, count(*) from {sql.parquet(parts(folder))} group by all order by 2 desc, 1"
+    written = sql.rows(connection, by_type) if parts(folder) else []
+    clean, repeated, held = (
+        sum(n for _, n in written),
+        sum(counts["repeated"].values()),
+        sum(counts["held"].values()),
+    )
+    other_types = [(name or "(empty)", rows) for name, rows in written if name not in ACTION_TYPES]
+    facts: dict[str, object] = {
+        **{outcome: dict(by_source) for outcome, by_source in counts.items() if by_source},
+        "overlapping": sorted(overlaps),
+        "other_event_types": dict(other_types[:50]),
+    }
+    accounted = f"{raw_rows:,} raw rows, but {clean:,} clean + {repeated:,} repeated + {held:,} held"
+    return Staged(folder, clean, facts, "" if raw_rows == clean + repeated + held else accounted)
+
+
+def _find_skipped(
+    home: Home, day: date, sources: Sequence[Source], connection: Connection
+) -> list[tuple[str, str, str | None, int]]:
+    """Fills `skipped_events`, and counts it by source, outcome and the source that has the original."""
+    contested = contested_datasets(day, sources)
+    holding = home.settings.late_rows == "hold"
+    involved = [s for s in sources if s.typed.dataset in contested or (holding and s.is_late_on(day))]
+    if not involved:
+        return []
+    deliveries = {source.delivery: rank for rank, source in enumerate(involved)}
+    described = ", ".join(
+        f"({sql.literal(s.typed.key)}, {rank}, {deliveries[s.delivery]}, {_timestamp(s.watermark if holding else None)})"
+        for rank, s in enumerate(involved)
+    )
+    sql.define(
+        connection,
+        day_sources=f"select * from (values {described}) as sources (_source, arrival, delivery, held_until)",
+        typed_rows=f"select * from {sql.parquet(p for s in involved for p in typed_parts(home, s, day))}",
+    )
+    connection.execute(f"create or replace temp table skipped_events as {sql.statement('events/skip_events')}")
+    return sql.rows(connection, "select _source, outcome, original, count(*) from skipped_events group by all")
+
+
+def _timestamp(time: datetime | None) -> str:
+    return f"{sql.literal(time) if time else 'null'}::timestamp"

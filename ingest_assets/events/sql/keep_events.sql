@@ -1,0 +1,25 @@
+with
+
+-- import
+events as (
+    select * from typed_rows
+),
+
+skipped as (
+    select * from skipped_events
+),
+
+-- logical
+left_out as (
+    select * from skipped
+    where outcome in ('held', 'repeated')
+),
+
+-- final
+final as (
+    select events.*
+    from events
+    anti join left_out using (_source, _line)
+)
+
+select * from final

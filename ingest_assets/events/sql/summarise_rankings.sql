@@ -1,0 +1,24 @@
+with
+
+-- import
+rankings as (
+    select * from typed_rows
+),
+
+-- final
+final as (
+    select
+        dt,
+        sum(len(_lines))::bigint as "rows",
+        dt::timestamp as "first",
+        dt::timestamp as "last",
+        0 as unusable,
+        sum(hash(hash(ranking_id, customer_id, impressions)))::varchar
+        || case when count(*) > count(distinct (ranking_id, customer_id)) then any_value(_source) else '' end
+            as digest
+    from rankings
+    group by dt
+)
+
+select * from final
+order by dt

@@ -1,0 +1,40 @@
+with
+
+-- import
+cells as (
+    select * from read_cells
+),
+
+-- logical
+time_over_date as (
+    select
+        *,
+        coalesce(timed_instant, stated_instant) as event_time,
+        case when timed_day is null then stated_is_date else timed_is_date end as is_date,
+        case when _fault is null then coalesce(timed_day, stated_day) end as dt
+    from cells
+),
+
+-- final
+final as (
+    select
+        event_time,
+        event_type,
+        product_id,
+        category_id,
+        category_code,
+        brand,
+        price,
+        user_id,
+        user_session,
+        $dataset::varchar as dataset,
+        $source::varchar as _source,
+        _line,
+        is_date as _is_date,
+        case when stated_day != dt then concat(other_values, chr(31), stated_day) else other_values end as _other,
+        _rejects,
+        dt
+    from time_over_date
+)
+
+select * from final

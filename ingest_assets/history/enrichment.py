@@ -1,0 +1,112 @@
+"""Enriching several days at once, one range of customers at a time, so each segment is read once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from ingest_assets.history.kernel import Histories, Ints
+from ingest_assets.history.segments import Segment
+from ingest_assets.warehouse.home import Home
+from ingest_assets.warehouse.publishing import DAY_FILE
+from ingest_assets.warehouse.sql import Connection
+
+CELLS_IN_A_RANGE = 8_000_000  # rankings times history length
+BYTES_FOR_A_RANGE = 50 * CELLS_IN_A_RANGE
+CELLS_IN_A_ROW_GROUP = 1_000_000
+
+
+@dataclass(frozen=True)
+class CustomerRange:
+    home: Home
+    rows: dict[date, tuple[int, int]]  # the slice of each day's impressions
+    segments: Sequence[tuple[Segment, frozenset[date]]]  # newest first, with the days that reach back to each
+
+
+@dataclass(frozen=True)
+class Part:
+    file: Path
+    lengths: Ints  # how many rankings have each length of history
+
+
+def ranking_customers(home: Home, day: date) -> Ints:
+    with pq.ParquetFile(home.partition("impressions", day) / DAY_FILE) as file:
+        return np.asarray(file.read(["customer_id"]).column(0).to_numpy(), np.int64)
+
+
+def split(customers: dict[date, Ints], history_length: int) -> list[dict[date, tuple[int, int]]]:
+    """Cuts the days' rankings, which are sorted by customer, into ranges of equal size."""
+    day_of = np.repeat(np.arange(len(customers)), [len(of_day) for of_day in customers.values()])
+    day_of = day_of[np.argsort(np.concatenate(list(customers.values())), kind="stable")]
+    ranges = max(1, -(-len(day_of) // max(1, CELLS_IN_A_RANGE // history_length)))
+    starts, slices = np.zeros(len(customers), np.int64), []
+    for chunk in np.array_split(day_of, ranges):
+        stops = starts + np.bincount(chunk, minlength=len(customers))
+        slices.append({d: (int(a), int(b)) for d, a, b in zip(customers, starts, stops, strict=True) if a < b})
+        starts = stops
+    return [rows for rows in slices if rows]
+
+
+def enrich_range(work: CustomerRange, _: Connection) -> dict[date, Part]:
+    home, length = work.home, work.home.settings.past_actions_count
+    rankings = {day: _read_rankings(home, day, *rows) for day, rows in work.rows.items()}
+    customers = np.concatenate([table["customer_id"].to_numpy() for table in rankings.values()])
+    row_of_slot = np.argsort(customers, kind="stable")
+    day_of_slot = np.repeat(np.arange(len(rankings)), [len(table) for table in rankings.values()])[row_of_slot]
+
+    histories = Histories(customers[row_of_slot], row_of_slot * length, np.full(len(customers), length))
+    for segment, days in work.segments:
+        reaches = np.array([day in days for day in rankings])
+        slots = np.flatnonzero(reaches[day_of_slot] & histories.unfilled())
+        for runs in segment.runs(histories.customers[slots]) if len(slots) else ():
+            histories.extend(slots, runs)
+
+    counts = np.empty(len(customers), np.int32)
+    counts[row_of_slot] = histories.filled
+    folder, parts, start = home.stage(), {}, 0
+    for day, table in rankings.items():
+        stop = start + len(table)
+        cells = slice(start * length, stop * length)
+        enriched = (
+            table.append_column("actions", _lists(histories.items[cells], length))
+            .append_column("action_types", _lists(histories.types[cells], length))
+            .append_column("action_count", pa.array(counts[start:stop]))
+        )
+        if not home.settings.zero_actions_padding:
+            enriched = enriched.filter(counts[start:stop] > 0)
+        write_enriched(enriched, folder / f"{day}.parquet", length)
+        parts[day] = Part(folder / f"{day}.parquet", np.bincount(counts[start:stop], minlength=length + 1))
+        start = stop
+    return parts
+
+
+def write_enriched(table: pa.Table, file: Path, length: int) -> None:
+    pq.write_table(
+        table,
+        file,
+        row_group_size=max(1, CELLS_IN_A_ROW_GROUP // length),
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=False,
+        column_encoding={"actions.list.element": "DELTA_BINARY_PACKED"},
+        write_statistics=["customer_id", "action_count"],
+    )
+
+
+def _read_rankings(home: Home, day: date, start: int, stop: int) -> pa.Table:
+    with pq.ParquetFile(home.partition("impressions", day) / DAY_FILE) as file:
+        edges = np.cumsum([0, *(file.metadata.row_group(i).num_rows for i in range(file.num_row_groups))])
+        first, last = np.searchsorted(edges, [start, stop - 1], "right") - 1
+        groups = file.read_row_groups(range(first, last + 1), use_threads=False)
+        return groups.slice(start - edges[first], stop - start)
+
+
+def _lists(values: NDArray[np.integer], length: int) -> pa.Array:
+    flat = pa.array(values)
+    element = pa.field("element", flat.type, nullable=False)
+    return pa.ListArray.from_arrays(np.arange(0, len(values) + 1, length, dtype=np.int32), flat, pa.list_(element))

@@ -1,0 +1,118 @@
+"""What the ledger keeps about files. This is stored state: a new field needs a default."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from ingest_assets.intake.landed import Landed
+from ingest_assets.kinds import Kind
+from ingest_assets.outputs import Column
+
+Stat = tuple[int, int, int]  # size, mtime and ctime, the times in nanoseconds
+
+
+class DayRows(BaseModel, frozen=True):
+    """A file's rows on one day."""
+
+    rows: int
+    first: datetime
+    last: datetime
+    digest: str  # of the values that reach histories, so an edit elsewhere leaves them current
+    has_sessions: bool = False
+
+
+class Description(BaseModel, frozen=True):
+    """What a README says of a file's table, and where the two disagree."""
+
+    title: str
+    text: str
+    columns: list[Column]
+    disagreements: list[str]
+
+
+class Typed(BaseModel, frozen=True):
+    """The outcome of typing a landed copy. The rows are a cache, in the warehouse under `key`."""
+
+    key: str
+    dataset: str  # an event dataset, or a README table
+    kind: Kind | Literal["table"]
+    rows: int
+    dropped: int
+    rejects: int
+    days: dict[date, DayRows] = Field(default_factory=dict)
+    description: Description | None = None
+    warnings: list[str] = Field(default_factory=list)
+
+    @property
+    def view(self) -> str:
+        return {"table": self.dataset, "impressions": "impressions"}.get(self.kind, "clean_events")
+
+
+class Version(BaseModel):
+    """One accepted content of a path."""
+
+    md5: str
+    copy_name: str  # of the landed copy
+    landed: Landed
+    reading: str  # fingerprint of the options that need the file itself
+    arrival: int  # the scan that accepted it
+    found: int  # the scan whose watermarks say which rows are late
+    context: str = ""  # fingerprint of the settings and READMEs with which it was last typed
+    readmes: list[str] = Field(default_factory=list)
+    typed: Typed | None = None  # None while those settings refuse it
+    note: str = ""
+    retracted: bool = False
+    withheld: bool = False  # a new part of a rewritten folder, until all the others load
+
+
+class FileRecord(BaseModel):
+    """A path. The status is that of its newest content, which need not be the loaded one."""
+
+    path: str
+    found: int  # the scan that first saw the path
+    in_inbox: bool = True
+    stat: Stat | None = None  # None until it has been read
+    md5: str | None = None
+    context: str = ""
+    status: Literal["accepted", "waiting", "refused", "retracted"] = "waiting"
+    message: str = "not read yet"
+    processed_at: datetime | None = None
+    success_marker: int | None = None  # mtime of the _SUCCESS last seen beside it
+    versions: list[Version] = Field(default_factory=list)  # oldest first; several for on_change = "append"
+
+
+class Document(BaseModel):
+    """A README's text or an archive's list of members, so that a scan need not open either."""
+
+    path: str
+    stat: Stat
+    text: str = ""
+    members: list[str] = Field(default_factory=list)
+    error: str = ""
+
+
+class TableName(BaseModel):
+    folder: str
+    label: str
+    name: str
+    warning: str = ""
+
+
+class Attempt(BaseModel):
+    """One try at a file, as the audit table also holds it."""
+
+    id: str
+    path: str
+    md5: str | None
+    size: int | None
+    table_name: str | None
+    status: str
+    rows_appended: int
+    rows_skipped: int
+    message: str
+    processed_at: datetime
+
+    @property
+    def line(self) -> str:
+        return ": ".join(filter(None, (self.path, self.status, self.message)))

@@ -1,0 +1,86 @@
+"""Where a path belongs, as far as its folder, the settings and the READMEs around it can say."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache
+
+from ingest_assets.intake.records import Document
+from ingest_assets.intake.scanning import folder_of, is_within
+from ingest_assets.kinds import BUILT_IN_DATASETS, Kind
+from ingest_assets.settings import Dataset, Settings
+from ingest_assets.warehouse.publishing import fingerprint
+
+# Raise this when a change to typing gives other rows: every file is then typed again.
+TYPING_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Route:
+    dataset: str | None  # the event dataset whose folder holds the path
+    readmes: tuple[Document, ...]  # otherwise those of the nearest folder that has any
+    context: str  # changes whenever anything that typing depends on may have
+
+
+@lru_cache(maxsize=4096)
+def dated_folder(folder: str) -> tuple[str, date] | None:
+    """The innermost `dt=YYYY-MM-DD` folder on a path, and its day."""
+    for found in reversed(list(re.finditer(r"(?<![^/])dt=(\d{4}-\d\d-\d\d)(?![^/])", folder))):
+        try:
+            return folder[: found.end()], date.fromisoformat(found[1])
+        except ValueError:
+            continue
+    return None
+
+
+def folder_day(path: str) -> date | None:
+    dated = dated_folder(folder_of(path))
+    return dated[1] if dated else None
+
+
+def reading_of(options: Dataset) -> str:
+    return fingerprint(options.encoding, options.delimiter, options.header)
+
+
+def comparable(path: str) -> str:
+    return unicodedata.normalize("NFC", "" if path == "." else path).casefold()
+
+
+class Router:
+    def __init__(self, settings: Settings, readmes: dict[str, Document]) -> None:
+        self.settings = settings
+        self.datasets: dict[str, Dataset] = {name: Dataset() for name in BUILT_IN_DATASETS}
+        self.datasets |= {n: d for n, d in settings.datasets.items() if d.kind or n in BUILT_IN_DATASETS}
+        folders = {name: name for name in BUILT_IN_DATASETS}
+        folders |= {comparable(dataset.path or name): name for name, dataset in self.datasets.items()}
+        self._folders = sorted(folders.items(), key=lambda item: -len(item[0]))
+        self._readmes: dict[str, list[Document]] = defaultdict(list)
+        for path, document in sorted(readmes.items()):
+            self._readmes[folder_of(path)].append(document)
+        self._settings = fingerprint(TYPING_VERSION, settings.datasets, settings.day_time_zone, settings.extra_columns)
+        self._routes: dict[str, Route] = {}
+
+    def kind(self, dataset: str) -> Kind:
+        return self.datasets[dataset].kind or BUILT_IN_DATASETS[dataset]
+
+    def has_readme(self, folder: str) -> bool:
+        return folder in self._readmes
+
+    def route(self, path: str) -> Route:
+        folder = folder_of(path)
+        if folder not in self._routes:
+            self._routes[folder] = self._route(folder)
+        return self._routes[folder]
+
+    def _route(self, folder: str) -> Route:
+        # An archive of a dataset's folder, `clicks.zip`, counts as that folder.
+        unpacked = re.sub(r"\.zip(?![^/])", "", comparable(folder))
+        for dataset_folder, dataset in self._folders:
+            if is_within(comparable(folder), dataset_folder) or is_within(unpacked, dataset_folder):
+                return Route(dataset, (), fingerprint(self._settings, dataset))
+        while folder and folder not in self._readmes:
+            folder = folder_of(folder)
+        readmes = tuple(self._readmes.get(folder, ()))
+        return Route(None, readmes, fingerprint(self._settings, [(r.path, r.text, r.error) for r in readmes]))

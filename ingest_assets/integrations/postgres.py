@@ -1,0 +1,27 @@
+"""Connecting to PostgreSQL without ever showing the password."""
+
+import sqlalchemy as sa
+
+from ingest_assets.errors import UsageError, first_line
+
+
+def engine(url: str, setting: str) -> sa.Engine:
+    try:
+        address = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        address = None
+    if not address or address.get_backend_name() not in ("postgres", "postgresql"):
+        raise UsageError(f"{setting}: must look like postgresql://user@host/database")
+    # Without these, a server that vanishes without closing its socket would hang the run.
+    patience = {"connect_timeout": 5, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
+    return sa.create_engine(address.set(drivername="postgresql+psycopg"), poolclass=sa.NullPool, connect_args=patience)
+
+
+def cause(error: Exception, url: str) -> str:
+    text = first_line(getattr(error, "orig", None) or error)
+    address = sa.make_url(url)
+    # An unescaped @ in a password puts the rest of it into the host.
+    secrets = [address.password, address.query.get("password"), (address.host or "").rpartition("@")[0]]
+    for secret in filter(None, secrets):
+        text = text.replace(str(secret), "***")
+    return text

@@ -1,0 +1,1 @@
+"""Landing: from what a scan finds to loaded files in the ledger."""

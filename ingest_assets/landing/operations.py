@@ -1,0 +1,61 @@
+"""The three things that change the loaded files: land, reload and retract."""
+
+from collections.abc import Collection
+
+from ingest_assets.intake.ledger import Ledger
+from ingest_assets.intake.records import Attempt
+from ingest_assets.landing.attempts import attempt_of, now
+from ingest_assets.landing.loader import Loader
+from ingest_assets.landing.paths import known_paths
+from ingest_assets.landing.survey import survey
+from ingest_assets.warehouse.engine import Engine
+from ingest_assets.warehouse.home import Home
+
+
+def land(home: Home, engine: Engine, settled_only: bool = False, reload: Collection[str] = ()) -> list[Attempt]:
+    with home.writing():
+        ledger = Ledger(home)
+        found = survey(home, ledger, settled_only)
+        return Loader(home, ledger, found, engine).load(reload) if found.has_work or reload else []
+
+
+def retype(home: Home, engine: Engine) -> None:
+    """Brings the loaded files' typed rows in line with the settings, and reads nothing new."""
+    with home.writing():
+        ledger = Ledger(home)
+        found = survey(home, ledger)
+        if found.to_retype:
+            Loader(home, ledger, found, engine).retype()
+
+
+def reload(home: Home, engine: Engine, path: str) -> list[Attempt]:
+    """Reads a file again. One that has left the inbox comes back from its landed copy."""
+    with home.writing():
+        ledger = Ledger(home)
+        present = survey(home, ledger).inbox.entries
+        paths = known_paths(home, path, unread_too=True)
+        files = [ledger.files[path] for path in paths if path in ledger.files]
+        restored = []
+        for file in files:
+            for version in file.versions:
+                version.retracted = False
+            if file.status == "retracted":
+                file.status, file.message, file.processed_at = "accepted", "", now()
+            if file.path not in present and file.versions:
+                restored.append(attempt_of(file, "loaded", "from its landed copy", file.versions[-1].typed))
+        ledger.save(files, attempts=restored)
+        return restored + land(home, engine, reload=paths)
+
+
+def retract(home: Home, engine: Engine, path: str) -> list[Attempt]:
+    with home.writing():
+        retype(home, engine)
+        ledger = Ledger(home)
+        files = [ledger.files[path] for path in known_paths(home, path)]
+        for file in files:
+            file.status, file.message, file.processed_at = "retracted", "", now()
+            for version in file.versions:
+                version.retracted = True
+        attempts = [attempt_of(file, "retracted", "") for file in files]
+        ledger.save(files, attempts=attempts)
+        return attempts

@@ -1,0 +1,123 @@
+"""Deciding which dataset or table a file belongs to, and so how it is read and typed."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+from ingest_assets.errors import IngestError, Refused
+from ingest_assets.events.layout import expected_names, find_columns
+from ingest_assets.events.ranking_job import RankingsJob
+from ingest_assets.events.typing_jobs import ActionsJob
+from ingest_assets.intake.landed import Landed
+from ingest_assets.intake.ledger import Ledger
+from ingest_assets.intake.records import Document, Version
+from ingest_assets.intake.routing import Router, folder_day
+from ingest_assets.intake.scanning import folder_of
+from ingest_assets.intake.typing_job import TypingJob
+from ingest_assets.kinds import BUILT_IN_DATASETS
+from ingest_assets.settings import Dataset
+from ingest_assets.tables.matching import match
+from ingest_assets.tables.readme import parse_readme
+from ingest_assets.tables.registry import Registry
+from ingest_assets.tables.schema import Readme
+from ingest_assets.tables.typing_job import TableJob
+from ingest_assets.warehouse.home import Home
+
+# Gives the file's header, from its reading options and the names to look for.
+HeaderSource = Callable[[Dataset, list[list[str]]], Sequence[str]]
+
+
+class Waiting(IngestError):
+    """Nothing says yet what the file is."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    dataset: str
+    options: Dataset
+    expected: list[list[str]]
+    readmes: list[str]
+    job: Callable[[str, Landed], TypingJob]  # from the landed copy's name and layout
+
+
+@lru_cache(maxsize=256)
+def _parsed(path: str, text: str) -> Readme:
+    return parse_readme(text, markdown=path.lower().endswith(".md"))
+
+
+class Placer:
+    def __init__(self, home: Home, ledger: Ledger, router: Router, readmes: dict[str, Document]) -> None:
+        self.home, self.ledger, self.router, self.present = home, ledger, router, readmes
+        self.registry = Registry(ledger.table_names, router)
+
+    def place(self, path: str, header: HeaderSource, previous: Version | None) -> Placement:
+        """Raises Refused or Waiting if the file has no place."""
+        route = self.router.route(path)
+        if route.dataset:
+            return self._event(path, route.dataset)
+        # A deleted README goes on describing the rows that it described.
+        departed = [p for p in (previous.readmes if previous else ()) if p not in self.present]
+        remembered = [self.ledger.documents[p] for p in departed if path.startswith(folder_of(p))]
+        groups = [group for group in (route.readmes, remembered) if group]
+        groups.sort(key=lambda group: -len(folder_of(group[0].path)))
+        if previous and len(departed) < len(previous.readmes):
+            groups = groups[:1]
+
+        refusals: list[Refused] = []
+        for group in groups:
+            try:
+                return self._table(path, group, header, previous)
+            except Refused as refusal:
+                refusals.append(refusal)
+        if dataset := self._recognise(path, header):
+            return self._event(path, dataset)
+        if refusals:
+            raise refusals[0]
+        raise Waiting(
+            "no README describes it; put one beside it, move it into "
+            f"{', '.join(f'{name}/' for name in self.router.datasets)}, or map it in a [datasets.NAME] section"
+        )
+
+    def _recognise(self, path: str, header: HeaderSource) -> str | None:
+        """An event dataset, by the header alone for `events`, and by the file's name too for the others."""
+        file_name = path.rpartition("/")[2].lower()
+        named = [name for name in BUILT_IN_DATASETS if re.match(rf"{name}(?![a-z])", file_name)]
+        for dataset in dict.fromkeys([*named, "events"]):
+            kind, options = self.router.kind(dataset), self.router.datasets[dataset]
+            try:
+                columns = header(options, [expected_names(kind, options)])
+                find_columns(kind, options, columns, folder_day(path) is not None)
+            except Refused:
+                continue
+            return dataset
+        return None
+
+    def _event(self, path: str, dataset: str) -> Placement:
+        kind, options = self.router.kind(dataset), self.router.datasets[dataset]
+        job_type = RankingsJob if kind == "impressions" else ActionsJob
+        job = partial(job_type, self.home, dataset=dataset, options=options, folder_day=folder_day(path), kind=kind)
+        return Placement(dataset, options, [expected_names(kind, options)], [], job)
+
+    def _table(
+        self, path: str, documents: Sequence[Document], header: HeaderSource, previous: Version | None
+    ) -> Placement:
+        if not any(document.text for document in documents) and documents[0].error:
+            raise Refused(f"its README {documents[0].path} can't be read: {documents[0].error}")
+        readmes = [_parsed(document.path, document.text) for document in documents]
+        layouts = [layout for readme in readmes for layout in readme.layouts]
+        expected = [[column.name for column in layout.columns] for layout in layouts]
+        folder, (file_folder, _, file_name) = folder_of(documents[0].path), path.rpartition("/")
+        was_in = previous.typed.dataset if previous and previous.typed else None
+
+        # Options belong to the table, which is known only from the header, which they may be needed to read.
+        likely = self.registry.options(was_in or self.registry.likely_name(folder, file_name), file_folder, folder)
+        matched = match(readmes, file_name, header(likely, expected))
+        table = self.registry.name(folder, matched.label, path, was_in, {layout.label for layout in layouts})
+        options = self.registry.options(table.name, file_folder, folder)
+
+        def job(copy_name: str, landed: Landed) -> TableJob:
+            columns = match(readmes, file_name, landed.columns)
+            return TableJob(self.home, copy_name, landed, table.name, options, None, path, columns, table.warning)
+
+        return Placement(table.name, options, expected, [document.path for document in documents], job)

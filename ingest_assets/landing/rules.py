@@ -1,0 +1,54 @@
+"""How an accepted content changes the ledger: replacing, appending, copies, moves and rewritten folders."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from datetime import date
+
+from ingest_assets.errors import Refused
+from ingest_assets.intake.records import FileRecord, Version
+from ingest_assets.intake.routing import dated_folder
+from ingest_assets.intake.scanning import folder_of
+
+
+def check_not_rolling(old: Version, new: Version, first_day: date) -> None:
+    """Replacing a rolling export would silently take out the days that have rolled off it."""
+    starts = [min((d for d in v.typed.days if d >= first_day), default=None) for v in (old, new) if v.typed]
+    if len(starts) == 2 and starts[0] and starts[1] and starts[1] > starts[0]:
+        raise Refused(
+            f"now starts on {starts[1]}, not {starts[0]}, so it looks like a rolling export; `reload` it to "
+            'replace its old rows, or set on_change = "append" in its [datasets.NAME] section to keep them'
+        )
+
+
+def add_version(file: FileRecord, version: Version, append: bool) -> None:
+    kept = file.versions if append else file.versions[:-1]
+    file.versions = [*(old for old in kept if old.md5 != version.md5 and not old.retracted), version]
+
+
+def settle_rewrites(
+    files: Iterable[FileRecord], success_marker: Callable[[str], int | None]
+) -> tuple[list[FileRecord], list[FileRecord]]:
+    """Finds `dt=` folders that Spark has rewritten. Returns the new parts that it changed, and the old ones."""
+    folders: dict[str, list[FileRecord]] = defaultdict(list)
+    for file in files:
+        if dated := dated_folder(folder_of(file.path)):
+            folders[dated[0]].append(file)
+
+    changed: list[FileRecord] = []
+    replaced: list[FileRecord] = []
+    for parts in folders.values():
+        old = [part for part in parts if not part.in_inbox]
+        new = [part for part in parts if part.in_inbox]
+        if not (old and new) or min(part.found for part in new) <= max(part.found for part in old):
+            continue
+        if success_marker(new[0].path) in (None, *(part.success_marker for part in old)):
+            continue
+        # Loading some new parts beside all the old ones would double rows, and without them lose rows.
+        whole = all(part.status in ("accepted", "retracted") for part in new)
+        first_found = min(version.found for part in old for version in part.versions)
+        for part in new:
+            for version in part.versions:
+                version.withheld, version.found = not whole, first_found
+        changed += new
+        replaced += old if whole else []
+    return changed, replaced

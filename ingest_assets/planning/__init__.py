@@ -1,0 +1,1 @@
+"""What the outputs should be, which of them are stale, and building those."""

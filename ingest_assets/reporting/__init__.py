@@ -1,0 +1,1 @@
+"""What a home holds, for people: file statuses, warnings and the catalog."""

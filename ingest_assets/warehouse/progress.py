@@ -1,0 +1,44 @@
+"""Progress of long work, as log lines with a rate and the time left."""
+
+import logging
+import threading
+import time
+from datetime import timedelta
+from types import TracebackType
+
+log = logging.getLogger(__name__)
+SECONDS_BETWEEN_LINES = 5.0
+
+
+class Progress:
+    """Reports from a thread of its own, so that one long query doesn't look like a hang."""
+
+    def __init__(self, label: str, total: float, unit: str) -> None:
+        self.label, self.total, self.unit = label, total, unit
+        self._done = 0.0
+        self._started = self._advanced = time.monotonic()
+        self._finished = threading.Event()
+
+    def __enter__(self) -> "Progress":
+        threading.Thread(target=self._report, daemon=True).start()
+        return self
+
+    def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
+        self._finished.set()
+
+    def advance(self, amount: float = 1) -> None:
+        self._done += amount
+        self._advanced = time.monotonic()
+
+    def line(self) -> str:
+        elapsed = time.monotonic() - self._started
+        text = f"{self.label}: {self._done:,.0f} of {self.total:,.0f} {self.unit}"
+        if not self._done:
+            return f"{text} after {elapsed:.0f} s"
+        rate = self._done / max(self._advanced - self._started, 1e-3)
+        left = timedelta(seconds=round(max(self.total / rate - elapsed, 0)))
+        return f"{text}, {rate:,.1f} {self.unit}/s, {left} left"
+
+    def _report(self) -> None:
+        while not self._finished.wait(SECONDS_BETWEEN_LINES):
+            log.info(self.line())
