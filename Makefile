@@ -2,7 +2,7 @@ PYTHON ?= python3
 SIZE ?= small
 BIN := .venv/bin
 # --inexact keeps uv itself, and the extras of an earlier `make install`.
-SYNC := $(BIN)/uv sync --frozen --inexact --quiet --python $(BIN)/python
+SYNC := $(BIN)/uv sync --frozen --inexact --quiet --compile-bytecode --python $(BIN)/python
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 export DATAHUB_TELEMETRY_ENABLED := false

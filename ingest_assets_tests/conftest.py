@@ -1,10 +1,12 @@
 import os
+import shutil
 import time
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from ingest_assets.warehouse.engine import connect
+from ingest_assets_tests.postgres import Postgres, find_programs
 from ingest_assets_tests.shop import Shop
 
 # No result may depend on the host's zone, so every test runs in one that is far from UTC.
@@ -30,3 +32,19 @@ def connection():
 @pytest.fixture
 def shop(tmp_path):
     return Shop(tmp_path / "home")
+
+
+@pytest.fixture(scope="session")
+def postgres_cluster():
+    if not (programs := find_programs()):
+        pytest.skip("no PostgreSQL server is installed (initdb was not found)")
+    server = Postgres(programs)
+    yield server
+    server.stop()
+    shutil.rmtree(server.folder)
+
+
+@pytest.fixture
+def postgres(postgres_cluster):
+    postgres_cluster.start()
+    return postgres_cluster
