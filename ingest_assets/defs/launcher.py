@@ -7,6 +7,7 @@ from typing import Any
 import dagster as dg
 
 from ingest_assets.defs.assembly import build_definitions
+from ingest_assets.defs.event_log import kept_open
 from ingest_assets.defs.file_assets import TABLE_PARTITIONS
 from ingest_assets.defs.runs import instance_folder, range_tags
 from ingest_assets.planning.catching_up import Steps
@@ -43,16 +44,17 @@ class DagsterLauncher:
     def _launch(
         self, job: str, config: Mapping[str, object] | None = None, assets: Sequence[str] = (), **options: Any
     ) -> Steps:
-        result = self.definitions.resolve_job_def(job).execute_in_process(
-            run_config={
-                "ops": {step: {"config": values} for step, values in (config or {}).items()},
-                "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-            },
-            instance=self.instance,
-            asset_selection=[dg.AssetKey(asset) for asset in assets] or None,
-            raise_on_error=False,
-            **options,
-        )
+        with kept_open(self.instance):
+            result = self.definitions.resolve_job_def(job).execute_in_process(
+                run_config={
+                    "ops": {step: {"config": values} for step, values in (config or {}).items()},
+                    "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+                },
+                instance=self.instance,
+                asset_selection=[dg.AssetKey(asset) for asset in assets] or None,
+                raise_on_error=False,
+                **options,
+            )
         steps: Steps = {str(event.step_key): None for event in result.get_step_success_events()}
         for event in result.get_step_failure_events():
             failure = event.step_failure_data
