@@ -18,7 +18,7 @@ class DayRows(BaseModel, frozen=True):
     rows: int
     first: datetime
     last: datetime
-    digest: str  # of the values that reach histories, so an edit elsewhere leaves them current
+    digest: str  # of the values that reach histories and rankings, so an edit elsewhere leaves them current
     has_sessions: bool = False
 
 
@@ -65,13 +65,18 @@ class Version(BaseModel):
     retracted: bool = False
     withheld: bool = False  # a new part of a rewritten folder, until all the others load
 
+    @property
+    def is_in(self) -> bool:
+        return bool(self.typed) and not (self.retracted or self.withheld)
+
 
 class FileRecord(BaseModel):
     """A path. The status is that of its newest content, which need not be the loaded one."""
 
     path: str
-    found: int  # the scan that first saw the path
+    found: int  # the scan that first saw the path, or the one whose place it took
     in_inbox: bool = True
+    since: int = 0  # the scan that last saw it come or go
     stat: Stat | None = None  # None until it has been read
     md5: str | None = None
     context: str = ""
@@ -80,6 +85,10 @@ class FileRecord(BaseModel):
     processed_at: datetime | None = None
     success_marker: int | None = None  # mtime of the _SUCCESS last seen beside it
     versions: list[Version] = Field(default_factory=list)  # oldest first; several for on_change = "append"
+
+    def precedence(self, version: Version) -> tuple[int, int, str]:
+        """A copy shares its original's arrival, so of paths with one content the first found stands for all."""
+        return version.arrival, self.found, self.path
 
 
 class Document(BaseModel):

@@ -34,27 +34,21 @@ class Source:
         return self.is_actions and self.watermark is not None and self.typed.days[day].first <= self.watermark
 
 
-def content_key(path: str, version: Version, typed: Typed) -> tuple[object, ...]:
+def content_key(path: str, version: Version) -> tuple[object, ...]:
     """Paths that agree in this are duplicates."""
-    return typed.kind == "table", typed.dataset, folder_day(path), version.md5
+    typed = version.typed
+    return typed and (typed.kind == "table", typed.dataset), folder_day(path), version.md5
 
 
 class Loaded:
     def __init__(self, home: Home, ledger: Ledger) -> None:
         self.settings, self.today = home.settings, home.today()
-        holders = [
-            (version, file.path, version.typed)
-            for file in ledger.files.values()
-            for version in file.versions
-            if version.typed and not version.retracted and not version.withheld
-        ]
-        # A copy shares its original's arrival, so the one that was found first stands for both.
-        holders.sort(key=lambda holder: (holder[0].arrival, ledger.files[holder[1]].found, holder[1]))
+        holders = [(file, version) for file in ledger.files.values() for version in file.versions if version.is_in]
         self.by_content: dict[tuple[object, ...], Source] = {}
-        for version, path, typed in holders:
-            if (content := content_key(path, version, typed)) not in self.by_content:
-                watermark = ledger.watermarks[version.found].get(typed.dataset)
-                self.by_content[content] = Source(path, version, typed, watermark)
+        for file, version in sorted(holders, key=lambda holder: holder[0].precedence(holder[1])):
+            if version.typed and (content := content_key(file.path, version)) not in self.by_content:
+                watermark = ledger.watermarks[version.found].get(version.typed.dataset)
+                self.by_content[content] = Source(file.path, version, version.typed, watermark)
         self.sources = sorted(self.by_content.values(), key=lambda s: (s.version.arrival, s.path))
 
     def in_range(self, source: Source) -> dict[date, DayRows]:

@@ -1,7 +1,7 @@
 """How an accepted content changes the ledger: replacing, appending, copies, moves and rewritten folders."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import date
 
 from ingest_assets.errors import Refused
@@ -25,9 +25,7 @@ def add_version(file: FileRecord, version: Version, append: bool) -> None:
     file.versions = [*(old for old in kept if old.md5 != version.md5 and not old.retracted), version]
 
 
-def settle_rewrites(
-    files: Iterable[FileRecord], success_marker: Callable[[str], int | None]
-) -> tuple[list[FileRecord], list[FileRecord]]:
+def settle_rewrites(files: Iterable[FileRecord]) -> tuple[list[FileRecord], list[FileRecord]]:
     """Finds `dt=` folders that Spark has rewritten. Returns the new parts that it changed, and the old ones."""
     folders: dict[str, list[FileRecord]] = defaultdict(list)
     for file in files:
@@ -39,16 +37,25 @@ def settle_rewrites(
     for parts in folders.values():
         old = [part for part in parts if not part.in_inbox]
         new = [part for part in parts if part.in_inbox]
-        if not (old and new) or min(part.found for part in new) <= max(part.found for part in old):
-            continue
-        if success_marker(new[0].path) in (None, *(part.success_marker for part in old)):
+        if not _is_rewritten(old, new):
+            for part, version in ((p, v) for p in new for v in p.versions if v.withheld):
+                version.withheld = False
+                changed.append(part)
             continue
         # Loading some new parts beside all the old ones would double rows, and without them lose rows.
         whole = all(part.status in ("accepted", "retracted") for part in new)
-        first_found = min(version.found for part in old for version in part.versions)
         for part in new:
+            part.found = min(other.found for other in old)
             for version in part.versions:
-                version.withheld, version.found = not whole, first_found
+                # A content that arrived before its path did is an old part under a new name.
+                version.withheld, version.found = not whole and version.arrival >= part.since, part.found
         changed += new
         replaced += old if whole else []
     return changed, replaced
+
+
+def _is_rewritten(old: list[FileRecord], new: list[FileRecord]) -> bool:
+    """No new part was ever there beside an old one, and neither was the _SUCCESS."""
+    if not (old and new) or min(part.since for part in new) < max(part.since for part in old):
+        return False
+    return new[0].success_marker not in (None, *(part.success_marker for part in old))

@@ -71,7 +71,7 @@ def _file_row(plan: Plan, file: FileRecord, sources: list[Source], skipped: dict
         elif sources:
             status = "loaded"
         else:
-            original = plan.loaded.by_content[content_key(file.path, latest, latest.typed)]
+            original = plan.loaded.by_content[content_key(file.path, latest)]
             status, notes = "duplicate", [f"the same content as {original.path}"]
     elif sources:
         notes.append("its previous version stays loaded")
