@@ -1,0 +1,6 @@
+"""From the warehouse to a model: batches of examples, and frozen training sets."""
+
+from ingest_assets.training.days import IncompleteDayWarning, StaleDayError
+from ingest_assets.training.loader import batches
+
+__all__ = ["IncompleteDayWarning", "StaleDayError", "batches"]

@@ -1,0 +1,18 @@
+import shutil
+
+import pytest
+
+from ingest_assets_tests.shop import Shop
+from ingest_assets_tests.training.stock import stock
+
+
+@pytest.fixture(scope="session")
+def stocked(tmp_path_factory):
+    """Shared, so only to be read."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        return stock(Shop(tmp_path_factory.mktemp("stocked")), monkeypatch)
+
+
+@pytest.fixture
+def shop(stocked, tmp_path):
+    return Shop(shutil.copytree(stocked.root, tmp_path / "home [1]"))
