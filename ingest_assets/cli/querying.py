@@ -1,7 +1,9 @@
-"""`query`: SQL on the catalog, which is opened read-only."""
+"""`query`: SQL on the catalog, which is opened read-only. Also how rows are printed."""
 
 import csv
 import sys
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import duckdb
@@ -24,29 +26,30 @@ def print_query(home: Home, query: str) -> None:
             # DuckDB's own spelling of lists, booleans and times, which it can also read back.
             cells = ", ".join(f"#{index + 1}::varchar" for index in range(len(result.columns)))
             as_text: Any = result.project(cells)
-            if sys.stdout.isatty():
-                _print_table(result.columns, as_text.fetchmany(TERMINAL_ROWS + 1))
-                return
-            writer = csv.writer(sys.stdout, lineterminator="\n")
-            rows = as_text.fetchmany(2048)
-            writer.writerow(result.columns)
-            while rows:
-                writer.writerows(rows)
-                rows = as_text.fetchmany(2048)
+            # Fetched before the header is printed, so that a query that fails prints nothing.
+            first = as_text.fetchmany(2048)
+            rest = chain.from_iterable(iter(lambda: as_text.fetchmany(2048), []))
+            print_rows(result.columns, chain(first, rest), TERMINAL_ROWS)
         except duckdb.IOException as error:
             raise IngestError(f"{first_line(error)}; if the home has moved, `run` mends the catalog") from None
         except duckdb.Error as error:
             raise UsageError(" ".join(str(error).partition("\n\nLINE")[0].split())) from None
 
 
-def _print_table(columns: list[str], rows: list[tuple[str | None, ...]]) -> None:
-    table = Table(
-        caption=f"The first {TERMINAL_ROWS} rows. A pipe gets them all." if len(rows) > TERMINAL_ROWS else None
-    )
+def print_rows(
+    columns: Sequence[str], rows: Iterator[Sequence[str | None]], most_on_terminal: int | None = None
+) -> None:
+    """A table on a terminal, and CSV in a pipe."""
+    if not sys.stdout.isatty():
+        csv.writer(sys.stdout, lineterminator="\n").writerows(chain([columns], rows))
+        return
+    table = Table()
     for name in columns:
         table.add_column(Text(name), overflow="fold")
-    for row in rows[:TERMINAL_ROWS]:
+    for row in islice(rows, most_on_terminal):
         table.add_row(*(Text("NULL", "dim") if cell is None else Text(_shortened(cell)) for cell in row))
+    if next(rows, None):
+        table.caption = f"The first {most_on_terminal} rows. A pipe gets them all."
     Console().print(table)
 
 

@@ -1,0 +1,78 @@
+"""One customer's history for one day, with the file and line that each action came from."""
+
+from datetime import date, datetime
+from typing import NamedTuple
+
+import duckdb
+
+from ingest_assets.errors import IngestError, UsageError, first_line
+from ingest_assets.names import ACTION_NAMES, ACTION_TYPES
+from ingest_assets.planning.plan import Plan
+from ingest_assets.training.days import require_current, require_typed
+from ingest_assets.warehouse import sql
+from ingest_assets.warehouse.engine import connect
+from ingest_assets.warehouse.publishing import DAY_FILE, read_manifest
+from ingest_assets.warehouse.sql import Connection
+
+
+class Action(NamedTuple):
+    position: int
+    action_time: datetime
+    action_type: str
+    item_id: int
+    path: str
+    line: int
+
+
+def explain(plan: Plan, customer: int, day: date) -> list[Action]:
+    if not -(2**63) <= customer < 2**63:
+        raise UsageError(f"{customer} is not a customer id, which is a 64-bit integer")
+    require_typed(plan)
+    if day <= plan.settings.first_day or not (window := plan.window(day)):
+        return []
+    with connect() as connection:
+        try:
+            days = _days_in_history(plan, customer, window, connection)
+            return _trace(plan, customer, days, connection) if days else []
+        except duckdb.Error as error:
+            raise IngestError(f"{first_line(error)}; if a run is under way, try again after it") from None
+
+
+def _days_in_history(plan: Plan, customer: int, window: list[date], connection: Connection) -> list[date]:
+    """`actions` is sorted by customer, so this reads little of it, and spares most of `clean_events`."""
+    require_current(plan, "actions", window)
+    files = [plan.home.partition("actions", day) / DAY_FILE for day in window]
+    sql.define(connection, window_actions=f"select * from {sql.parquet(files, sql.BY_DAY)}")
+    step = sql.statement("reporting/explain_days")
+    days = [day for (day,) in sql.rows(connection, step, customer=customer, most=plan.settings.past_actions_count)]
+    _require_unchanged(plan, "actions", window)
+    return days
+
+
+def _trace(plan: Plan, customer: int, days: list[date], connection: Connection) -> list[Action]:
+    files = [
+        plan.home.partition("clean_events", day) / name
+        for day, manifest in require_current(plan, "clean_events", days).items()
+        for name in manifest.files
+        if name.endswith(".parquet")
+    ]
+    sql.define(connection, history_events=f"select * from {sql.parquet(files)}")
+    found = sql.rows(
+        connection,
+        sql.statement("reporting/explain_history"),
+        customer=customer,
+        most=plan.settings.past_actions_count,
+        event_types=list(ACTION_TYPES),
+        action_types=list(ACTION_TYPES.values()),
+        sources=list(plan.sources_by_key),
+    )
+    _require_unchanged(plan, "clean_events", days)
+    return [
+        Action(position, time, ACTION_NAMES[action_type], item, plan.sources_by_key[key].path, line)
+        for position, (time, action_type, item, key, line) in enumerate(found, 1)
+    ]
+
+
+def _require_unchanged(plan: Plan, asset: str, days: list[date]) -> None:
+    if any(read_manifest(plan.home.partition(asset, day)) != plan.current(asset, day) for day in days):
+        raise IngestError(f"a run replaced {asset} while it was being read; try again")
