@@ -9,6 +9,7 @@ from dagster_duckdb import DuckDBResource
 
 from ingest_assets.errors import IngestError
 from ingest_assets.integrations import syncing
+from ingest_assets.integrations.spark import SparkEngine
 from ingest_assets.reporting.finishing import finish
 from ingest_assets.warehouse.engine import Engine, LocalEngine, duckdb_config, prepare
 from ingest_assets.warehouse.home import Home
@@ -55,7 +56,8 @@ def open_engine(home: Home) -> Iterator[Engine]:
         DuckDBResource(database=":memory:", connection_config=config).get_connection() as connection,
         connection,
     ):
-        yield LocalEngine(prepare(connection))
+        prepare(connection)
+        yield SparkEngine(connection, home) if home.settings.engine == "spark" else LocalEngine(connection)
 
 
 class _Forward(logging.Handler):
