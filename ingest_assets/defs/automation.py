@@ -2,8 +2,9 @@
 
 import json
 import time
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING
 
 import dagster as dg
 
@@ -11,7 +12,8 @@ from ingest_assets.defs.file_assets import match_table_partitions
 from ingest_assets.defs.resources import HomeResource, open_engine
 from ingest_assets.defs.runs import has_live_runs, range_tags
 from ingest_assets.intake.ledger import Ledger
-from ingest_assets.integrations import syncing
+from ingest_assets.integrations import spark, syncing
+from ingest_assets.integrations.warehouse_tables import due_tables
 from ingest_assets.landing.operations import land
 from ingest_assets.landing.survey import survey
 from ingest_assets.names import DAILY_ASSETS
@@ -21,6 +23,10 @@ from ingest_assets.planning.runs import RangeRun, next_runs, stale_work
 from ingest_assets.reporting.finishing import finish, is_finished
 from ingest_assets.settings import Settings
 from ingest_assets.warehouse.publishing import fingerprint
+
+if TYPE_CHECKING:
+    # Dagster has no public name for what define_asset_job returns.
+    from dagster._core.definitions.target import ExecutableDefinition
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 30, 3600
 RUNS_IN_A_TICK = 4
@@ -47,7 +53,7 @@ class Backoff:
         return json.dumps({work: tried for work, tried in self.tried.items() if work in wanted})
 
 
-def inbox_sensor(jobs: list[Any], loaded_with: Settings) -> dg.SensorDefinition:
+def inbox_sensor(jobs: Sequence["ExecutableDefinition"], loaded_with: Settings) -> dg.SensorDefinition:
     @dg.sensor(
         name="inbox_sensor",
         description="Lands new and changed files once they are still, then builds whatever is stale.",
@@ -70,7 +76,9 @@ def inbox_sensor(jobs: list[Any], loaded_with: Settings) -> dg.SensorDefinition:
         found, plan = survey(opened, ledger, settled_only=True, thorough=False), Plan(opened, ledger)
         match_table_partitions(context.instance, plan)
         backoff = Backoff(context.cursor)
-        requests, wanted = _requests(plan, found.signature if found.has_work else None, backoff)
+        landing = [found.signature] if found.has_work else []
+        landing += [f"poll {table}" for table in due_tables(opened, ledger)]
+        requests, wanted = _requests(plan, landing, backoff)
         writing = f" {len(found.inbox.unsettled):,} files are still being written." if found.inbox.unsettled else ""
         reason = "Failed work waits for its retry." if wanted else "Everything is current."
         return dg.SensorResult(requests, None if requests else reason + writing, backoff.cursor(wanted))
@@ -78,25 +86,27 @@ def inbox_sensor(jobs: list[Any], loaded_with: Settings) -> dg.SensorDefinition:
     return sensor
 
 
-def _requests(plan: Plan, landing: str | None, backoff: Backoff) -> tuple[list[dg.RunRequest], set[str]]:
+def _requests(plan: Plan, landing: list[str], backoff: Backoff) -> tuple[list[dg.RunRequest], set[str]]:
     """The runs to launch now, and the keys of all the work that is left."""
     stale = stale_work(plan)
     days = {(asset, day): plan.expected[asset][day] for asset in DAILY_ASSETS for day in stale[asset]}
     tables = {table: plan.table_fingerprint(table) for table in plan.stale_tables}
     # Every run ends by mending the catalog and the copies elsewhere, so the cheapest job serves for that.
     if not landing and not (is_finished(plan) and not syncing.is_behind(plan)):
-        landing = "finish"
-    wanted = {*days.values(), *tables.values(), *([landing] if landing else [])}
+        landing = ["finish"]
+    wanted = {*days.values(), *tables.values(), *landing}
 
-    if landing and not backoff.is_waiting(landing):
+    if ready := [work for work in landing if not backoff.is_waiting(work)]:
         config = {"ops": {"landed_files": {"config": {"settled_only": True}}}}
-        return [dg.RunRequest(backoff.start(landing), config, job_name="land_files")], wanted
+        return [dg.RunRequest(backoff.start(*ready), config, job_name="land_files")], wanted
     requests = [
         dg.RunRequest(backoff.start(tables[table]), job_name="load_tables", partition_key=table)
         for table in [table for table, work in tables.items() if not backoff.is_waiting(work)][: RUNS_IN_A_TICK // 2]
     ]
     waiting = {key for key, work in days.items() if backoff.is_waiting(work)}
-    for run in next_runs(plan, stale, waiting)[: RUNS_IN_A_TICK - len(requests)]:
+    # Each run is a Spark application, and the first would keep the executors from the others.
+    room = 1 if plan.settings.engine == "spark" else RUNS_IN_A_TICK - len(requests)
+    for run in next_runs(plan, stale, waiting)[:room]:
         # Only the first step is sure to be tried: one day's failure there skips the later ones for all.
         run_key = backoff.start(*(days[run.assets[0], day] for day in run.days if day in stale[run.assets[0]]))
         selection = [dg.AssetKey(asset) for asset in run.assets]
@@ -106,7 +116,7 @@ def _requests(plan: Plan, landing: str | None, backoff: Backoff) -> tuple[list[d
     return requests, wanted
 
 
-def daily_schedule(job: Any, settings: Settings) -> dg.ScheduleDefinition:
+def daily_schedule(job: "ExecutableDefinition", settings: Settings) -> dg.ScheduleDefinition:
     @dg.schedule(
         "0 2 * * *",
         name="daily_increment",
@@ -116,7 +126,8 @@ def daily_schedule(job: Any, settings: Settings) -> dg.ScheduleDefinition:
     )
     def schedule(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
         opened = home.open()
-        with opened.writing(), open_engine(opened) as engine:
+        # This process lives on, and must not keep the executors from the run that it asks for.
+        with opened.writing(), open_engine(opened) as engine, closing(spark.SESSION):
             land(opened, engine, settled_only=True)
             for table in Plan(opened).stale_tables:
                 build_table(opened, engine, table)

@@ -15,6 +15,8 @@ from ingest_assets.warehouse.publishing import fingerprint
 
 # Raise this when a change to typing gives other rows: every file is then typed again.
 TYPING_VERSION = 1
+# Ends the path of a warehouse table's day. No data file in the inbox ends so.
+TABLE_ENDING = ".table"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,16 @@ def folder_day(path: str) -> date | None:
     return dated[1] if dated else None
 
 
+def table_path(table: str, day: str) -> str:
+    return f"{table}/{day}{TABLE_ENDING}"
+
+
+def table_day(path: str) -> tuple[str, str] | None:
+    """The warehouse table and the day that a path stands for."""
+    table, _, day = path.removesuffix(TABLE_ENDING).rpartition("/")
+    return (table, day) if path.endswith(TABLE_ENDING) else None
+
+
 def reading_of(options: Dataset) -> str:
     return fingerprint(options.encoding, options.delimiter, options.header)
 
@@ -53,13 +65,18 @@ class Router:
         self.settings = settings
         self.datasets: dict[str, Dataset] = {name: Dataset() for name in BUILT_IN_DATASETS}
         self.datasets |= {n: d for n, d in settings.datasets.items() if d.kind or n in BUILT_IN_DATASETS}
+        # A table's day always replaces its former rows.
+        self.datasets |= {name: table.model_copy(update={"on_change": None}) for name, table in settings.tables.items()}
         folders = {name: name for name in BUILT_IN_DATASETS}
         folders |= {comparable(dataset.path or name): name for name, dataset in self.datasets.items()}
         self._folders = sorted(folders.items(), key=lambda item: -len(item[0]))
         self._readmes: dict[str, list[Document]] = defaultdict(list)
         for path, document in sorted(readmes.items()):
             self._readmes[folder_of(path)].append(document)
-        self._settings = fingerprint(TYPING_VERSION, settings.datasets, settings.day_time_zone, settings.extra_columns)
+        tables = {name: table.model_dump(exclude={"url", "refresh_days"}) for name, table in settings.tables.items()}
+        self._settings = fingerprint(
+            TYPING_VERSION, settings.datasets, tables, settings.day_time_zone, settings.extra_columns
+        )
         self._routes: dict[str, Route] = {}
 
     def kind(self, dataset: str) -> Kind:
@@ -68,8 +85,13 @@ class Router:
     def has_readme(self, folder: str) -> bool:
         return folder in self._readmes
 
+    def is_table_day(self, path: str) -> bool:
+        return path.endswith(TABLE_ENDING) and folder_of(path) in self.settings.tables
+
     def route(self, path: str) -> Route:
         folder = folder_of(path)
+        if self.is_table_day(path):
+            return Route(folder, (), self._settings)
         if folder not in self._routes:
             self._routes[folder] = self._route(folder)
         return self._routes[folder]

@@ -1,20 +1,34 @@
 """Connecting to PostgreSQL without ever showing the password."""
 
+from typing import Any
+
+import psycopg
 import sqlalchemy as sa
 
 from ingest_assets.errors import UsageError, first_line
 
+# Without these, a server that vanishes without closing its socket would hang the run.
+PATIENCE = {"connect_timeout": 5, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
 
-def engine(url: str, setting: str) -> sa.Engine:
+
+def _address(url: str, setting: str) -> sa.URL:
     try:
         address = sa.make_url(url)
     except (sa.exc.ArgumentError, ValueError):
         address = None
     if not address or address.get_backend_name() not in ("postgres", "postgresql"):
         raise UsageError(f"{setting}: must look like postgresql://user@host/database")
-    # Without these, a server that vanishes without closing its socket would hang the run.
-    patience = {"connect_timeout": 5, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
-    return sa.create_engine(address.set(drivername="postgresql+psycopg"), poolclass=sa.NullPool, connect_args=patience)
+    return address.set(drivername="postgresql+psycopg")
+
+
+def engine(url: str, setting: str) -> sa.Engine:
+    return sa.create_engine(_address(url, setting), poolclass=sa.NullPool, connect_args=PATIENCE)
+
+
+def connect(url: str, setting: str) -> psycopg.Connection[Any]:
+    address = _address(url, setting)
+    parts = address.translate_connect_args(username="user", database="dbname")
+    return psycopg.connect(**{**PATIENCE, **parts, **address.query})
 
 
 def cause(error: Exception, url: str) -> str:

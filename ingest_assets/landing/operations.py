@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from ingest_assets.intake.ledger import Ledger
 from ingest_assets.intake.records import Attempt
+from ingest_assets.integrations.warehouse_tables import Poll, due_tables
 from ingest_assets.landing.attempts import attempt_of, now
 from ingest_assets.landing.loader import Loader
 from ingest_assets.landing.paths import known_paths
@@ -13,10 +14,21 @@ from ingest_assets.warehouse.home import Home
 
 
 def land(home: Home, engine: Engine, settled_only: bool = False, reload: Collection[str] = ()) -> list[Attempt]:
+    """`settled_only` leaves out files that are still being written, and tables that were read just now."""
     with home.writing():
         ledger = Ledger(home)
         found = survey(home, ledger, settled_only)
-        return Loader(home, ledger, found, engine).load(reload) if found.has_work or reload else []
+        tables = due_tables(home, ledger) if settled_only else home.settings.tables
+        polls = [Poll(home, ledger, found.router, name) for name in tables]
+        for poll in polls:
+            poll.read(engine.connection, reload)
+            found.inbox.entries |= poll.entries
+        # A changed day is loaded as a reloaded file is, so it is never taken for a rolling export.
+        forced = {*reload, *(path for poll in polls for path in poll.entries)} & found.inbox.entries.keys()
+        attempts = Loader(home, ledger, found, engine).load(forced) if found.has_work or forced else []
+        for poll in polls:
+            poll.record(attempts)
+        return [*(failure for poll in polls for failure in poll.failures), *attempts]
 
 
 def retype(home: Home, engine: Engine) -> None:
@@ -32,16 +44,19 @@ def reload(home: Home, engine: Engine, path: str) -> list[Attempt]:
     """Reads a file again. One that has left the inbox comes back from its landed copy."""
     with home.writing():
         ledger = Ledger(home)
-        present = survey(home, ledger).inbox.entries
+        found = survey(home, ledger)
         paths = known_paths(home, path, unread_too=True)
         files = [ledger.files[path] for path in paths if path in ledger.files]
         restored = []
         for file in files:
+            # A table's day is landed anew only if it has changed.
+            is_table_day = found.router.is_table_day(file.path)
+            from_copy = file.status == "retracted" if is_table_day else file.path not in found.inbox.entries
             for version in file.versions:
                 version.retracted = False
             if file.status == "retracted":
                 file.status, file.message, file.processed_at = "accepted", "", now()
-            if file.path not in present and file.versions:
+            if from_copy and file.versions:
                 restored.append(attempt_of(file, "loaded", "from its landed copy", file.versions[-1].typed))
         ledger.save(files, attempts=restored)
         return restored + land(home, engine, reload=paths)

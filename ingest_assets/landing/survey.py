@@ -54,7 +54,9 @@ class Survey:
         return self.inbox.success_markers.get(folder)
 
     def is_present(self, file: FileRecord) -> bool:
-        if any(is_within(file.path, folder) for folder in (*self.inbox.unreadable, *self.router.settings.tables)):
+        if self.router.is_table_day(file.path):
+            return True
+        if any(is_within(file.path, folder) for folder in self.inbox.unreadable):
             return file.path in self.inbox.entries or file.in_inbox
         return file.path in self.inbox.entries
 

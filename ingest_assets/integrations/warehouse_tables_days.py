@@ -1,0 +1,108 @@
+"""A warehouse table's rows as one Parquet file a day. The database picks rows roughly, and cleaning dates them."""
+
+import shutil
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import groupby
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ingest_assets.errors import IngestError
+from ingest_assets.events.layout import find_columns
+from ingest_assets.intake.values import Cell, ValueReader
+from ingest_assets.intake.values.times import EPOCH_MICROSECONDS
+from ingest_assets.integrations.warehouse_tables_sources import open_source
+from ingest_assets.kinds import Kind
+from ingest_assets.settings import WarehouseTable
+from ingest_assets.warehouse import sql
+from ingest_assets.warehouse.home import Home
+from ingest_assets.warehouse.publishing import parts
+
+UNDATED = "undated"
+# Covers a change of the clocks. Rows that are read needlessly are left out again by their day.
+MARGIN = timedelta(hours=3)
+ROWS_IN_A_GROUP = 100_000
+
+
+@dataclass(frozen=True)
+class DayReader:
+    home: Home
+    connection: sql.Connection
+    kind: Kind
+    table: WarehouseTable
+
+    def read(self, settled: Collection[date], known: Collection[str]) -> Iterator[tuple[str, Path]]:
+        """A file for each day that isn't settled, and one for UNDATED rows. A `known` one that has none is empty."""
+        scratch = self.home.stage()
+        copy = scratch / "rows.parquet"
+        with open_source(self.home, self.table) as source:
+            cells = source.cells()
+            names = [cell.name for cell in cells]
+            positions = find_columns(self.kind, self.table, names, has_folder_day=False)
+            clocks = [positions[role] for role in ("event_time", "dt") if role in positions]
+            source.copy(self._outside(settled, [cells[position] for position in clocks]), copy)
+
+        skipped = {str(day) for day in settled}
+        found = self._split(copy, names, clocks, skipped, scratch / "days")
+        if not known and set(found) == {UNDATED}:
+            raise IngestError(f"no row has a readable {names[clocks[0]]}; set time_format, or correct `columns`")
+        for day in sorted({*found, *known} - skipped):
+            rows = f"{sql.parquet(found[day])} order by all" if day in found else f"{sql.parquet([copy])} limit 0"
+            yield day, self._write(f"select * from {rows}", names, day)
+        shutil.rmtree(scratch)
+
+    def _outside(self, settled: Collection[date], clocks: list[Cell]) -> str:
+        """A condition, which an index can serve, that at least the rows of all other days meet."""
+        days = sorted(day for day in settled if day >= self.home.settings.first_day)
+        runs = [[day for _, day in run] for _, run in groupby(enumerate(days), lambda at: at[1].toordinal() - at[0])]
+        condition = "true"
+        # The time wins, so the date matters only where there is none.
+        for cell in reversed(clocks):
+            is_epoch = cell.is_integer and cell is clocks[0] and self.table.time_format in EPOCH_MICROSECONDS
+            if not runs or not (cell.is_temporal or is_epoch):
+                condition = "true"
+                continue
+            after = [f"{cell.column} >= {self._bound(cell, run[-1] + timedelta(days=1), -MARGIN)}" for run in runs]
+            before = [f"{cell.column} < {self._bound(cell, run[0], MARGIN)}" for run in runs]
+            gaps = " or ".join(f"{a} and {b}" for a, b in zip(["true", *after], [*before, "true"], strict=True))
+            condition = f"{gaps} or {cell.column} is null and ({condition})"
+        return condition
+
+    def _bound(self, cell: Cell, day: date, margin: timedelta) -> str:
+        """The start of a day, as the column would hold it."""
+        if cell.type == "DATE":
+            return sql.literal(day)
+        day_zone = self.home.settings.day_time_zone
+        instant = datetime.combine(day, time.min, ZoneInfo(day_zone)).astimezone(UTC) + margin
+        if cell.is_integer:
+            return str(int(instant.timestamp()) * 10**6 // EPOCH_MICROSECONDS[str(self.table.time_format)])
+        if cell.type.startswith(("TIMESTAMP WITH", "TIMESTAMPTZ")):
+            return sql.literal(instant)
+        return sql.literal(instant.astimezone(ZoneInfo(self.table.time_zone or day_zone)).replace(tzinfo=None))
+
+    def _split(
+        self, copy: Path, names: list[str], clocks: list[int], skipped: set[str], folder: Path
+    ) -> dict[str, list[Path]]:
+        sql.define(self.connection, table_rows=f"select * from {sql.parquet([copy])}")
+        types = [column[1] for column in sql.rows(self.connection, "describe table_rows")]
+        reader = ValueReader(self.connection, "table_rows", self.table, self.home.settings.day_time_zone)
+        days = [f"({reader.time(Cell(f'c{at}', types[at], names[at])).day})::varchar" for at in clocks]
+        dated = f"select *, coalesce({', '.join(days)}, '{UNDATED}') as day from table_rows"
+        wanted = f"select * from ({dated}) where day not in (select unnest($skipped::varchar[]))"
+        sql.write(self.connection, wanted, folder, "partition_by (day)", skipped=sorted(skipped))
+        return {child.name.removeprefix("day="): parts(child) for child in folder.glob("day=*")}
+
+    def _write(self, query: str, names: list[str], day: str) -> Path:
+        """Through Arrow, where equal rows give equal bytes however many threads sorted them."""
+        target = self.home.stage() / "day.parquet"
+        batches: pa.RecordBatchReader = self.connection.execute(query).to_arrow_reader(ROWS_IN_A_GROUP)
+        # With the day inside, two empty days are not copies of each other.
+        schema = batches.schema.empty_table().rename_columns(names).schema.with_metadata({"day": day})
+        with pq.ParquetWriter(target, schema, compression="zstd") as writer:
+            for batch in batches:
+                writer.write_batch(batch.rename_columns(names))
+        return target
