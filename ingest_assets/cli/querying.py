@@ -4,7 +4,6 @@ import csv
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
 
 import duckdb
 from rich.console import Console
@@ -25,11 +24,10 @@ def print_query(home: Home, query: str) -> None:
                 return
             # DuckDB's own spelling of lists, booleans and times, which it can also read back.
             cells = ", ".join(f"#{index + 1}::varchar" for index in range(len(result.columns)))
-            as_text: Any = result.project(cells)
+            rows = result.project(cells).iter_rows()
             # Fetched before the header is printed, so that a query that fails prints nothing.
-            first = as_text.fetchmany(2048)
-            rest = chain.from_iterable(iter(lambda: as_text.fetchmany(2048), []))
-            print_rows(result.columns, chain(first, rest), TERMINAL_ROWS)
+            first = list(islice(rows, 1))
+            print_rows(result.columns, chain(first, rows), TERMINAL_ROWS)
         except duckdb.IOException as error:
             raise IngestError(f"{first_line(error)}; if the home has moved, `run` mends the catalog") from None
         except duckdb.Error as error:
