@@ -12,13 +12,15 @@ import pyarrow.parquet as pq
 
 from benchmarks.equality import day_files, require_same_actions, require_same_rankings
 from benchmarks.homes import Home, emptied
+from benchmarks.loader import explode, require_same_batches
 from benchmarks.measuring import Failure, Measurement, disk_bytes, measure, measure_module, median
 from benchmarks.peers import Task, with_duckdb
-from benchmarks.results import FLOOR, IMPORT, OURS, Results, Sides
+from benchmarks.results import EXPLODED, FLOOR, IMPORT, OURS, SHUFFLED, Results, Sides
 from benchmarks.workload import (
     FULL_RATE,
     HEAVY,
     HEAVY_CUSTOMER,
+    ITEMS_PER_RANKING,
     LAST_DAY,
     ONE_DAY,
     TINY,
@@ -92,6 +94,25 @@ class Bench:
         home = self._complete
         used = disk_bytes(home.path, [home.inbox, home.enriched])
         return {OURS: Measurement(disk_bytes=used, actions=self.size.days * self.size.daily_actions)}
+
+    def loader(self) -> Sides:
+        """The seconds are the reading alone. Only the last day is exploded, since that takes long to write."""
+        home, exploded = self._complete, emptied(self._scratch / "peer") / "exploded.parquet"
+        explode(day_files(home.enriched, [LAST_DAY]), LAST_DAY, exploded)
+        require_same_batches(home.path, LAST_DAY, exploded)
+
+        def reading(way: str, source: Path, days: Sequence[date]) -> Measurement:
+            run = measure_module("loader", way, source, *days)
+            examples = len(days) * self.size.daily_rankings * ITEMS_PER_RANKING
+            seconds = run.steps.pop("reading")
+            return replace(run, seconds=seconds, note=f"{examples / seconds:,.0f} examples a second")
+
+        return {
+            OURS: reading("ordered", home.path, [LAST_DAY]),
+            SHUFFLED: reading("shuffled", home.path, [LAST_DAY]),
+            f"{SHUFFLED}, all days": reading("shuffled", home.path, self._workload.ranking_days),
+            EXPLODED: replace(reading("exploded", exploded, [LAST_DAY]), disk_bytes=exploded.stat().st_size),
+        }
 
     def from_nothing(self, size: Size, tiny: Size) -> Sides:
         workload = self._unless_tiny(size, tiny)
@@ -190,6 +211,7 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "daily": Bench.daily,
     "idle": Bench.idle,
     "disk": Bench.disk,
+    "loader": Bench.loader,
     "load-4-columns": lambda bench: bench.load(4),
     "load-9-columns": lambda bench: bench.load(9),
     "big-csv": lambda bench: bench.load(9, memory_limit="1GB"),

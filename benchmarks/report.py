@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.measuring import Measurement
-from benchmarks.results import FLOOR, IMPORT, Results
+from benchmarks.results import EXPLODED, FLOOR, IMPORT, SHUFFLED, Results
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,11 @@ def _targets(results: Results, small: Results, large: Results) -> Iterator[Targe
     yield Target("Nothing new: times the import of Dagster", slower("idle", IMPORT), 2, 1, size="small")
     disk = results.get("disk")
     yield Target("Disk: bytes an action", _ratio(disk.disk_bytes, disk.actions), 50, 20, size="small")
+    yield Target("Loader: times faster than exploded rows", faster("loader", EXPLODED), 3, None, True, "large")
+    shuffled = _ratio(results.get("loader", EXPLODED).seconds, results.get("loader", SHUFFLED).seconds)
+    yield Target("Loader, shuffled: times faster than exploded rows in order", shuffled)
+    held = [run.peak_bytes or 0 for side, run in results.cases.get("loader", {}).items() if side != EXPLODED]
+    yield Target("Loader: peak GB", _ratio(max(held, default=0), 1e9), 1, size="large")
     peaks = [(results.get(case).peak_bytes or 0, case) for case in results.cases]
     peak, case = max(peaks, default=(0, ""))
     yield Target(f"Peak memory: GB, in {case}", _ratio(peak, 1e9), 4, 2)

@@ -9,6 +9,8 @@ from benchmarks.measuring import Measurement
 OURS = "ingest-assets"
 FLOOR = "floor"
 IMPORT = "import dagster"
+SHUFFLED = "ingest-assets, shuffled"
+EXPLODED = "PyArrow, exploded rows"
 
 # One case's measurements, by who was measured.
 Sides = dict[str, Measurement]

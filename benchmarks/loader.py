@@ -1,0 +1,79 @@
+"""Times reading training batches. Arguments: `exploded FILE`, or `ordered` or `shuffled`, then HOME DAY..."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from datetime import date
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from benchmarks.measuring import Failure
+from ingest_assets.training import batches
+from ingest_assets.training.pools import Batch
+
+BATCH_SIZE = 256
+RANKINGS_IN_A_ROW_GROUP = 100
+
+
+def explode(files: Iterable[Path], day: date, target: Path) -> None:
+    """Writes a day as one row for each item, with its history."""
+    tables = (
+        _exploded(rankings, day)
+        for file in files
+        for rankings in pq.ParquetFile(file).iter_batches(RANKINGS_IN_A_ROW_GROUP)
+    )
+    first = next(tables)
+    # Plain values, since zstd then finds the repeated histories, and PyArrow reads them fastest.
+    with pq.ParquetWriter(target, first.schema, compression="zstd", use_dictionary=False) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+def _exploded(rankings: pa.RecordBatch, day: date) -> pa.Table:
+    shown = rankings["impressions"]
+    items, lengths = shown.flatten(), pc.list_value_length(shown).to_numpy()
+    rows = pa.table(rankings.drop_columns("impressions").take(np.repeat(np.arange(len(shown)), lengths)))
+    added = {
+        "item_id": items.field("item_id"),
+        "is_order": items.field("is_order"),
+        "position": np.concatenate([np.arange(1, length + 1, dtype=np.int32) for length in lengths]),
+        "dt": pa.repeat(day, len(rows)),
+    }
+    return pa.table({**added, **dict(zip(rows.column_names, rows.columns, strict=True))})
+
+
+def exploded_batches(file: Path) -> Iterator[Batch]:
+    for rows in pq.ParquetFile(file).iter_batches(BATCH_SIZE):
+        yield {
+            name: column.flatten().to_numpy().reshape(len(rows), -1)
+            if pa.types.is_list(column.type)
+            else column.to_numpy(zero_copy_only=False)
+            for name, column in zip(rows.column_names, rows.columns, strict=True)
+        }
+
+
+def require_same_batches(home: Path, day: date, exploded: Path) -> None:
+    pairs = zip_longest(batches(home, days=day, batch_size=BATCH_SIZE), exploded_batches(exploded), fillvalue={})
+    for ours, theirs in pairs:
+        if ours.keys() != theirs.keys() or not all(np.array_equal(ours[name], theirs[name]) for name in ours):
+            raise Failure("the loader's batches differ from the exploded rows")
+
+
+def main(way: str, source: str, *days: str) -> None:
+    start = time.perf_counter()
+    if way == "exploded":
+        stream = exploded_batches(Path(source))
+    else:
+        stream = batches(source, days=days, batch_size=BATCH_SIZE, shuffle=way == "shuffled")
+    examples = sum(len(batch["item_id"]) for batch in stream)
+    print(f"reading: {examples} examples in {time.perf_counter() - start:.4f} s")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
