@@ -10,7 +10,7 @@ from ingest_assets.intake.reading.rows import Row
 TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 NOTE = re.compile(
     r"(notes?|sources?|totals?( \w+)?)\s*:|(exported|generated|downloaded|printed) (on|at|by|from)\b"
-    r"|end of (file|report|data|export)\b|copyright\b|©|\*+ ?\w+ |\(?[\d,.]+ (rows?|records?)\b",
+    r"|end of (file|report|data|export)\b|copyright\b|©|```$|\*+ ?\w+ |\(?[\d,.]+ (rows?|records?)\b",
     re.IGNORECASE,
 )
 SENTENCE_WORDS = 5

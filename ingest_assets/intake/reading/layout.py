@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import median_high, mode
+from unicodedata import normalize
 
 from ingest_assets.errors import Refused
 from ingest_assets.intake.reading import limits
@@ -79,12 +80,17 @@ def header_name(cell: str) -> str:
     return cell.strip().strip(SPACES) if cell.strip(FILLER) else ""
 
 
+def caseless(name: str) -> str:
+    """Punctuation stays, since `Change` and `Change %` are two columns."""
+    return normalize("NFKC", name).casefold()
+
+
 def check_names(names: list[str]) -> None:
     if reach(names) > limits.COLUMNS:
         raise Refused(f"it has more than {limits.COLUMNS:,} columns; split it, or set `delimiter`")
     seen: dict[str, str] = {}
     for name in filter(None, names):
-        if (key := name_key(name)) in seen:
+        if (key := caseless(name)) in seen:
             raise Refused(
                 f"two columns have one name, {seen[key][:60]!r} and {name[:60]!r}; "
                 "rename one, or set `header` if the file has none"

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ingest_assets.errors import Refused
-from ingest_assets.intake.reading.layout import LONGEST_NAME, NUMBER, Layout, header_name, reach
+from ingest_assets.intake.reading.layout import LONGEST_NAME, NUMBER, Layout, caseless, header_name, reach
 from ingest_assets.intake.reading.records import FILLER, Record
 from ingest_assets.names import name_key
 
@@ -23,8 +23,11 @@ class Fitter:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.unnamed_with_data: set[int] = set()
-        self._keys = {name_key(name) for name in layout.names if name}
-        self._key = lru_cache(maxsize=4096)(name_key)
+        names = list(filter(None, layout.names))
+        # A repeated header may be spelled another way, unless only punctuation tells two columns apart.
+        spelling = name_key if len(set(map(name_key, names))) == len(names) else caseless
+        self._key = lru_cache(maxsize=4096)(lambda cell: spelling(header_name(cell) or cell))
+        self._keys = set(map(self._key, names))
         self._titles = {record.text.strip(FILLER) for record in layout.above if not self._is_data(record)}
         self.digits_start_names = any(key[:1].isdigit() for key in self._keys)
         self._follow(layout.names, layout.kept)
@@ -84,17 +87,17 @@ class Fitter:
         if not any(len(cell) <= LONGEST_NAME and self._key(cell) in self._keys for cell in record.cells[:4]):
             return False
         names = list(map(header_name, record.cells))
-        keys = [name_key(name) for name in names if name]
+        keys = [self._key(name) for name in names if name]
         if sorted(keys) != sorted(self._keys):
             if len(self._keys.intersection(keys)) > max(1, len(self._keys) // 2):
                 raise Refused(f"line {record.line} is a second header with other columns; split the file there")
             return False
-        fields = {name_key(name): field for field, name in enumerate(names) if name}
+        fields = {self._key(name): field for field, name in enumerate(names) if name}
         first = self.layout.names
-        if all(fields[name_key(name)] == field for field, name in enumerate(first) if name):
+        if all(fields[self._key(name)] == field for field, name in enumerate(first) if name):
             self._follow(first, self.layout.kept)
         elif self.layout.unnamed:
             raise Refused(f"line {record.line} is a second header in another order; split the file there")
         else:
-            self._follow(names, [fields[name_key(name)] for name in first if name])
+            self._follow(names, [fields[self._key(name)] for name in first if name])
         return True

@@ -1,7 +1,9 @@
 """Reading numbers exactly. DuckDB's casts round, and take 0x1F and 1_000, so each is guarded."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ingest_assets.errors import Refused
 from ingest_assets.intake.values.cells import Cell, Source, are_few, let, matches
@@ -43,18 +45,7 @@ def settle(source: Source, cell: Cell, decimal: str | None) -> Notation:
         return Notation(decimal or ".")
     if not source.has(f"contains({cell.written}, ',') or {cell.written} like '%.%.%'"):
         return Notation()
-    dot, comma = (matches("_text", Notation(point).pattern) for point in ".,")
-    kind = (
-        f"case when {matches('_text', EITHER_WAY)} then if(contains(_text, ','), 'open,', 'open.') "
-        f"when {dot} then if({comma}, 'whole', '.') when {comma} then ',' end"
-    )
-    total, dots, commas, open_dots, open_commas, sample = source.summary(
-        cell,
-        "count(_value), "
-        + "".join(f"count(*) filter (_value = '{name}'), " for name in (".", ",", "open.", "open,"))
-        + "coalesce(min(_text) filter (_value = 'open,'), min(_text) filter (_value = ','))",
-        kind,
-    )
+    total, dots, commas, open_dots, open_commas, sample = _spellings(source, cell)
     if not commas and (dots or not open_commas):
         return Notation()
     # One stray 1,5 must not make a column of 1.234 a thousand times larger.
@@ -67,6 +58,34 @@ def settle(source: Source, cell: Cell, decimal: str | None) -> Notation:
     raise Refused(
         f"column {cell.name!r} has numbers like {sample!r}, and its values don't settle whether the dot "
         'or the comma marks decimals; set decimal = "." or decimal = "," for this dataset'
+    )
+
+
+def shared_point(source: Source, cells: Sequence[Cell]) -> str | None:
+    """The decimal mark on which a file's columns agree. It settles a column that has only numbers like 1.200."""
+    texts = [cell for cell in cells if not cell.is_numeric]
+    if len(texts) < 2 or not source.has(" or ".join(f"contains({cell.written}, ',')" for cell in texts)):
+        return None
+    counts = [_spellings(source, cell)[1:5] for cell in texts]
+    dots, commas, open_dots, open_commas = map(sum, zip(*counts, strict=True))
+    if commas and not dots and not are_few(commas, open_dots):
+        return ","
+    return "." if dots and not commas and not are_few(dots, open_commas) else None
+
+
+def _spellings(source: Source, cell: Cell) -> tuple[Any, ...]:
+    """Counts of all numbers, those with a decimal dot or comma, those like 1.234 or 1,234; and an example."""
+    dot, comma = (matches("_text", Notation(point).pattern) for point in ".,")
+    kind = (
+        f"case when {matches('_text', EITHER_WAY)} then if(contains(_text, ','), 'open,', 'open.') "
+        f"when {dot} then if({comma}, 'whole', '.') when {comma} then ',' end"
+    )
+    return source.summary(
+        cell,
+        "count(_value), "
+        + "".join(f"count(*) filter (_value = '{name}'), " for name in (".", ",", "open.", "open,"))
+        + "coalesce(min(_text) filter (_value = 'open,'), min(_text) filter (_value = ','))",
+        kind,
     )
 
 

@@ -1,7 +1,7 @@
 """The typed readings of one file's cells, with its missing-value codes and zones applied."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
@@ -55,10 +55,14 @@ class ValueReader:
         )
         self._options = options
         self._day_time_zone = day_time_zone
-        rows = Source(connection, source, self._codes)
+        rows = self._rows = Source(connection, source, self._codes)
         self._notation = cache(lambda cell: numbers.settle(rows, cell, options.decimal))
         self._reading = cache(lambda cell: self._uncoded(cell, times.read(rows, cell, options.time_format)))
         self._zone = cache(lambda name: Zone(connection, name))
+
+    def shared_point(self, cells: Sequence[Cell]) -> str | None:
+        """The `decimal` setting, or else the one that these columns imply together."""
+        return self._options.decimal or numbers.shared_point(self._rows, cells)
 
     def text(self, cell: Cell) -> str:
         return self._uncoded(cell, f"nfc_normalize({cell.trimmed})")
@@ -115,6 +119,7 @@ class ValueReader:
             causes[r"-?\d(?:[.,]\d+)?[eE]\+?[1-9]\d"] = "rounded by a spreadsheet; export it as text"
             causes[r"[-+]?\d{19,}"] = "not an integer of 64 bits"
         elif wanted == "number":
+            causes[r"[-+]?[\d.,]+ ?%"] = "a percentage; export it as a plain number, or type the column as text"
             causes[r"[-+]?\d*\.?\d+"] = "a number that doesn't fit the column's digits or decimal mark"
             causes[r"[-+]?\d[\d.]*,[\d.,]+"] = "not a number as this column writes them; see decimal"
         elif wanted in ("time", "date") and self._options.time_format:
