@@ -13,11 +13,11 @@ from ingest_assets.intake.landed import Landed
 from ingest_assets.intake.ledger import Ledger
 from ingest_assets.intake.records import Document, Version
 from ingest_assets.intake.routing import Router, folder_day
-from ingest_assets.intake.scanning import folder_of
+from ingest_assets.intake.scanning import folder_of, is_within
 from ingest_assets.intake.typing_job import TypingJob
 from ingest_assets.kinds import BUILT_IN_DATASETS
 from ingest_assets.settings import Dataset
-from ingest_assets.tables.matching import match
+from ingest_assets.tables.matching import likely_label, match
 from ingest_assets.tables.readme import parse_readme
 from ingest_assets.tables.registry import Registry
 from ingest_assets.tables.schema import Readme
@@ -50,27 +50,26 @@ class Placer:
     def __init__(self, home: Home, ledger: Ledger, router: Router, readmes: dict[str, Document]) -> None:
         self.home, self.ledger, self.router, self.present = home, ledger, router, readmes
         self.registry = Registry(ledger.table_names, router)
+        # Before any file is placed, since a new file in a moved folder may be read before those that show the move.
+        departed = {(d.stat[1], d.text): d for path, d in ledger.documents.items() if d.text and path not in readmes}
+        for path, readme in readmes.items():
+            if path not in ledger.documents and (old := departed.get((readme.stat[1], readme.text))):
+                self.registry.follow(folder_of(old.path), folder_of(path))
 
     def place(self, path: str, header: HeaderSource, previous: Version | None) -> Placement:
         """Raises Refused or Waiting if the file has no place."""
         route = self.router.route(path)
         if route.dataset:
             return self._event(path, route.dataset)
-        # A deleted README goes on describing the rows that it described.
-        departed = [p for p in (previous.readmes if previous else ()) if p not in self.present]
-        remembered = [self.ledger.documents[p] for p in departed if path.startswith(folder_of(p))]
-        groups = [group for group in (route.readmes, remembered) if group]
-        groups.sort(key=lambda group: -len(folder_of(group[0].path)))
-        if previous and len(departed) < len(previous.readmes):
-            groups = groups[:1]
-
         refusals: list[Refused] = []
-        for group in groups:
+        for group in self._describers(path, route.readmes, previous):
             try:
                 return self._table(path, group, header, previous)
             except Refused as refusal:
                 refusals.append(refusal)
-        if dataset := self._recognise(path, header):
+        # A slip in a table's README must not turn its rows into events.
+        was_table = bool(refusals and previous and previous.readmes)
+        if not was_table and (dataset := self._recognise(path, header)):
             return self._event(path, dataset)
         if refusals:
             raise refusals[0]
@@ -78,6 +77,20 @@ class Placer:
             "no README describes it; put one beside it, move it into "
             f"{', '.join(f'{name}/' for name in self.router.datasets)}, or map it in a [datasets.NAME] section"
         )
+
+    def _describers(self, path: str, nearest: Sequence[Document], previous: Version | None) -> list[Sequence[Document]]:
+        """The READMEs to try, a folder's at a time. Deleted ones go on describing the rows that they described."""
+        former = previous.readmes if previous else []
+        deleted = [] if any(p in self.present for p in former) else [self.ledger.documents[p] for p in former]
+        is_nearer = bool(deleted) and (not nearest or len(folder_of(former[0])) > len(folder_of(nearest[0].path)))
+        if self.ledger.files[path].in_inbox:
+            groups = [nearest, deleted if is_nearer and is_within(path, folder_of(former[0])) else []]
+        else:
+            # Its rows stay with their table, though its README has moved or a parent folder has one too.
+            folder = self.registry.folder(previous.typed.dataset) if previous and previous.typed else None
+            own = () if folder is None else self.router.route(f"{folder}/").readmes
+            groups = [own] if own else [deleted, nearest] if is_nearer else [nearest, deleted]
+        return [group for group in groups if group]
 
     def _recognise(self, path: str, header: HeaderSource) -> str | None:
         """An event dataset, by the header alone for `events`, and by the file's name too for the others."""
@@ -109,11 +122,13 @@ class Placer:
         expected = [[column.name for column in layout.columns] for layout in layouts]
         folder, (file_folder, _, file_name) = folder_of(documents[0].path), path.rpartition("/")
         was_in = previous.typed.dataset if previous and previous.typed else None
+        labels = {layout.label for layout in layouts}
 
         # Options belong to the table, which is known only from the header, which they may be needed to read.
-        likely = self.registry.options(was_in or self.registry.likely_name(folder, file_name), file_folder, folder)
-        matched = match(readmes, file_name, header(likely, expected))
-        table = self.registry.name(folder, matched.label, path, was_in, {layout.label for layout in layouts})
+        likely = self.registry.name(folder, likely_label(readmes, file_name), path, was_in, labels)
+        found = header(self.registry.options(likely.name, file_folder, folder), expected)
+        table = self.registry.name(folder, match(readmes, file_name, found).label, path, was_in, labels)
+        self.registry.give(table)
         options = self.registry.options(table.name, file_folder, folder)
 
         def job(copy_name: str, landed: Landed) -> TableJob:

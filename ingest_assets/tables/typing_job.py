@@ -12,6 +12,8 @@ from ingest_assets.intake.values import ValueReader
 from ingest_assets.names import name_key
 from ingest_assets.outputs import Column as TableColumn
 from ingest_assets.phrases import counted, listed
+from ingest_assets.settings import Dataset
+from ingest_assets.tables.assembly import EXPANDED, properties
 from ingest_assets.tables.column_types import duckdb_type
 from ingest_assets.tables.schema import Column, Match
 from ingest_assets.warehouse import sql
@@ -20,6 +22,7 @@ from ingest_assets.warehouse.sql import Connection
 KEPT = "_fault is null or _short"
 # Renamed once written: a table's own `year` column must keep its type and its place in the files.
 YEAR_FOLDER = "_year"
+_NUMERIC = ("BIGINT", "DOUBLE", "DECIMAL")
 _WANTED: dict[str, Wanted] = {"BIGINT": "integer", "BOOLEAN": "boolean", "DATE": "date", "TIMESTAMP": "time"}
 
 
@@ -35,10 +38,12 @@ class TableJob(TypingJob):
     def write(self, connection: Connection, staged: Path) -> Typed:
         self.define_rows(connection, KEPT)
         columns = self._columns()
+        options = self._options(connection, columns)
         values: dict[str, str] = {}
         faults: list[Fault] = []
         for index, (column, position) in enumerate(columns):
-            values[f"v{index}"], fault = self._read(connection, column, position, f"v{index}")
+            reader = ValueReader(connection, "usable_rows", options, "UTC", column.missing_codes)
+            values[f"v{index}"], fault = self._read(reader, column, position, f"v{index}")
             faults += fault
         selected = ", ".join(f"{expression} as {alias}" for alias, expression in values.items())
         sql.define(connection, read_cells=f"select *, {selected} from landed_rows")
@@ -68,7 +73,9 @@ class TableJob(TypingJob):
         """The table's columns with their header positions, after `extra_columns` and `types`."""
         columns = list(zip(self.match.columns, self.match.positions, strict=True))
         if self.home.settings.extra_columns == "expand":
-            columns += [(Column(name=self.landed.columns[index]), index) for index in self.match.extra]
+            columns += [
+                (Column(name=self.landed.columns[index], description=EXPANDED), index) for index in self.match.extra
+            ]
         for column, _ in columns:
             if column.name.lower() in ("_file", "_line", YEAR_FOLDER):
                 raise Refused(f"the column name {column.name} is kept for the table's own use; rename it")
@@ -81,14 +88,17 @@ class TableJob(TypingJob):
                 columns[index] = columns[index][0].model_copy(update={"type": chosen}), columns[index][1]
         return columns
 
-    def _read(
-        self, connection: Connection, column: Column, position: int | None, alias: str
-    ) -> tuple[str, list[Fault]]:
+    def _options(self, connection: Connection, columns: list[tuple[Column, int | None]]) -> Dataset:
+        numeric = [(c, at) for c, at in columns if (c.type or "").startswith(_NUMERIC) and at is not None]
+        codes = [code for column, _ in numeric for code in column.missing_codes]
+        reader = ValueReader(connection, "usable_rows", self.options, "UTC", codes)
+        return self.options.model_copy(update={"decimal": reader.shared_point([self.cell(at) for _, at in numeric])})
+
+    def _read(self, reader: ValueReader, column: Column, position: int | None, alias: str) -> tuple[str, list[Fault]]:
         column_type = column.type or "VARCHAR"
         if position is None:
             return f"null::{column_type}", []
         cell = self.cell(position)
-        reader = ValueReader(connection, "usable_rows", self.options, "UTC", column.missing_codes)
         if column_type == "VARCHAR":
             return reader.text(cell), []
         wanted = _WANTED.get(column_type, "number")
@@ -104,11 +114,9 @@ class TableJob(TypingJob):
         columns = description.columns
         selected = [f"v{index} as {sql.identifier(column.name)}" for index, column in enumerate(columns)]
         selected += [f"{sql.literal(self.path)} as _file", "_line"]
-        properties = {"title": description.title, "description": description.text}
-        properties |= {f"column.{column.name}": column.description for column in columns}
-        pairs = ", ".join(f"{sql.literal(key)}: encode({sql.literal(text)})" for key, text in properties.items())
-        options, target = f"kv_metadata {{{pairs}}}", staged / "data_0.parquet"
-        if year := _year(columns):
+        options, target = properties(description), staged / "data_0.parquet"
+        # Expanded columns vary from file to file, and all of a table's files must be partitioned alike.
+        if year := _year(columns[: len(self.match.columns)]):
             selected.append(f"{year} as {YEAR_FOLDER}")
             options, target = f"{options}, partition_by ({YEAR_FOLDER})", staged
         rows = sql.write(connection, f"select {', '.join(selected)} from read_cells where {KEPT}", target, options)
@@ -126,6 +134,10 @@ class TableJob(TypingJob):
         query = f"select {', '.join(['count(*) filter (where _short)', *tests])} from read_cells where {KEPT}"
         short_rows, *is_numeric = sql.rows(connection, query)[0]
         warnings = [*([self.name_warning] if self.name_warning else []), *self.match.respelled]
+        # A section may serve several layouts, each with only some of its columns.
+        keys = {name_key(column.name) for column in columns}
+        if not self.match.label and (unknown := [name for name in self.options.types if name_key(name) not in keys]):
+            warnings.append(f"datasets.{self.dataset}.types names {listed(unknown)}, which the table doesn't have")
         if short_rows:
             warnings.append(f"{counted(short_rows, 'short row')} filled with NULL")
         if numeric := [name for name, found in zip(untyped.values(), is_numeric, strict=True) if found]:

@@ -68,6 +68,12 @@ def match(readmes: Sequence[Readme], file_name: str, header: Sequence[str]) -> M
     )
 
 
+def likely_label(readmes: Sequence[Readme], file_name: str) -> str:
+    """The label that `match` will give, as far as the file's name alone can tell."""
+    layouts = [layout for readme in readmes for layout in readme.layouts]
+    return next((label_of(layout, layouts) for layout in layouts if _names(layout, file_name)), "")
+
+
 def _candidates(readmes: Sequence[Readme], file_name: str, header: Sequence[str]) -> Iterator[_Candidate]:
     indexed = Header(header)
     size = sum(bool(name.strip()) for name in header)
