@@ -26,6 +26,12 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/sqlfluff lint ingest_assets
 
+bench: install
+	$(BIN)/python -m benchmarks --size $(SIZE) $(ARGS)
+
+wheel-check: | $(BIN)/uv
+	.ci/check-wheel
+
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv

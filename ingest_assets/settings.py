@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import tomllib
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
@@ -147,6 +147,15 @@ class Settings(BaseSettings):
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings
 
+    @field_validator(
+        "past_actions_count", "actions_lookback_days", "impressions_lookback_days", "threads", mode="before"
+    )
+    @classmethod
+    def _be_a_number(cls, value: object) -> object:
+        if isinstance(value, bool):
+            raise ValueError("must be a whole number")
+        return value
+
     @field_validator("audit_url")
     @classmethod
     def _be_postgres(cls, url: SecretStr | None) -> SecretStr | None:
@@ -158,6 +167,8 @@ class Settings(BaseSettings):
     def _agree(self) -> Self:
         if (self.impressions_lookback_days or 0) > self.actions_lookback_days:
             raise ValueError("impressions_lookback_days: must be at most actions_lookback_days")
+        if self.first_day > datetime.now(ZoneInfo(self.day_time_zone)).date():
+            raise ValueError("first_day: must not be after today")
         if self.memory_limit < 128_000_000:
             raise ValueError("memory_limit: must be at least '128MB'")
         if self.engine == "spark" and not self.spark_master:

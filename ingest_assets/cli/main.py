@@ -56,7 +56,7 @@ def run(
     """Bring everything up to date."""
     from ingest_assets.planning.catching_up import Selection
 
-    _catch_up(Home.open(context.obj), Selection(*day_range(first, last), force))
+    _catch_up(Home.open(context.obj), Selection(*_day_range(first, last), force))
 
 
 @app.command()
@@ -95,7 +95,40 @@ def retract(context: typer.Context, path: FilePath) -> None:
     _change_file(Home.open(context.obj), "retract", path)
 
 
-def day_range(first: datetime | None, last: datetime | None) -> tuple[date, date]:
+@app.command()
+def explain(
+    context: typer.Context,
+    customer: Annotated[int, typer.Argument(metavar="CUSTOMER", min=-(2**63), max=2**63 - 1)],
+    day: Annotated[datetime, typer.Argument(metavar="DAY", formats=DAY)],
+) -> None:
+    """Show a customer's history for a day, with the file and line of each action."""
+    from ingest_assets.cli.explain import print_explanation
+
+    print_explanation(Home.open(context.obj), customer, day.date())
+
+
+@app.command()
+def snapshot(
+    context: typer.Context, name: Annotated[str, typer.Argument(metavar="NAME")], first: From = None, last: To = None
+) -> None:
+    """Freeze enriched days, with a manifest of their inputs and settings."""
+    from ingest_assets.training.snapshots import make_snapshot
+
+    typer.echo(make_snapshot(Home.open(context.obj), name, *_day_range(first, last)))
+
+
+@app.command()
+def sync_datahub(
+    context: typer.Context,
+    to_file: Annotated[Path | None, typer.Option(metavar="F", help="Write a DataHub metadata file instead.")] = None,
+) -> None:
+    """Send the catalog's metadata to DataHub."""
+    from ingest_assets.integrations.datahub import sync_command
+
+    typer.echo(sync_command(Home.open(context.obj), to_file))
+
+
+def _day_range(first: datetime | None, last: datetime | None) -> tuple[date, date]:
     if first and last and first > last:
         raise UsageError(f"--from {first:%Y-%m-%d} is after --to {last:%Y-%m-%d}")
     return first.date() if first else date.min, last.date() if last else date.max
@@ -128,9 +161,8 @@ def _catch_up(home: Home, selection: "Selection", change: tuple[str, str] | None
 def main() -> None:
     os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
     log = logging.getLogger("ingest_assets")
-    log.addHandler(logging.StreamHandler())
+    log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
-    log.propagate = False
     try:
         app(prog_name="ingest-assets")
     except (IngestError, OSError) as error:

@@ -10,23 +10,31 @@ from ingest_assets.warehouse.sql import Connection
 from ingest_assets.warehouse.staged import Staged
 
 # Small groups let a range of customers be read without much of its neighbours.
-ACTION_ROW_GROUPS = "row_group_size 32768, dictionary_size_limit 64"
+ACTION_ROW_GROUPS = f"row_group_size 32768, {sql.IDS}"
 
 
 def extract_day(home: Home, asset: str, day: date, connection: Connection) -> Staged:
-    folder = home.stage()
-    sql.define(connection, day_events=f"select * from {sql.parquet(parts(home.partition('clean_events', day)))}")
-    wanted = {
-        "event_types": [name for name, action_type in ACTION_TYPES.items() if action_type == EXTRACTS[asset]],
-        "most": home.settings.past_actions_count,
-    }
-    step = sql.statement("history/extract_actions")
-    sql.write(connection, step, folder / DAY_FILE, "dictionary_size_limit 64", action_type=EXTRACTS[asset], **wanted)
+    folder, most, action_type = home.stage(), home.settings.past_actions_count, EXTRACTS[asset]
+    event_types = sql.literals(name for name, number in ACTION_TYPES.items() if number == action_type)
+    sql.define(
+        connection,
+        day_actions=f"""
+            select user_id as customer_id, event_time as action_time, {action_type}::tinyint as action_type,
+                product_id as item_id
+            from {sql.parquet(parts(home.partition("clean_events", day)))}
+            where event_type in {event_types} and user_id is not null and product_id is not null
+        """,
+    )
+    # Counting by bucket first spares a hash table of all customers, of whom few pass the cap in one day.
+    connection.execute(f"create temp table over_cap as {sql.statement('history/count_over_cap')}", {"most": most})
+    options = f"{sql.IDS}, {sql.ANY_ORDER}"
+    sql.write(connection, sql.statement("history/extract_actions"), folder / DAY_FILE, options, most=most)
 
     written = sql.count(connection, [folder / DAY_FILE])
-    [(expected, over_cap)] = sql.rows(connection, sql.statement("history/count_capped_actions"), **wanted)
-    violation = "" if written == expected else f"{written:,} rows, but clean_events has {expected:,} after the cap"
-    return Staged(folder, written, {"over_cap": over_cap}, violation)
+    counts = "select (select count(*) from day_actions), (select coalesce(sum(excess), 0) from over_cap)"
+    [(actions, excess)] = sql.rows(connection, counts)
+    miscount = f"{written:,} rows, but clean_events has {actions - excess:,} after the cap"
+    return Staged(folder, written, {"over_cap": excess}, "" if written == actions - excess else miscount)
 
 
 def union_day(home: Home, day: date, connection: Connection) -> Staged:

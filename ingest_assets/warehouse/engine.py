@@ -22,6 +22,8 @@ def duckdb_config(memory_limit: int, threads: int, spill: Path) -> dict[str, str
         "memory_limit": f"{int(memory_limit * DUCKDB_SHARE)}B",
         "threads": str(threads),
         "temp_directory": str(spill),
+        # Lets a grouping by 16 bits use a plain array.
+        "perfect_ht_threshold": "17",
         "autoinstall_known_extensions": "false",
     }
 

@@ -40,8 +40,8 @@ class Home:
         for inbox in (home.csv_inbox, home.parquet_inbox):
             if inbox.is_relative_to(home.warehouse) or home.warehouse.is_relative_to(inbox):
                 raise UsageError(f"output_base_path: must not hold the inbox {inbox}, or lie inside it")
-        if home.root.is_relative_to(home.warehouse):
-            raise UsageError("output_base_path: must not hold the home, since it may be deleted")
+        if any(kept.is_relative_to(home.warehouse) for kept in (home.landed, home.snapshots)):
+            raise UsageError("output_base_path: must not hold the home's state or snapshots, since it may be deleted")
         return home
 
     @cached_property

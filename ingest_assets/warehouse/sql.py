@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 Connection: TypeAlias = "DuckDBPyConnection"
 
 PARQUET = "format parquet, compression zstd, compression_level 1, parquet_version v2"
+# For columns of ids and times, where trying to build a dictionary only costs time.
+IDS = "dictionary_size_limit 64"
+ANY_ORDER = "preserve_order false"
 BY_DAY = "hive_partitioning = true, hive_types = {'dt': date}"
 
 

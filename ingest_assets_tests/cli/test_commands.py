@@ -1,0 +1,133 @@
+"""The commands. Most run in this process, which has already paid for importing Dagster."""
+
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import dagster as dg
+import pytest
+
+from ingest_assets.cli.main import main
+from ingest_assets.cli.sample import sample_files
+from ingest_assets_tests import sabotage
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def command(shop, monkeypatch, capsys):
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["ingest-assets", "--home", str(shop.root), *arguments])
+        with pytest.raises(SystemExit) as exited:
+            main()
+        return subprocess.CompletedProcess(arguments, exited.value.code, *capsys.readouterr())
+
+    return call
+
+
+def test_the_sample_from_init_to_a_second_run(shop, command):
+    assert command("init", "--sample").returncode == 0
+    first = command("run")
+    assert first.returncode == 0, first.stderr
+    assert "11 files loaded, 90 days built" in first.stdout
+    assert "Their history holds 1,000 actions from before that day" in first.stdout
+    assert shop.column("select line from rejects order by 1") == [12, 22, 32]
+    with dg.DagsterInstance.from_config(str(shop.home.state / "dagster")) as instance:
+        assert len(instance.get_materialized_partitions(dg.AssetKey("actions"))) == 90
+
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import ingest_assets.__main__"
+    second = subprocess.check_output([sys.executable, "-c", script, "--home", shop.root, "run"], text=True)
+    assert second.startswith("Nothing to do: everything is up to date.\n")
+    assert {"dagster", "duckdb", "pyarrow", "numpy", "pandas"}.isdisjoint(second.split())
+
+
+def test_the_checkouts_sample_is_the_generated_one():
+    inbox = CHECKOUT / "data" / "inbox"
+    assert {path: (inbox / path).read_text() for path in sample_files()} == sample_files()
+
+
+def test_a_bad_file_gets_one_line_and_the_rest_load(shop, command):
+    sabotage.fill(shop)
+    shop.put("events/bad.csv", "event_time,event_type,product_id", "2025-01-01,view,1")
+    result = command("run")
+    [error] = [line for line in result.stderr.splitlines() if "bad.csv" in line]
+    assert result.returncode == 1
+    assert error.startswith("error: events/bad.csv: refused: lacks a required column (user_id)")
+    assert shop.histories() == sabotage.HISTORIES
+
+    again = command("run")
+    assert (again.returncode, "events/bad.csv (refused)" in again.stdout) == (0, True)
+    status = json.loads(command("status", "--json").stdout)
+    assert (status["files"]["refused"], status["files"]["loaded"], status["stale_days"]) == (1, 2, [])
+    assert status["watermarks"]["events"] == "2025-01-03T10:00:00"
+    assert "Files: 2 loaded, 1 refused" in command("status").stdout
+
+
+def test_a_failed_check_exits_with_1_and_says_what_is_stale(shop, command, monkeypatch):
+    sabotage.fill(shop)
+    sabotage.lose_clean_rows(monkeypatch)
+    result = command("run")
+    assert result.returncode == 1
+    assert "error: clean_events, 2025-01-02: 2 raw rows" in result.stderr
+    assert "Still stale, and left out of the views: 2025-01-02 to 2025-01-03." in result.stdout
+    assert shop.histories() == {"r1": [], "r2": [12, 11]}
+
+
+def test_days_are_selected_and_forced(shop, command):
+    sabotage.fill(shop)
+    assert "Still stale, and left out of the views: 2025-01-03." in command("run", "--to", "2025-01-02").stdout
+    assert "2 days built (2025-01-02 to 2025-01-03)" in command("run", "--from", "2025-01-02", "--force").stdout
+    assert shop.histories() == sabotage.HISTORIES
+
+
+def test_retract_and_reload_update_the_outputs(shop, command):
+    sabotage.fill(shop)
+    shop.load()
+    assert command("retract", "events/a.csv").returncode == 0
+    assert shop.histories() == {"r1": [], "r2": [], "r3": []}
+    assert command("reload", str(shop.inbox / "events" / "a.csv")).returncode == 0
+    assert shop.histories() == sabotage.HISTORIES
+
+
+def test_query_writes_csv_to_a_pipe(shop, command):
+    sabotage.fill(shop)
+    shop.load()
+    result = command(
+        "query", "select dt, actions[:2] as a, null as a from enriched_impressions where ranking_id = 'r2'"
+    )
+    assert result.stdout == 'dt,a,a\n2025-01-02,"[12, 11]",\n'
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["query", "select * from nowhere"], "nowhere does not exist"),
+        (["query", "drop view actions"], "read-only"),
+        (["retract", "events/aa.csv"], "did you mean events/a.csv?"),
+        (["run", "--from", "2025-02-01", "--to", "2025-01-01"], "--from 2025-02-01 is after --to"),
+        (["run", "--from", "yesterday"], "--from"),
+        (["init", "--sample"], "already holds files"),
+        (["snapshot", "../up"], "../up"),
+        (["explain", "seven", "2025-01-01"], "CUSTOMER"),
+        (["sync-datahub"], "datahub_url"),
+    ],
+)
+def test_a_mistake_exits_with_2(shop, command, arguments, message):
+    sabotage.fill(shop)
+    shop.load()
+    result = command(*arguments)
+    assert (result.returncode, result.stdout, message in result.stderr) == (2, "", True), result.stderr
+
+
+def test_a_taken_port_is_named(command):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        result = command("ui", "--port", str(server.getsockname()[1]))
+    assert (result.returncode, "choose another with --port" in result.stderr) == (2, True)
+
+
+def test_init_keeps_existing_settings(shop, command):
+    shop.configure(past_actions_count=3)
+    assert "its settings are kept" in command("init").stdout
+    assert shop.home.settings.past_actions_count == 3

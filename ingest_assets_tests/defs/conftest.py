@@ -1,0 +1,54 @@
+import dagster as dg
+import pytest
+
+from ingest_assets.defs.assembly import build_definitions
+from ingest_assets.defs.runs import range_tags
+from ingest_assets.planning.runs import RangeRun
+
+
+class Deployment:
+    """The definitions of a shop's home on an instance, with the daemon's part played by hand."""
+
+    def __init__(self, shop, instance):
+        self.shop, self.instance, self.cursor = shop, instance, None
+
+    @property
+    def definitions(self):
+        return build_definitions(self.shop.root)
+
+    def launch(self, job, days=None, assets=None, **options):
+        if days:
+            options["tags"] = range_tags(RangeRun((), *days))
+        selection = assets and [dg.AssetKey(asset) for asset in assets]
+        return self.definitions.resolve_job_def(job).execute_in_process(
+            instance=self.instance, asset_selection=selection, raise_on_error=False, **options
+        )
+
+    def tick(self):
+        definitions = self.definitions
+        with dg.build_sensor_context(
+            self.instance, self.cursor, definitions=definitions, resources=definitions.resources
+        ) as context:
+            result = definitions.resolve_sensor_def("inbox_sensor").evaluate_tick(context)
+        self.cursor = result.cursor or self.cursor
+        return result
+
+    def run_request(self, request, job=None):
+        assets = [key.to_user_string() for key in request.asset_selection or ()]
+        return self.launch(
+            request.job_name or job, assets=assets or None, tags=request.tags, run_config=request.run_config
+        )
+
+    def settle(self):
+        """Runs what the sensor asks for until it asks for nothing. Returns each job, and if it succeeded."""
+        runs = []
+        while requests := self.tick().run_requests:
+            runs += [(request.job_name, self.run_request(request).success) for request in requests]
+            assert len(runs) < 20
+        return runs
+
+
+@pytest.fixture
+def deployment(shop):
+    with dg.DagsterInstance.ephemeral() as instance:
+        yield Deployment(shop, instance)

@@ -1,0 +1,170 @@
+from datetime import date
+
+import pytest
+
+from ingest_assets.names import DAILY_ASSETS
+from ingest_assets_tests import sabotage
+
+THREE_DAYS = date(2025, 1, 1), date(2025, 1, 3)
+
+
+def checks_of(result):
+    return {
+        (check.asset_key.to_user_string(), check.check_name): check for check in result.get_asset_check_evaluations()
+    }
+
+
+def shown(result, asset):
+    """The metadata of each materialized partition."""
+    events = result.asset_materializations_for_node(asset)
+    return {event.partition: {name: entry.value for name, entry in event.metadata.items()} for event in events}
+
+
+def test_the_public_names(deployment):
+    repository = deployment.definitions.get_repository_def()
+    graph = repository.asset_graph
+    parents = {
+        key.to_user_string(): {p.to_user_string() for p in graph.get(key).parent_keys}
+        for key in graph.get_all_asset_keys()
+    }
+    assert parents == {
+        "landed_files": set(),
+        "readme_tables": {"landed_files"},
+        "raw_events": {"landed_files"},
+        "clean_events": {"raw_events"},
+        **{f"{name}_extract": {"clean_events"} for name in ("clicks", "carts", "orders")},
+        "actions": {"clicks_extract", "carts_extract", "orders_extract"},
+        "impressions": {"landed_files", "clean_events"},
+        "enriched_impressions": {"actions", "impressions"},
+    }
+    jobs = {"land_files", "load_tables", "full_load", "daily_increment", "reload_file", "retract_file"}
+    assert jobs <= set(repository.job_names)
+    assert {(key.name, graph.get_check_spec(key).blocking) for key in graph.asset_check_keys} == {
+        ("files_are_readable", False),
+        ("files_arrive_in_order", False),
+        ("files_do_not_overlap", False),
+        ("no_rows_behind_watermark", False),
+        ("rows_are_accounted_for", True),
+        ("extract_matches_clean_events", True),
+        ("histories_match_actions", True),
+        ("lookback_is_covered", False),
+        ("columns_match_readme", False),
+    }
+
+
+def test_full_load_lands_builds_and_describes_a_range(deployment, shop):
+    sabotage.fill(shop)
+    result = deployment.launch("full_load", (date(2025, 1, 1), date(2025, 1, 4)))
+    assert shop.histories() == sabotage.HISTORIES
+    assert [check.passed for check in checks_of(result).values()] == [True] * 10
+    for asset in set(DAILY_ASSETS) - {"carts_extract", "orders_extract"}:
+        rows = 1 if "impressions" in asset else 2
+        assert [day["dagster/row_count"] for _, day in sorted(shown(result, asset).items())] == [rows, rows, rows, 0]
+    enriched = shown(result, "enriched_impressions")
+    assert (enriched["2025-01-01"]["share_without_history"], enriched["2025-01-03"]["history_length_max"]) == (1, 4)
+    assert enriched["2025-01-03"]["preview"].records[0].data["actions"] == "[22, 21, 12, 11, …]"
+    assert shown(result, "raw_events")["2025-01-03"]["preview"].records[0].data["event_time"] == "2025-01-03 10:00"
+
+
+def test_warning_checks_name_days_files_and_counts(deployment, shop):
+    shop.configure(first_day="2025-01-01", actions_lookback_days=30)
+    shop.put_events("events/new.csv", "2025-01-02 10:00,view,2,7")
+    shop.load()
+    shop.put_events("events/old.csv", "2025-01-01 10:00,view,1,7", "2025-01-02 10:00,view,2,7", "never,view,3,7")
+    shop.put_rankings("impressions/a.csv", ("2025-01-03", "r", 7, [1]))
+    result = deployment.launch("full_load", THREE_DAYS)
+    assert shop.histories() == {"r": [2, 1]}
+    failed = {
+        name: [getattr(check.metadata.get(key), "value", None) for key in ("days", "files", "rows")]
+        for (_, name), check in checks_of(result).items()
+        if not check.passed and check.severity.value == "WARN"
+    }
+    assert failed == {
+        "files_are_readable": [None, "events/old.csv", 1],
+        "files_arrive_in_order": ["2025-01-01 to 2025-01-02", "events/old.csv, events/new.csv", 0],
+        "files_do_not_overlap": ["2025-01-02", "events/new.csv, events/old.csv", 1],
+        "no_rows_behind_watermark": ["2025-01-01 to 2025-01-02", "events/old.csv", 2],
+        "lookback_is_covered": ["2025-01-03", None, 0],
+    }
+    assert shown(result, "landed_files")[None]["sample_rejects"].records[0].data["value"] == "never"
+
+
+@pytest.mark.parametrize(
+    ("fault", "asset", "name"),
+    [
+        (sabotage.lose_clean_rows, "clean_events", "rows_are_accounted_for"),
+        (sabotage.lose_an_extracted_row, "clicks_extract", "extract_matches_clean_events"),
+        (sabotage.misplace_an_action, "enriched_impressions", "histories_match_actions"),
+    ],
+)
+def test_a_blocking_check_fails_the_run_and_names_the_day(deployment, shop, monkeypatch, fault, asset, name):
+    sabotage.fill(shop)
+    fault(monkeypatch)
+    result = deployment.launch("full_load", THREE_DAYS)
+    check = checks_of(result)[asset, name]
+    assert (result.success, check.passed, check.severity.value) == (False, False, "ERROR")
+    assert check.metadata["days"].value == sabotage.BAD_DAY
+    assert sorted(shown(result, asset)) == ["2025-01-01", "2025-01-03"]
+    assert shop.column(f"select distinct dt::varchar from {asset} order by 1") == ["2025-01-01", "2025-01-03"]
+
+
+def test_enriching_alone_names_the_stale_days(deployment, shop):
+    sabotage.fill(shop)
+    deployment.launch("land_files")
+    result = deployment.launch("full_load", assets=["impressions", "enriched_impressions"], partition_key="2025-01-03")
+    [failure] = result.get_step_failure_events()
+    assert "needs actions for 2025-01-01 to 2025-01-02" in failure.step_failure_data.user_failure_data.description
+    assert shop.histories() == {}
+
+
+@pytest.mark.parametrize(
+    ("setting", "job", "rewritten"),
+    [
+        ("actions_normalize_output_mode", "full_load", ["actions"]),
+        ("actions_normalize_output_mode", "daily_increment", []),
+        ("actions_incremental_output_mode", "daily_increment", ["actions"]),
+        ("impressions_output_mode", "daily_increment", ["enriched_impressions"]),
+    ],
+)
+def test_overwrite_rewrites_current_days_and_doubles_nothing(deployment, shop, setting, job, rewritten):
+    sabotage.fill(shop)
+    shop.load()
+    shop.configure(first_day="2025-01-01", **{setting: "overwrite"})
+    assets = ["actions", "enriched_impressions"]
+    markers = [shop.home.partition(asset, THREE_DAYS[1]) / "marker" for asset in assets]
+    for marker in markers:
+        marker.touch()
+    deployment.launch(job, assets=assets, partition_key="2025-01-03")
+    assert [asset for asset, marker in zip(assets, markers, strict=True) if not marker.exists()] == rewritten
+    assert shop.histories() == sabotage.HISTORIES
+
+
+def test_a_file_is_retracted_and_reloaded_from_the_ui(deployment, shop):
+    sabotage.fill(shop)
+    shop.load()
+    config = {"config": {"path": "events/a.csv"}}
+    result = deployment.launch("retract_file", run_config={"ops": {"retract_path": config}})
+    assert shown(result, "retract_path")[None]["retracted"] == 1
+    assert (shop.items(), shop.histories()) == ([], {})
+    deployment.launch("reload_file", run_config={"ops": {"reload_path": config}})
+    deployment.settle()
+    assert shop.histories() == sabotage.HISTORIES
+
+
+def test_a_table_shows_its_columns_as_text(deployment, shop):
+    shop.put("fish/README.md", "# Fish", "## Schema", "- name (string): see `![x](y)`", "- weight (numeric): kg")
+    shop.put("fish/a.csv", "name,colour", "**cod**,grey")
+    deployment.launch("land_files")
+    assert deployment.instance.get_dynamic_partitions("readme_tables") == ["fish"]
+    result = deployment.launch("load_tables", partition_key="fish")
+    metadata = shown(result, "readme_tables")["fish"]
+    assert [(c.name, c.type) for c in metadata["dagster/column_schema"].columns] == [
+        ("name", "VARCHAR"),
+        ("weight", "DOUBLE"),
+    ]
+    assert r"\!\[x\]\(y\)" in metadata["dagster/column_schema"].columns[0].description
+    assert metadata["preview"].records[0].data == {"name": "**cod**", "weight": ""}
+    check = checks_of(result)["readme_tables", "columns_match_readme"]
+    assert not check.passed
+    assert "colour" in check.description
+    assert shop.rows("from fish") == [("**cod**", None)]

@@ -1,0 +1,101 @@
+import shutil
+import time
+
+import dagster as dg
+
+from ingest_assets.defs.runs import home_tags
+from ingest_assets_tests import sabotage
+
+
+def fill(shop, **settings):
+    sabotage.fill(shop)
+    shop.configure(**{"first_day": "2025-01-01", "settle_seconds": 0, **settings})
+
+
+def later(monkeypatch, seconds):
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + seconds)
+
+
+def test_the_sensor_takes_files_to_enriched_impressions_and_tables(deployment, shop):
+    fill(shop)
+    shop.put("fish/README.md", "## Schema", "- weight (integer): grams")
+    shop.put("fish/a.csv", "weight", "12")
+    jobs = ["land_files", "load_tables", "daily_increment", "daily_increment"]
+    assert deployment.settle() == [(job, True) for job in jobs]
+    assert (shop.histories(), shop.column("from fish")) == (sabotage.HISTORIES, [12])
+
+    shop.put("fish/README.md", "## Schema", "- weight (string): grams")
+    assert deployment.settle() == [("land_files", True), ("load_tables", True)]
+    assert shop.column("from fish") == ["12"]
+
+
+def test_the_sensor_waits_for_a_file_to_settle(deployment, shop):
+    shop.load()
+    fill(shop, settle_seconds=3600)
+    shop.put("fish/README.md", "## Schema")
+    deployment.settle()
+    assert shop.items() == []
+    assert "2 files are still being written" in deployment.tick().skip_message
+
+
+def test_the_sensor_never_asks_twice_and_leaves_a_hopeless_file_alone(deployment, shop, monkeypatch):
+    fill(shop)
+    shop.put("events/bad.csv", "not,events", "1,2")
+    [request] = deployment.tick().run_requests
+    assert deployment.tick().run_requests == []
+    deployment.run_request(request)
+    deployment.settle()
+    later(monkeypatch, 10**6)
+    monkeypatch.setattr("ingest_assets.intake.reading.open_delivered", None)
+    assert deployment.tick().skip_message == "Everything is current."
+    assert shop.statuses()["events/bad.csv"] == "refused"
+
+
+def test_a_failed_day_waits_longer_each_time_while_the_others_are_built(deployment, shop, monkeypatch):
+    fill(shop)
+    with monkeypatch.context() as patch:
+        sabotage.lose_clean_rows(patch)
+        deployment.settle()
+        assert shop.histories() == {"r1": [], "r2": [12, 11]}
+        later(monkeypatch, 45)
+        assert deployment.settle() == [("daily_increment", False)]
+    later(monkeypatch, 35)
+    assert deployment.tick().skip_message == "Failed work waits for its retry."
+    later(monkeypatch, 30)
+    deployment.settle()
+    assert shop.histories() == sabotage.HISTORIES
+
+
+def test_the_sensor_waits_for_a_live_run_but_not_for_a_killed_one(deployment, shop, monkeypatch):
+    fill(shop)
+    job = deployment.definitions.resolve_job_def("land_files")
+    run = deployment.instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags=home_tags(shop.home))
+    assert deployment.tick().run_requests == []
+    later(monkeypatch, 90)
+    assert [request.job_name for request in deployment.tick().run_requests] == ["land_files"]
+    assert deployment.instance.get_run_by_id(run.run_id).status == dg.DagsterRunStatus.FAILURE
+
+
+def test_the_sensor_rebuilds_a_deleted_warehouse(deployment, shop):
+    fill(shop)
+    shop.load()
+    shutil.rmtree(shop.home.warehouse)
+    deployment.settle()
+    assert shop.histories() == sabotage.HISTORIES
+
+
+def test_the_schedule_lands_first_and_then_covers_the_stale_days(deployment, shop):
+    fill(shop)
+    definitions = deployment.definitions
+
+    def tick():
+        context = dg.build_schedule_context(
+            deployment.instance, repository_def=definitions.get_repository_def(), resources=definitions.resources
+        )
+        return definitions.resolve_schedule_def("daily_increment").evaluate_tick(context)
+
+    [request] = tick().run_requests
+    deployment.run_request(request, "daily_increment")
+    assert shop.histories() == sabotage.HISTORIES
+    assert tick().skip_message == "Everything is current."

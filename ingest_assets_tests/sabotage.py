@@ -1,0 +1,40 @@
+"""Faults put into the code, each of which one blocking check exists to catch. All hit 2 January only."""
+
+from ingest_assets.events import cleaning
+from ingest_assets.history.kernel import Histories
+from ingest_assets.warehouse import sql
+
+BAD_DAY = "2025-01-02"
+
+
+def fill(shop):
+    """Three days of actions, and a ranking on each."""
+    shop.configure(first_day="2025-01-01")
+    shop.put_events("events/a.csv", *(f"2025-01-0{day} 10:00,view,{day}{n},7" for day in (1, 2, 3) for n in (1, 2)))
+    shop.put_rankings("impressions/a.csv", *((f"2025-01-0{day}", f"r{day}", 7, [1]) for day in (1, 2, 3)))
+
+
+HISTORIES = {"r1": [], "r2": [12, 11], "r3": [22, 21, 12, 11]}
+
+
+def lose_clean_rows(monkeypatch):
+    link = cleaning.link
+    monkeypatch.setattr(cleaning, "link", lambda source, target: BAD_DAY in str(source) or link(source, target))
+
+
+def lose_an_extracted_row(monkeypatch):
+    statement = sql.statement
+    extra = {"history/extract_actions": " where item_id != 21"}
+    monkeypatch.setattr(sql, "statement", lambda name: statement(name) + extra.get(name, ""))
+
+
+def misplace_an_action(monkeypatch):
+    extend = Histories.extend
+
+    def extend_wrongly(self, slots, runs):
+        extend(self, slots, runs)
+        self.items[self.origins[self.filled == 2]] = (
+            99 if 11 in runs.items else self.items[self.origins[self.filled == 2]]
+        )
+
+    monkeypatch.setattr(Histories, "extend", extend_wrongly)

@@ -1,0 +1,76 @@
+import re
+import tomllib
+from datetime import date
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+
+from ingest_assets.errors import UsageError
+from ingest_assets.settings import Settings
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("past_action_count = 5", "past_action_count: unknown setting; did you mean past_actions_count?"),
+        ("past_actions_count = 0", "past_actions_count: "),
+        ("past_actions_count = true", "past_actions_count: "),
+        ("_env_file = 'x'", "_env_file: unknown setting"),
+        ("late_rows = 'drop'", "late_rows: "),
+        ("day_time_zone = 'Mars/Olympus'", "day_time_zone: 'Mars/Olympus' is not a time zone"),
+        ("day_time_zone = 'localtime'", "day_time_zone: "),
+        ("first_day = 'soon'", "first_day: "),
+        ("first_day = 2999-01-01", "first_day: "),
+        ("memory_limit = 'lots'", "memory_limit: "),
+        ("memory_limit = 4", "memory_limit: must be at least"),
+        ("impressions_lookback_days = 400", "impressions_lookback_days: must be at most"),
+        ("engine = 'spark'", "spark_master: "),
+        ("audit_url = 'mysql://me:secret@host/db'", "audit_url: must look like"),
+        ("outputs = { action = 'a' }", "outputs.action: not an output"),
+        ("outputs = { actions = '../a' }", "outputs.actions: "),
+        ("outputs = { actions = 'Files' }", "outputs: two outputs"),
+        ("output_base_path = 'inbox/out'", "output_base_path: "),
+        ("output_base_path = '.'", "output_base_path: "),
+        ("output_base_path = '.ingestion_state'", "output_base_path: "),
+        ("[datasets.shop]\nkinds = 'events'", "datasets.shop.kinds: unknown setting; did you mean kind?"),
+        ("[datasets.shop]\ncolumns = { user_id = 'u' }", "datasets.shop.kind: is missing"),
+        ("[datasets.clicks]\ncolumns = { user_id = 'u' }", "datasets.clicks.columns.user_id: not a column"),
+        ("[datasets.events]\nevent_types = { a = 'like' }", "datasets.events.event_types: 'like' is not an action"),
+        ("[datasets.events]\nencoding = 'klingon'", "datasets.events.encoding: "),
+        ("[datasets.events]\npath = '../up'", "datasets.events.path: "),
+        ("[tables.orders]\nkind = 'orders'", "tables.orders.url: "),
+        ("past_actions_count = ", "can't be read as TOML"),
+    ],
+)
+def test_a_bad_setting_is_named_in_one_line(shop, text, named):
+    shop.configure(text)
+    with pytest.raises(UsageError, match=re.escape(named)) as raised:
+        shop.run()
+    assert "\n" not in str(raised.value)
+    assert "secret" not in str(raised.value)
+
+
+def test_the_environment_overrides_the_file(shop, monkeypatch):
+    shop.configure(past_actions_count=5, first_day="2020-01-01")
+    monkeypatch.setenv("INGEST_ASSETS_PAST_ACTIONS_COUNT", "7")
+    assert (shop.home.settings.past_actions_count, shop.home.settings.first_day) == (7, date(2020, 1, 1))
+
+
+@pytest.mark.parametrize(("name", "value"), [("INGEST_ASSETS_THREADS", "many"), ("INGEST_ASSETS_THREAD", "2")])
+def test_a_bad_variable_is_named(shop, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(UsageError, match=f"^{name}: "):
+        shop.run()
+
+
+def test_the_commented_settings_are_valid_and_complete():
+    template = files("ingest_assets.cli").joinpath("ingest.toml").read_text()
+    values = tomllib.loads("\n".join(re.findall(r"^# (\w+ = .*|\[.*\])$", template, re.MULTILINE)))
+    assert Settings(**values).datasets["shop"].kind == "events"
+    assert set(Settings.model_fields) - set(values) == {"tables"}
+
+
+def test_the_manual_lists_every_setting():
+    manual = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
+    assert [key for key in Settings.model_fields if f"`{key}`" not in manual] == []
