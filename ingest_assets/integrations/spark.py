@@ -68,7 +68,7 @@ class SparkEngine:
                 job.result()
             except (Py4JError, ConnectionError) as error:
                 # A task that failed on every try leaves the application sound.
-                report = _error if "due to stage failure" in str(error) else SESSION.fail
+                report = _error if SESSION.is_running else SESSION.fail
                 raise report(self.home, _cause(error)) from None
             finally:
                 if SESSION.is_running:
@@ -139,12 +139,16 @@ class Session:
 
     @property
     def is_running(self) -> bool:
-        return self._context is not None
+        if not self._context or self._gateway.proc.poll() is not None:
+            return False
+        with suppress(Exception):  # Java may be on its way out.
+            return not self._context._jsc.sc().isStopped()
+        return False
 
     def context(self, home: Home) -> "SparkContext":
         if self._failure and self._failure[0] == home and time.monotonic() < self._failure[1]:
             raise self._failure[2]
-        if not self._context or self._master != home.settings.spark_master:
+        if not (self._context and self.is_running) or self._master != home.settings.spark_master:
             self.close()
             self._master = master = str(home.settings.spark_master)
             if obstacle := _obstacle(master):

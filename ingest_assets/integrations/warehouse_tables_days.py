@@ -99,10 +99,15 @@ class DayReader:
     def _write(self, query: str, names: list[str], day: str) -> Path:
         """Through Arrow, where equal rows give equal bytes however many threads sorted them."""
         target = self.home.stage() / "day.parquet"
-        batches: pa.RecordBatchReader = self.connection.execute(query).to_arrow_reader(ROWS_IN_A_GROUP)
+        batches: pa.RecordBatchReader = self.connection.sql(query).to_arrow_reader(ROWS_IN_A_GROUP)
+        rows = batches.schema.empty_table().rename_columns(names)
         # With the day inside, two empty days are not copies of each other.
-        schema = batches.schema.empty_table().rename_columns(names).schema.with_metadata({"day": day})
-        with pq.ParquetWriter(target, schema, compression="zstd") as writer:
+        with pq.ParquetWriter(target, rows.schema.with_metadata({"day": day}), compression="zstd") as writer:
+            # The batches' sizes vary from one read to the next, and the row groups' must not.
             for batch in batches:
-                writer.write_batch(batch.rename_columns(names))
+                rows = pa.concat_tables([rows, pa.table(batch).rename_columns(names)])
+                while len(rows) >= ROWS_IN_A_GROUP:
+                    writer.write_table(rows[:ROWS_IN_A_GROUP].combine_chunks())
+                    rows = rows[ROWS_IN_A_GROUP:]
+            writer.write_table(rows.combine_chunks())
         return target

@@ -8,7 +8,9 @@ import pytest
 
 from ingest_assets.defs.assembly import build_definitions
 from ingest_assets.integrations import warehouse_tables, warehouse_tables_sources
+from ingest_assets.landing import operations
 from ingest_assets.reporting.findings import files_are_readable
+from ingest_assets.warehouse.engine import LocalEngine, connect
 
 LARGE = 2**63 - 1
 
@@ -57,6 +59,11 @@ def landed(report):
     return [attempt.path.removeprefix("orders/").removesuffix(".table") for attempt in report.attempts]
 
 
+def land(shop):
+    with shop.engine() as engine:
+        return [(attempt.path, attempt.rows_appended) for attempt in operations.land(shop.home, engine)]
+
+
 def failure(report):
     (attempt,) = [attempt for attempt in report.attempts if attempt.status == "failed"]
     assert report.failed and "\n" not in attempt.line
@@ -95,10 +102,10 @@ def test_new_and_recent_days_are_read_and_older_ones_on_reload(shop, warehouse):
 
 def test_row_order_and_threads_change_nothing(shop, in_duckdb):
     in_duckdb.execute("insert into orders select range % 999, range, '2025-01-06 10:00:00+00' from range(130000)")
-    shop.load()
+    assert land(shop)[-1] == ("orders/2025-01-06.table", 130_001)
     in_duckdb.execute("create or replace table orders as from orders order by hash(config_id)")
-    in_duckdb.configure(threads=1)
-    assert not shop.load().attempts
+    with connect({"threads": "1"}) as connection:
+        assert not operations.land(shop.home, LocalEngine(connection))
 
 
 def test_a_retracted_day_stays_out_until_it_changes_or_is_reloaded(shop, in_duckdb):
@@ -132,11 +139,10 @@ def test_every_kind_of_time_column_picks_the_same_days(shop, warehouse, times, k
     warehouse.execute("delete from orders where config_id in (2, 3, 4)")
     warehouse.execute(f"create view timed as select customer_id, config_id, {times} from orders")
     warehouse.configure(f"refresh_days = 1\n{keys}", "timed")
-    shop.load()
+    assert len(land(shop)) == 3
     warehouse.add(3)
     warehouse.correct(5, 6)
-    assert landed(shop.load()) == ["2025-01-03", "2025-01-06"]
-    assert shop.items() == [1, 3, 5, 106]
+    assert land(shop) == [("orders/2025-01-03.table", 1), ("orders/2025-01-06.table", 1)]
 
 
 def test_values_and_odd_names_arrive_exactly(shop, warehouse):
@@ -224,8 +230,9 @@ def test_the_sensor_polls_only_when_it_is_time(shop, in_duckdb, monkeypatch):
     definitions = build_definitions(shop.root)
 
     def tick(cursor=None):
-        context = dg.build_sensor_context(dg.DagsterInstance.ephemeral(), cursor, definitions=definitions)
-        return definitions.resolve_sensor_def("inbox_sensor").evaluate_tick(context)
+        instance, resources = dg.DagsterInstance.ephemeral(), definitions.resources
+        with dg.build_sensor_context(instance, cursor, resources=resources, definitions=definitions) as context:
+            return definitions.resolve_sensor_def("inbox_sensor").evaluate_tick(context)
 
     shop.load()
     monkeypatch.setattr(warehouse_tables.Poll, "read", lambda *_: pytest.fail("a tick read the table"))
