@@ -58,10 +58,11 @@ class Plan:
         most = self.settings.past_actions_count
         raw = {day: fingerprint([source.typed.key for source in self.events[day]]) for day in self.event_days}
         clean = {day: fingerprint(self._cleaning(day)) for day in self.event_days}
-        actions = {day: fingerprint(self._action_content(day), most) for day in self.event_days}
+        content = {day: fingerprint(self._action_content(day)) for day in self.event_days}
+        actions = {day: fingerprint(content[day], most) for day in self.event_days}
         if self.from_sessions:
             with_sessions = [d for d in self.event_days if any(s.typed.days[d].has_sessions for s in self.events[d])]
-            impressions = {day: clean[day] for day in with_sessions}
+            impressions = {day: content[day] for day in with_sessions}
         else:
             impressions = {day: self._ranking_content(day) for day in sorted(self.rankings)}
         padding = self.settings.zero_actions_padding
@@ -84,7 +85,7 @@ class Plan:
         ]
 
     def _action_content(self, day: date) -> list[object]:
-        """As little as settles the day's actions, so that an edit to a long file spares its other days."""
+        """As little as settles the day's actions and sessions, so that an edit to a long file spares its other days."""
         sources, holding = self.events[day], self.settings.late_rows == "hold"
         contested = contested_datasets(day, sources)
         content = [
