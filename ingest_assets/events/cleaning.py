@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 
 from ingest_assets.events.overlap import contested_datasets
@@ -80,7 +80,7 @@ def _find_skipped(
         return []
     deliveries = {source.delivery: rank for rank, source in enumerate(involved)}
     described = ", ".join(
-        f"({sql.literal(s.typed.key)}, {rank}, {deliveries[s.delivery]}, {_timestamp(s.watermark if holding else None)})"
+        f"({sql.literal(s.typed.key)}, {rank}, {deliveries[s.delivery]}, {_held_until(s, holding)})"
         for rank, s in enumerate(involved)
     )
     sql.define(
@@ -92,5 +92,5 @@ def _find_skipped(
     return sql.rows(connection, "select _source, outcome, original, count(*) from skipped_events group by all")
 
 
-def _timestamp(time: datetime | None) -> str:
-    return f"{sql.literal(time) if time else 'null'}::timestamp"
+def _held_until(source: Source, holding: bool) -> str:
+    return f"{sql.literal(source.watermark) if holding and source.watermark else 'null'}::timestamp"

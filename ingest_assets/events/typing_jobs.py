@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ingest_assets.errors import Refused
+from ingest_assets.events.days import by_day
 from ingest_assets.events.layout import find_columns
 from ingest_assets.intake import rejects
 from ingest_assets.intake.records import DayRows, Typed
@@ -57,7 +58,7 @@ class EventJob(TypingJob):
         if self.landed.rows:
             listed, dropped = rejects.write_rejects(connection, marked_rows, staged, self.key)
         if pieces := parts(staged):
-            sql.define(connection, typed_rows=f"select * from {sql.parquet(pieces, sql.BY_DAY)}")
+            sql.define(connection, typed_rows=by_day(map(sql.exact, pieces)))
             summaries = sql.records(connection, sql.statement(self.summary_step()))
         unusable = dropped + sum(day["unusable"] for day in summaries)
         if 2 * unusable > self.landed.rows:

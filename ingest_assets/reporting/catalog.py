@@ -1,15 +1,16 @@
 """Writing catalog.duckdb: built aside and renamed, so an analyst's open connection blocks nothing."""
 
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import gettempdir
+from tempfile import TemporaryDirectory, gettempdir
 from uuid import uuid4
 
 import duckdb
 from pydantic_core import to_json
 
-from ingest_assets.errors import UsageError
+from ingest_assets.errors import IngestError, UsageError, first_line
 from ingest_assets.names import DAILY_ASSETS
 from ingest_assets.outputs import COLUMNS, DESCRIPTIONS, Column
 from ingest_assets.planning.plan import Plan
@@ -49,16 +50,26 @@ def open_catalog(home: Home) -> Connection:
 
 def write_catalog(plan: Plan, files: list[FileRow]) -> None:
     staged = plan.home.stage() / plan.home.catalog.name
-    with connect() as connection:
-        connection.execute(f"attach {sql.literal(staged)} as aside (storage_version 'v1.4.0'); use aside")
-        define_views(connection, plan, files)
-        connection.execute("use memory; detach aside")
+    # Not built in the home: DuckDB misplaces its log where the path holds a `?`.
+    with TemporaryDirectory() as folder, connect() as connection:
+        built = Path(folder, staged.name)
+        connection.execute(f"attach {sql.literal(built)} as _aside (storage_version 'v1.4.0'); use _aside")
+        try:
+            define_views(connection, plan, files)
+            connection.execute("use memory.main; detach _aside")
+        except duckdb.Error as error:
+            raise IngestError(
+                f"{plan.home.catalog}: can't be written: {first_line(error)}; "
+                "if a landed file is lost, restore it from a backup or `reload` its path"
+            ) from None
+        shutil.move(built, staged)
     staged.replace(plan.home.catalog)
 
 
 def define_views(connection: Connection, plan: Plan, files: list[FileRow]) -> None:
     settings = plan.settings
-    schema = sql.identifier(settings.catalog_schema)
+    [(database,)] = sql.rows(connection, "select current_database()")
+    schema = f"{sql.identifier(database)}.{sql.identifier(settings.catalog_schema)}"
 
     def qualified(view: str) -> str:
         return f"{schema}.{sql.identifier(settings.output_name(view))}"
@@ -69,8 +80,9 @@ def define_views(connection: Connection, plan: Plan, files: list[FileRow]) -> No
     _store(connection, "_ingest.file_rows", COLUMNS["files"], files)
     _store(connection, "_ingest.day_rows", COLUMNS["days"], day_rows(plan))
 
-    enriched = f"with enriched_rows as (select * from {qualified('enriched_impressions')})"
+    # No view or macro names another, so all work whatever the catalog is attached as.
     queries = {asset: views.daily_rows(plan, asset) for asset in DAILY_ASSETS if asset != "raw_events"}
+    enriched = f"with enriched_rows as ({queries['enriched_impressions']})"
     queries |= {
         "raw_events": views.raw_events(plan),
         "training_examples": f"{enriched} select * from ({sql.statement('reporting/training_examples')})",
@@ -86,7 +98,7 @@ def define_views(connection: Connection, plan: Plan, files: list[FileRow]) -> No
     latest = sql.statement("reporting/latest_actions").replace("$most", str(settings.past_actions_count))
     connection.execute(
         f"create macro {qualified('latest_actions')}(day) as table with actions_in_lookback as "
-        f"(select * from {qualified('actions')} where dt >= {first_day} and dt < day::date) select * from ({latest})"
+        f"(select * from ({queries['actions']}) where dt >= {first_day} and dt < day::date) select * from ({latest})"
     )
 
     renamed = {name.lower() for name in settings.outputs.values()}

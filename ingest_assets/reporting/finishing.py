@@ -45,7 +45,7 @@ def _stamp(plan: Plan, files: list[FileRow]) -> str:
     settings, catalog = plan.settings, plan.home.catalog.stat()
     return fingerprint(
         LOGIC_VERSION,
-        (str(plan.home.root), catalog.st_size, catalog.st_mtime_ns),
+        (str(plan.home.root), str(plan.home.warehouse), catalog.st_size, catalog.st_mtime_ns),
         (settings.catalog_schema, settings.outputs, settings.first_day, settings.past_actions_count),
         (settings.actions_lookback_days, settings.actions_start_date),
         (files, list(plan.sources_by_key), plan.stale_tables, plan.expected),

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+from ingest_assets.events.days import by_day
 from ingest_assets.events.layout import find_columns
 from ingest_assets.intake.landed import landed_rows
 from ingest_assets.intake.routing import Router
@@ -22,14 +23,12 @@ def daily_rows(plan: Plan, asset: str) -> str:
     current = {day: manifest for day in published if (manifest := plan.current(asset, day))}
     if not any(name.endswith(".parquet") for manifest in current.values() for name in manifest.files):
         return sql.no_rows(COLUMNS[asset])
-    pattern = sql.literal(sql.exact(plan.home.output(asset)) + "/dt=*/*.parquet")
-    names = ", ".join(column.name for column in COLUMNS[asset])
+    folders = [f"{sql.exact(plan.home.output(asset))}/dt=*"]
     if len(current) < len(published):
         # A stale day may be damaged, so it must not even be opened.
-        pattern = sql.literals(
-            sql.exact(plan.home.partition(asset, day)) + "/*.parquet" for day in sorted(current) if current[day].files
-        )
-    return f"select {names} from read_parquet({pattern}, {sql.BY_DAY})"
+        folders = [sql.exact(plan.home.partition(asset, day)) for day in sorted(current) if current[day].files]
+    names = ", ".join(column.name for column in COLUMNS[asset])
+    return f"select {names} from ({by_day(f'{folder}/*.parquet' for folder in folders)})"
 
 
 def only_day(source: Source) -> object:
@@ -83,7 +82,7 @@ def delivered_rows(plan: Plan, sources: list[Source]) -> str:
 def _lines_by_day(line: str, patterns: list[str]) -> str:
     if not patterns:
         return "select '' as _source, 0::bigint as _line, null::date as dt where false"
-    return f"select _source, {line} as _line, dt from read_parquet({sql.literals(patterns)}, {sql.BY_DAY})"
+    return f"select _source, {line} as _line, dt from ({by_day(patterns)})"
 
 
 def rejects(plan: Plan) -> str:
