@@ -1,0 +1,91 @@
+"""Each check that warns, passing and failing."""
+
+from ingest_assets.reporting import findings
+from ingest_assets_tests.events.rows import january, view
+
+ALL_DAYS = january(*range(1, 32))
+README = ("# Fish", "## Schema", "- id (integer): The key.", "- name (string): Its name.")
+
+
+def messages(found):
+    return [finding.message for finding in found]
+
+
+def test_tidy_files_pass_every_check(shop):
+    shop.put_events("events/a.csv", view(2, 2))
+    shop.put_events("events/b.csv", view(1, 1))
+    shop.put("fish/README.md", *README)
+    shop.put("fish/a.csv", "id,name", "1,cod")
+    shop.load()
+    shop.put_events("events/c.csv", view(2, 2, "10:00:01"))
+    shop.put_rankings("impressions/a.csv", ("2024-01-03", "r", 1, [9]))
+    assert findings.all_findings(shop.load().plan) == []
+
+
+def test_files_are_readable(shop):
+    shop.put("events/refused.csv", "x,y", "1,2")
+    shop.put("waiting.csv", "x,y", "1,2")
+    shop.put_events("events/dayless.csv", view(1, 1), "never,view,1,1", "1999-01-01,view,1,1")
+    found = findings.files_are_readable(shop.run().plan)
+    assert [(*finding.files, finding.rows) for finding in found] == [
+        ("events/refused.csv", 0),
+        ("waiting.csv", 0),
+        ("events/dayless.csv", 2),
+    ]
+
+
+def test_a_file_that_arrives_out_of_order_and_its_late_rows(shop):
+    shop.put_events("events/new.csv", view(3, 1))
+    shop.load()
+    shop.put_events("events/old.csv", view(1, 2), view(3, 3), view(4, 4))
+    plan = shop.load().plan
+    [finding] = findings.files_arrive_in_order(plan, ALL_DAYS)
+    assert finding.files == ["events/old.csv", "events/new.csv"]
+    assert findings.files_arrive_in_order(plan, january(2)) == findings.no_rows_behind_watermark(plan, january(4)) == []
+    for policy, effect in (("restate", "loaded, and"), ("hold", "held, and")):
+        shop.configure(late_rows=policy)
+        [finding] = findings.no_rows_behind_watermark(shop.load().plan, ALL_DAYS)
+        assert (finding.files, finding.days, finding.rows) == (["events/old.csv"], january(1, 3), 2)
+        assert effect in finding.message
+
+
+def test_files_do_not_overlap(shop):
+    shop.put_events("events/a.csv", view(1, 1), view(2, 2))
+    shop.put_events("events/b.csv", view(1, 3), view(2, 2))
+    shop.put("clicks/a.csv", "customer_id,item_id,dt", "1,4,2024-01-02")
+    shop.put("clicks/b.csv", "customer_id,item_id,dt", "1,4,2024-01-02", "1,5,2024-01-02")
+    plan = shop.load().plan
+    assert findings.files_do_not_overlap(plan, january(1)) == []
+    assert messages(findings.files_do_not_overlap(plan, ALL_DAYS)) == [
+        "events/b.csv shares 1 row with events/a.csv on 2024-01-02: loaded once",
+        "clicks/b.csv shares 1 row with clicks/a.csv on 2024-01-02: kept, as they have a date but no time",
+    ]
+
+
+def test_lookback_is_covered(shop):
+    shop.put_events("events/a.csv", *(view(day, 1) for day in (1, 2, 3, 5)))
+    shop.put("previous_orders/a.csv", "customer_id,config_id,order_date", *(f"1,1,{d}" for d in january(1, 3, 5, 7)))
+    shop.put_rankings("impressions/a.csv", *((day, "r", 1, [9]) for day in january(4, 6, 7)))
+    plan = shop.load().plan
+    gap = "events is usually daily, but has nothing on 2024-01-04"
+    assert findings.lookback_is_covered(plan, january(4)) == []
+    assert messages(findings.lookback_is_covered(plan, january(6))) == [gap]
+    assert messages(findings.lookback_is_covered(plan, january(7))) == [
+        "2024-01-07: incomplete, since events reaches only 2024-01-05; rebuilt when the rest arrives",
+        gap,
+    ]
+    for setting, value in (("actions_lookback_days", 364), ("actions_start_date", "2023-06-01")):
+        shop.configure(**{setting: value})
+        assert messages(findings.lookback_is_covered(shop.plan, january(4))) == [
+            f"{setting} makes histories reach back less than a year"
+        ]
+
+
+def test_columns_match_readme(shop):
+    shop.put("fish/README.md", *README)
+    shop.put("fish/extra.csv", "id,name,fins", "1,cod,3")
+    shop.put("fish/good.csv", "id,name", "2,eel")
+    shop.put("fish/rejected.csv", "id,name", "3,ray", "x,dab")
+    extra, rejected = findings.columns_match_readme(shop.load().plan, ["fish"])
+    assert (extra.files, rejected.files, rejected.rows) == (["fish/extra.csv"], ["fish/rejected.csv"], 1)
+    assert "fins" in extra.message
