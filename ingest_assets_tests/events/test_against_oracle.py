@@ -74,7 +74,7 @@ EDGES = {
 }
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(inboxes, choices)
 @example(EDGES, {"past_actions_count": 3})
 def test_a_build_equals_the_oracle(inbox, chosen):

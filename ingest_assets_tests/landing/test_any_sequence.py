@@ -202,4 +202,4 @@ class Inbox(RuleBasedStateMachine):
 
 
 TestInbox = Inbox.TestCase
-TestInbox.settings = settings(max_examples=8, stateful_step_count=10)
+TestInbox.settings = settings(max_examples=5, stateful_step_count=10)

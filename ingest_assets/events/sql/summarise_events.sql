@@ -9,9 +9,9 @@ events as (
 final as (
     select
         dt,
-        count(*) as "rows",
-        min(event_time) as "first",
-        max(event_time) as "last",
+        count(*) as rows,
+        min(event_time) as first,
+        max(event_time) as last,
         count(*) filter (where user_id is null or product_id is null) as unusable,
         count(user_session) > 0 as has_sessions,
         sum(hash(hash(event_time, event_type, product_id, user_id, user_session)))::varchar as digest

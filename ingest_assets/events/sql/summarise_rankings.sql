@@ -9,12 +9,12 @@ rankings as (
 final as (
     select
         dt,
-        sum(len(_lines))::bigint as "rows",
-        dt::timestamp as "first",
-        dt::timestamp as "last",
+        sum(len(_lines))::bigint as rows,
+        dt::timestamp as first,
+        dt::timestamp as last,
         0 as unusable,
         sum(hash(hash(ranking_id, customer_id, impressions)))::varchar
-        || case when count(*) > count(distinct (ranking_id, customer_id)) then any_value(_source) else '' end
+        || case when count(*) > count(distinct row(ranking_id, customer_id)) then any_value(_source) else '' end
             as digest
     from rankings
     group by dt
