@@ -7,17 +7,17 @@ from pathlib import Path
 
 import dagster as dg
 
-from ingest_assets.definitions import build_definitions
-from ingest_assets.defs.automation import inbox_sensor
+from ingest_assets.defs.assembly import build_definitions
 
 
 def main(home: Path) -> None:
-    resources = build_definitions(home).resources
+    definitions = build_definitions(home)
+    inbox_sensor = definitions.resolve_sensor_def("inbox_sensor")
     times = []
     cursor = None
     with dg.DagsterInstance.ephemeral() as instance:
         for _ in range(5):
-            with dg.build_sensor_context(instance=instance, resources=resources, cursor=cursor) as context:
+            with dg.build_sensor_context(instance=instance, definitions=definitions, cursor=cursor) as context:
                 start = time.perf_counter()
                 tick = inbox_sensor.evaluate_tick(context)
                 times.append(time.perf_counter() - start)

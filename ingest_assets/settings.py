@@ -178,6 +178,10 @@ class Settings(BaseSettings):
         names = [self.output_name(view).lower() for view in (*BUILT_IN_VIEWS, "readme_tables")]
         if len(set(names)) < len(names):
             raise ValueError("outputs: two outputs would have one name")
+        if both := set(self.datasets) & set(self.tables):
+            raise ValueError(f"tables.{min(both)}: there is a [datasets] section of that name too; rename one")
+        if changing := [name for name, table in self.tables.items() if table.on_change]:
+            raise ValueError(f"tables.{changing[0]}.on_change: a changed day always replaces its rows")
         for section, datasets in (("datasets", self.datasets), ("tables", self.tables)):
             for name, dataset in datasets.items():
                 _check_kind(section, name, dataset)

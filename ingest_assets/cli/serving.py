@@ -43,4 +43,4 @@ def serve(home: Home, port: int) -> None:
         "--log-level",
         "warning",
     ]
-    os.execve(sys.executable, [sys.executable, "-m", *command], environment)
+    os.execve(sys.executable, [sys.executable, "-W", "ignore:Function `dev_command`", "-m", *command], environment)

@@ -37,8 +37,8 @@ def build_definitions(home: str | os.PathLike[str] | None = None, *, finish_each
             *(daily_asset(name, partitions, settings) for name in DAILY_ASSETS),
         ],
         jobs=[*jobs.values(), reload_file, retract_file],
-        sensors=[inbox_sensor([jobs["land_files"], jobs["load_tables"], jobs["daily_increment"]], settings)],
-        schedules=[daily_schedule(jobs["daily_increment"], settings)],
+        sensors=[inbox_sensor([jobs["land_files"], jobs["load_tables"], jobs["daily_increment"]], opened)],
+        schedules=[daily_schedule(jobs["daily_increment"], opened)],
         resources={"home": HomeResource(root=str(opened.root), finish_each_run=finish_each_run)},
         # A process for each step would cost more than most steps do.
         executor=dg.in_process_executor,

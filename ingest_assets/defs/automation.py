@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import dagster as dg
 
 from ingest_assets.defs.file_assets import match_table_partitions
-from ingest_assets.defs.resources import HomeResource, open_engine
+from ingest_assets.defs.resources import open_engine
 from ingest_assets.defs.runs import has_live_runs, range_tags
 from ingest_assets.intake.ledger import Ledger
 from ingest_assets.integrations import spark, syncing
@@ -21,7 +21,7 @@ from ingest_assets.planning.building import build_table
 from ingest_assets.planning.plan import Plan
 from ingest_assets.planning.runs import RangeRun, next_runs, stale_work
 from ingest_assets.reporting.finishing import finish, is_finished
-from ingest_assets.settings import Settings
+from ingest_assets.warehouse.home import Home
 from ingest_assets.warehouse.publishing import fingerprint
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Backoff:
         return json.dumps({work: tried for work, tried in self.tried.items() if work in wanted})
 
 
-def inbox_sensor(jobs: Sequence["ExecutableDefinition"], loaded_with: Settings) -> dg.SensorDefinition:
+def inbox_sensor(jobs: Sequence["ExecutableDefinition"], loaded: Home) -> dg.SensorDefinition:
     @dg.sensor(
         name="inbox_sensor",
         description="Lands new and changed files once they are still, then builds whatever is stale.",
@@ -61,17 +61,13 @@ def inbox_sensor(jobs: Sequence["ExecutableDefinition"], loaded_with: Settings) 
         minimum_interval_seconds=5,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def sensor(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.SensorResult:
-        opened = home.open()
+    def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        opened = Home.open(loaded.root)
         if opened.is_busy() or has_live_runs(context.instance, opened):
             return dg.SensorResult(skip_reason="A run is in progress.")
-        if (opened.settings.first_day, opened.settings.day_time_zone) != (
-            loaded_with.first_day,
-            loaded_with.day_time_zone,
-        ):
-            return dg.SensorResult(
-                skip_reason="first_day or day_time_zone changed the partitions: reload the definitions."
-            )
+        for key in ("first_day", "day_time_zone"):
+            if getattr(opened.settings, key) != getattr(loaded.settings, key):
+                return dg.SensorResult(skip_reason=f"{key} changed the partitions: reload the definitions.")
         ledger = Ledger(opened)
         found, plan = survey(opened, ledger, settled_only=True, thorough=False), Plan(opened, ledger)
         match_table_partitions(context.instance, plan)
@@ -116,16 +112,16 @@ def _requests(plan: Plan, landing: list[str], backoff: Backoff) -> tuple[list[dg
     return requests, wanted
 
 
-def daily_schedule(job: "ExecutableDefinition", settings: Settings) -> dg.ScheduleDefinition:
+def daily_schedule(job: "ExecutableDefinition", loaded: Home) -> dg.ScheduleDefinition:
     @dg.schedule(
         "0 2 * * *",
         name="daily_increment",
         description="For homes that keep the sensor off: lands the inbox, and builds the stale days in one run.",
         job=job,
-        execution_timezone=settings.day_time_zone,
+        execution_timezone=loaded.settings.day_time_zone,
     )
-    def schedule(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
-        opened = home.open()
+    def schedule() -> dg.RunRequest | dg.SkipReason:
+        opened = Home.open(loaded.root)
         # This process lives on, and must not keep the executors from the run that it asks for.
         with opened.writing(), open_engine(opened) as engine, closing(spark.SESSION):
             land(opened, engine, settled_only=True)

@@ -50,12 +50,14 @@ def of_day(manifest: Manifest | None) -> Metadata:
 def of_files(plan: Plan, connection: Connection) -> Metadata:
     files = sorted(file_rows(plan), key=lambda file: str(file.processed_at), reverse=True)
     files.sort(key=lambda file: file.status not in ("refused", "waiting"))
-    shown = ("path", "status", "table_name", "rows_appended", "rows_skipped", "message")
+    shown = ("path", "status", "table_name", "rows_appended", "rows_skipped")
     statuses = Counter(file.status for file in files)
     return {
         "dagster/row_count": len(files),
         **{status: statuses[status] for status in STATUSES},
         "files": table([{name: getattr(file, name) for name in shown} for file in files[:MOST_ROWS]]),
+        # A table of their own, since Dagster would squeeze a column of long texts.
+        "messages": table([{"message": f"{file.path}: {file.message}"} for file in files if file.message]),
         "sample_rejects": table(sample_rejects(plan, connection)),
         "watermarks": table([{"dataset": name, "newest": time} for name, time in plan.loaded.watermarks.items()]),
     }

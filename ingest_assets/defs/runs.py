@@ -13,6 +13,8 @@ from ingest_assets.warehouse.publishing import fingerprint
 _INSTANCE_SETTINGS = """\
 telemetry:
   enabled: false
+nux:
+  enabled: false
 retention:
   sensor:
     purge_after_days:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ingest_assets.errors import Refused
-from ingest_assets.events.typing_jobs import EventJob, Reading
+from ingest_assets.events.event_job import EventJob, Reading
 from ingest_assets.intake import rejects
 from ingest_assets.intake.rejects import Fault
 from ingest_assets.intake.values import Cell, ValueReader

@@ -10,7 +10,7 @@ from ingest_assets.warehouse.sql import Connection
 from ingest_assets.warehouse.staged import Staged
 
 # Small groups let a range of customers be read without much of its neighbours.
-ACTION_ROW_GROUPS = f"row_group_size 32768, {sql.IDS}"
+ACTION_ROW_GROUPS = f"row_group_size 32768, {sql.NO_DICTIONARIES}"
 
 
 def extract_day(home: Home, asset: str, day: date, connection: Connection) -> Staged:
@@ -27,7 +27,7 @@ def extract_day(home: Home, asset: str, day: date, connection: Connection) -> St
     )
     # Counting by bucket first spares a hash table of all customers, of whom few pass the cap in one day.
     connection.execute(f"create temp table over_cap as {sql.statement('history/count_over_cap')}", {"most": most})
-    options = f"{sql.IDS}, {sql.ANY_ORDER}"
+    options = f"{sql.NO_DICTIONARIES}, {sql.ANY_ORDER}"
     sql.write(connection, sql.statement("history/extract_actions"), folder / DAY_FILE, options, most=most)
 
     written = sql.count(connection, [folder / DAY_FILE])

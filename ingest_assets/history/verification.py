@@ -47,7 +47,7 @@ def find_differences(
 
     everyone = sorted({customer for of_day in sampled.values() for customer in of_day})
     action_files = [home.partition("actions", day) / DAY_FILE for day in action_days]
-    actions = f"select * from {sql.parquet(action_files, sql.BY_DAY)} where customer_id in {everyone}"
+    actions = f"select * from ({sql.by_day(map(sql.exact, action_files))}) where customer_id in {everyone}"
     sql.define(
         connection,
         sampled_rankings=of_days({day: [home.partition("impressions", day) / DAY_FILE] for day in sampled}),

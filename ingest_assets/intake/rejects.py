@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from ingest_assets.intake.values import Cell, ValueReader
+from ingest_assets.intake.values import Cell, ValueReader, Wanted
 from ingest_assets.warehouse import sql
 from ingest_assets.warehouse.publishing import REJECTS
 from ingest_assets.warehouse.sql import Connection
-
-Wanted = Literal["integer", "number", "boolean", "time", "date"]
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ class CandidateReader:
         file, entry, reload = candidate.file, candidate.entry, candidate.reload
         if entry.error:
             raise Refused(entry.error)
-        md5 = candidate.md5 = file.md5 if file.md5 and file.stat == entry.stat and not reload else _md5(entry)
+        md5 = candidate.md5 = file.md5 if file.md5 and file.stat == entry.stat and not reload else md5_of(entry)
         if md5 == file.md5 and not reload and _is_settled(file, candidate.context):
             return
 
@@ -105,7 +105,7 @@ def _is_settled(file: FileRecord, context: str) -> bool:
     return file.status == "accepted" and bool(current) and not current[0].note
 
 
-def _md5(entry: Entry) -> str:
+def md5_of(entry: Entry) -> str:
     digest = hashlib.md5(usedforsecurity=False)
     try:
         with reading.open_delivered(Path(entry.location), entry.member) as stream:

@@ -1,11 +1,14 @@
 """The three things that change the loaded files: land, reload and retract."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
+from ingest_assets.errors import Refused
 from ingest_assets.intake.ledger import Ledger
 from ingest_assets.intake.records import Attempt
 from ingest_assets.integrations.warehouse_tables import Poll, due_tables
 from ingest_assets.landing.attempts import attempt_of, now
+from ingest_assets.landing.candidates import md5_of
 from ingest_assets.landing.loader import Loader
 from ingest_assets.landing.paths import known_paths
 from ingest_assets.landing.survey import survey
@@ -67,7 +70,12 @@ def retract(home: Home, engine: Engine, path: str) -> list[Attempt]:
         retype(home, engine)
         ledger = Ledger(home)
         files = [ledger.files[path] for path in known_paths(home, path)]
+        present = survey(home, ledger).inbox.entries
         for file in files:
+            # What is meant is the file as it is now, even if it has changed since it was read.
+            if (entry := present.get(file.path)) and entry.stat != file.stat:
+                with suppress(Refused):
+                    file.md5, file.stat = md5_of(entry), entry.stat
             file.status, file.message, file.processed_at = "retracted", "", now()
             for version in file.versions:
                 version.retracted = True

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from ingest_assets.errors import IngestError, Refused
+from ingest_assets.events.actions_job import ActionsJob
 from ingest_assets.events.layout import expected_names, find_columns
 from ingest_assets.events.ranking_job import RankingsJob
-from ingest_assets.events.typing_jobs import ActionsJob
 from ingest_assets.intake.landed import Landed
 from ingest_assets.intake.ledger import Ledger
 from ingest_assets.intake.records import Document, Version

@@ -42,7 +42,7 @@ def _days_in_history(plan: Plan, customer: int, window: list[date], connection: 
     """`actions` is sorted by customer, so this reads little of it, and spares most of `clean_events`."""
     require_current(plan, "actions", window)
     files = [plan.home.partition("actions", day) / DAY_FILE for day in window]
-    sql.define(connection, window_actions=f"select * from {sql.parquet(files, sql.BY_DAY)}")
+    sql.define(connection, window_actions=sql.by_day(map(sql.exact, files)))
     step = sql.statement("reporting/explain_days")
     days = [day for (day,) in sql.rows(connection, step, customer=customer, most=plan.settings.past_actions_count)]
     _require_unchanged(plan, "actions", window)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from pathlib import Path
 
-from ingest_assets.events.days import by_day
 from ingest_assets.events.layout import find_columns
 from ingest_assets.intake.landed import landed_rows
 from ingest_assets.intake.routing import Router
@@ -28,7 +27,7 @@ def daily_rows(plan: Plan, asset: str) -> str:
         # A stale day may be damaged, so it must not even be opened.
         folders = [sql.exact(plan.home.partition(asset, day)) for day in sorted(current) if current[day].files]
     names = ", ".join(column.name for column in COLUMNS[asset])
-    return f"select {names} from ({by_day(f'{folder}/*.parquet' for folder in folders)})"
+    return f"select {names} from ({sql.by_day(f'{folder}/*.parquet' for folder in folders)})"
 
 
 def only_day(source: Source) -> object:
@@ -82,7 +81,7 @@ def delivered_rows(plan: Plan, sources: list[Source]) -> str:
 def _lines_by_day(line: str, patterns: list[str]) -> str:
     if not patterns:
         return "select '' as _source, 0::bigint as _line, null::date as dt where false"
-    return f"select _source, {line} as _line, dt from ({by_day(patterns)})"
+    return f"select _source, {line} as _line, dt from ({sql.by_day(patterns)})"
 
 
 def rejects(plan: Plan) -> str:

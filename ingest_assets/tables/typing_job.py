@@ -6,9 +6,9 @@ from pathlib import Path
 from ingest_assets.errors import Refused
 from ingest_assets.intake import rejects
 from ingest_assets.intake.records import Description, Typed
-from ingest_assets.intake.rejects import Fault, Wanted
+from ingest_assets.intake.rejects import Fault
 from ingest_assets.intake.typing_job import TypingJob
-from ingest_assets.intake.values import ValueReader
+from ingest_assets.intake.values import ValueReader, Wanted
 from ingest_assets.names import name_key
 from ingest_assets.outputs import Column as TableColumn
 from ingest_assets.phrases import counted, listed

@@ -16,10 +16,9 @@ if TYPE_CHECKING:
 Connection: TypeAlias = "DuckDBPyConnection"
 
 PARQUET = "format parquet, compression zstd, compression_level 1, parquet_version v2"
-# For columns of ids and times, where trying to build a dictionary only costs time.
-IDS = "dictionary_size_limit 64"
+# Building a dictionary of ids or times takes long, and is then given up or saves little.
+NO_DICTIONARIES, FEW_DICTIONARIES = "dictionary_size_limit 64", "dictionary_size_limit 4096"
 ANY_ORDER = "preserve_order false"
-BY_DAY = "hive_partitioning = true, hive_types = {'dt': date}"
 
 
 def identifier(name: str) -> str:
@@ -42,6 +41,15 @@ def exact(path: Path) -> str:
 
 def parquet(paths: Iterable[Path], options: str = "hive_partitioning = false") -> str:
     return f"read_parquet({literals(map(exact, paths))}, {options})"
+
+
+def by_day(patterns: Iterable[str]) -> str:
+    """A query for the Parquet files in folders of a day each, with `dt`. A filter on `dt` skips the other days' files.
+
+    DuckDB's Hive partitioning would take the first `dt=` of a path, which may be above the home.
+    """
+    files = f"read_parquet({literals(patterns)}, hive_partitioning = false, filename = true)"
+    return f"select * exclude (filename), regexp_extract(filename, '/dt=([^/]+)/[^/]+$', 1)::date as dt from {files}"
 
 
 def no_rows(columns: Iterable[Column]) -> str:

@@ -27,7 +27,9 @@ class Deployment:
     def tick(self):
         definitions = self.definitions
         with dg.build_sensor_context(
-            self.instance, self.cursor, definitions=definitions, resources=definitions.resources
+            self.instance,
+            self.cursor,
+            definitions=definitions,
         ) as context:
             result = definitions.resolve_sensor_def("inbox_sensor").evaluate_tick(context)
         self.cursor = result.cursor or self.cursor

@@ -91,7 +91,8 @@ def test_the_schedule_lands_first_and_then_covers_the_stale_days(deployment, sho
 
     def tick():
         context = dg.build_schedule_context(
-            deployment.instance, repository_def=definitions.get_repository_def(), resources=definitions.resources
+            deployment.instance,
+            repository_def=definitions.get_repository_def(),
         )
         return definitions.resolve_schedule_def("daily_increment").evaluate_tick(context)
 

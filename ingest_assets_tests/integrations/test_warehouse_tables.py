@@ -179,7 +179,8 @@ def test_rankings_can_come_from_a_json_column(shop, warehouse):
 def test_rows_without_a_time_are_reported_until_they_have_one(shop, warehouse):
     shop.load()
     warehouse.execute("insert into orders values (7, 8, null), (7, 9, 'infinity')")
-    shop.run()
+    shop.load()
+    assert shop.rows("select path, dropped from rejects") == [("orders/undated.table", True)] * 2
     (finding,) = files_are_readable(shop.plan)
     assert finding.message.startswith("orders/undated.table") and "2 rows" in finding.message
 
@@ -230,8 +231,8 @@ def test_the_sensor_polls_only_when_it_is_time(shop, in_duckdb, monkeypatch):
     definitions = build_definitions(shop.root)
 
     def tick(cursor=None):
-        instance, resources = dg.DagsterInstance.ephemeral(), definitions.resources
-        with dg.build_sensor_context(instance, cursor, resources=resources, definitions=definitions) as context:
+        instance = dg.DagsterInstance.ephemeral()
+        with dg.build_sensor_context(instance, cursor, definitions=definitions) as context:
             return definitions.resolve_sensor_def("inbox_sensor").evaluate_tick(context)
 
     shop.load()

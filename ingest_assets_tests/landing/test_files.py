@@ -7,7 +7,7 @@ import zipfile
 import duckdb
 import pytest
 
-from ingest_assets.events.typing_jobs import ActionsJob
+from ingest_assets.events.event_job import ActionsJob
 from ingest_assets.intake import reading
 from ingest_assets_tests.events.rows import view
 from ingest_assets_tests.shop import EVENTS

@@ -59,7 +59,7 @@ def no_file_larger_than(size):
     [
         "ingest_assets.intake.reading.land",
         "ingest_assets.intake.ledger.Ledger.save",
-        "ingest_assets.events.typing_jobs.EventJob.write",
+        "ingest_assets.events.event_job.EventJob.write",
         "ingest_assets.history.extracts.extract_day",
         "ingest_assets.history.extracts.union_day",
         "ingest_assets.planning.histories.roll_up",

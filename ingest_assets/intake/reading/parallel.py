@@ -49,7 +49,10 @@ def land(connection: sql.Connection, text: Text, layout: Layout, target: Path, s
     rest = rows[whole:]
     copy = scratch / "body.parquet" if rest else target
     try:
-        if sql.write(connection, _query(body, fitter), copy, "use_tmp_file false") != body_rows:
+        if (
+            sql.write(connection, _query(body, fitter), copy, f"use_tmp_file false, {sql.FEW_DICTIONARIES}")
+            != body_rows
+        ):
             return None
     except (duckdb.InvalidInputException, duckdb.ConversionException):
         return None
