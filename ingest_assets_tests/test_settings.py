@@ -40,6 +40,7 @@ from ingest_assets.settings import Settings
         ("[datasets.events]\nencoding = 'klingon'", "datasets.events.encoding: "),
         ("[datasets.events]\npath = '../up'", "datasets.events.path: "),
         ("[tables.orders]\nkind = 'orders'", "tables.orders.url: "),
+        ("[datasets.clicks]\n[tables.clicks]\nurl = 'a.duckdb'\ntable = 'c'", "tables.clicks: there is a"),
         ("past_actions_count = ", "can't be read as TOML"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,8 @@ from ingest_assets.landing.typist import result_or_problem
 from ingest_assets.warehouse.engine import Engine
 from ingest_assets.warehouse.home import Home
 from ingest_assets.warehouse.publishing import move_durably
+
+LARGE_BYTES = 1 << 26
 
 
 @dataclass
@@ -58,34 +61,53 @@ class CandidateReader:
         file, entry, reload = candidate.file, candidate.entry, candidate.reload
         if entry.error:
             raise Refused(entry.error)
-        md5 = candidate.md5 = file.md5 if file.md5 and file.stat == entry.stat and not reload else md5_of(entry)
-        if md5 == file.md5 and not reload and _is_settled(file, candidate.context):
-            return
-
-        versions = (self.contents.moved_from(file, md5) or file).versions
         header = partial(reading.peek_header, Path(entry.location), entry.member)
-        placement = self.placer.place(file.path, header, versions[-1] if versions else None)
-        how = reading_of(placement.options)
-        same = [v for v in self.contents.landed(md5) if (v.reading, v.context) == (how, candidate.context)]
-        if same and not reload and (self.home.landed / same[0].copy_name).exists():
-            copy_name, landed = same[0].copy_name, same[0].landed
+        if self._is_surely_new(candidate):
+            # Nothing hangs on its MD5 yet, and hashing takes one core as long as landing takes several.
+            with ThreadPoolExecutor(1) as pool:
+                hashing = pool.submit(md5_of, entry)
+                try:
+                    placement = self.placer.place(file.path, header, None)
+                    copy_name, landed = self._land(entry, placement)
+                finally:
+                    md5 = candidate.md5 = hashing.result()
         else:
-            copy_name = f"{md5}-{uuid4().hex[:8]}.parquet"
-            landed = self._land(entry, placement, copy_name)
+            md5 = candidate.md5 = file.md5 if file.md5 and file.stat == entry.stat and not reload else md5_of(entry)
+            if md5 == file.md5 and not reload and _is_settled(file, candidate.context):
+                return
+            versions = (self.contents.moved_from(file, md5) or file).versions
+            placement = self.placer.place(file.path, header, versions[-1] if versions else None)
+            copy_name, landed = self._known_copy(candidate, md5, placement) or self._land(entry, placement)
+
         candidate.job = placement.job(copy_name, landed)
         candidate.version = Version(
             md5=md5,
             copy_name=copy_name,
             landed=landed,
-            reading=how,
+            reading=reading_of(placement.options),
             arrival=self.scan,
             found=file.found,
             context=candidate.context,
             readmes=placement.readmes,
         )
 
-    def _land(self, entry: Entry, placement: Placement, copy_name: str) -> Landed:
-        connection, source = self.engine.connection, Path(entry.location)
+    def _is_surely_new(self, candidate: Candidate) -> bool:
+        size = candidate.entry.stat[0]
+        if size < LARGE_BYTES or candidate.file.md5 or candidate.entry.member:
+            return False
+        return not any(
+            file.md5 and (not file.stat or file.stat[0] == size) for file in self.contents.ledger.files.values()
+        )
+
+    def _known_copy(self, candidate: Candidate, md5: str, placement: Placement) -> tuple[str, Landed] | None:
+        wanted = reading_of(placement.options), candidate.context
+        for version in () if candidate.reload else self.contents.landed(md5):
+            if (version.reading, version.context) == wanted and (self.home.landed / version.copy_name).exists():
+                return version.copy_name, version.landed
+        return None
+
+    def _land(self, entry: Entry, placement: Placement) -> tuple[str, Landed]:
+        connection, source, copy_name = self.engine.connection, Path(entry.location), f"{uuid4().hex}.parquet"
         copy, scratch = self.home.stage() / copy_name, self.home.stage()
         try:
             landed = reading.land(
@@ -94,7 +116,7 @@ class CandidateReader:
         finally:
             shutil.rmtree(scratch)
         move_durably(copy, self.home.landed / copy_name)
-        return landed
+        return copy_name, landed
 
 
 def _is_settled(file: FileRecord, context: str) -> bool:

@@ -13,7 +13,7 @@ from ingest_assets.intake.routing import reading_of
 from ingest_assets.intake.typing_job import TypingJob
 from ingest_assets.landing.attempts import attempt_of, now
 from ingest_assets.landing.placing import Placement, Placer, Waiting
-from ingest_assets.warehouse.engine import Engine
+from ingest_assets.warehouse.engine import BYTES_FOR_A_ROW, Engine, side_by_side
 from ingest_assets.warehouse.home import Home
 from ingest_assets.warehouse.publishing import publish, read_manifest
 from ingest_assets.warehouse.sql import Connection
@@ -55,7 +55,9 @@ class Typist:
                 results[job.key] = Typed.model_validate(manifest.facts["typed"])
         fresh = {job.key: job for job in jobs if job.key not in results}
         units = [partial(type_copy, job) for job in fresh.values()]
-        for key, result in zip(fresh, self.engine.map(units), strict=True):
+        most_rows = max((job.landed.rows for job in fresh.values()), default=0)
+        at_once = side_by_side(self.home.settings, most_rows * BYTES_FOR_A_ROW)
+        for key, result in zip(fresh, self.engine.map(units, at_once), strict=True):
             if isinstance(result, Exception):
                 results[key] = result
             else:

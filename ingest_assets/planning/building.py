@@ -17,7 +17,7 @@ from ingest_assets.planning.histories import enrich, update_rollups
 from ingest_assets.planning.plan import Plan
 from ingest_assets.planning.runs import needs
 from ingest_assets.tables.assembly import assemble
-from ingest_assets.warehouse.engine import Engine, Unit
+from ingest_assets.warehouse.engine import BYTES_FOR_A_ROW, Engine, Unit, side_by_side
 from ingest_assets.warehouse.home import Home
 from ingest_assets.warehouse.progress import Progress
 from ingest_assets.warehouse.publishing import Manifest, publish, withdraw
@@ -97,8 +97,12 @@ def _stage(plan: Plan, engine: Engine, asset: str, days: list[date]) -> Iterator
         yield from enrich(plan, engine, days)
         return
     units = [partial(attempt, _unit(plan, asset, day)) for day in days]
+    rows = [
+        sum(s.typed.days[day].rows for s in (*plan.events.get(day, ()), *plan.rankings.get(day, ()))) for day in days
+    ]
+    at_once = side_by_side(plan.settings, max(rows, default=0) * BYTES_FOR_A_ROW)
     with Progress(asset, len(days), "days") as progress:
-        for day, staged in zip(days, engine.map(units), strict=True):
+        for day, staged in zip(days, engine.map(units, at_once), strict=True):
             yield day, staged
             progress.advance()
 

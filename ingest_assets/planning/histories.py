@@ -14,7 +14,7 @@ from ingest_assets.history.rollups import roll_up
 from ingest_assets.history.segments import DaySegment, MonthSegment, Segment
 from ingest_assets.planning.plan import Plan
 from ingest_assets.warehouse import sql
-from ingest_assets.warehouse.engine import DUCKDB_SHARE, Engine
+from ingest_assets.warehouse.engine import Engine, side_by_side
 from ingest_assets.warehouse.progress import Progress
 from ingest_assets.warehouse.publishing import parts, publish, read_manifest
 from ingest_assets.warehouse.staged import Staged, attempt
@@ -34,7 +34,9 @@ def update_rollups(plan: Plan, engine: Engine, months: Iterable[str]) -> None:
     ]
     units = [partial(roll_up, home, plan.months[month]) for month in stale]
     with Progress("roll-ups", len(stale), "months") as progress:
-        for month, staged in zip(stale, engine.map(units, _at_once(plan)), strict=True):
+        for month, staged in zip(
+            stale, engine.map(units, side_by_side(plan.settings, enrichment.BYTES_FOR_A_RANGE)), strict=True
+        ):
             publish(home, staged.folder, home.rollups / month, plan.month_fingerprint(month), staged.rows)
             progress.advance()
 
@@ -57,7 +59,9 @@ def _enrich_together(plan: Plan, engine: Engine, days: list[date], progress: Pro
 
     written: dict[date, list[Part]] = defaultdict(list)
     errors: dict[date, str] = {}
-    for rows, result in zip(ranges, engine.map(units, _at_once(plan)), strict=True):
+    for rows, result in zip(
+        ranges, engine.map(units, side_by_side(plan.settings, enrichment.BYTES_FOR_A_RANGE)), strict=True
+    ):
         for day, (start, stop) in rows.items():
             if isinstance(result, str):
                 errors[day] = result
@@ -119,8 +123,3 @@ def _spread(lengths: Ints) -> dict[str, object]:
         "share_without_history": round(int(lengths[0]) / total, 4),
         "share_with_full_history": round(int(lengths[-1]) / total, 4),
     }
-
-
-def _at_once(plan: Plan) -> int:
-    fitting = int(plan.settings.memory_limit * DUCKDB_SHARE // enrichment.BYTES_FOR_A_RANGE)
-    return max(1, min(plan.settings.threads, fitting))

@@ -53,8 +53,8 @@ def write_catalog(plan: Plan, files: list[FileRow]) -> None:
     # Not built in the home: DuckDB misplaces its log where the path holds a `?`.
     with TemporaryDirectory() as folder, connect() as connection:
         built = Path(folder, staged.name)
-        connection.execute(f"attach {sql.literal(built)} as _aside (storage_version 'v1.4.0'); use _aside")
         try:
+            connection.execute(f"attach {sql.literal(built)} as _aside (storage_version 'v1.4.0'); use _aside")
             define_views(connection, plan, files)
             connection.execute("use memory.main; detach _aside")
         except duckdb.Error as error:

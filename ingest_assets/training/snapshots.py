@@ -19,7 +19,7 @@ from ingest_assets.phrases import counted, listed, spans
 from ingest_assets.planning.plan import Plan, names_in
 from ingest_assets.training.days import ENRICHED, Day, current_days, require_typed
 from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.publishing import link
+from ingest_assets.warehouse.publishing import flush, link
 
 SNAPSHOT_FORMAT = 1
 SNAPSHOT_MANIFEST = "snapshot.json"
@@ -147,15 +147,6 @@ def _publish(staged: Path, target: Path) -> None:
 
 def _rename_durably(folder: Path, target: Path) -> None:
     """Unlike the warehouse, a snapshot can't be rebuilt after a power cut."""
-    for path in (*folder.rglob("*"), folder):
-        _flush(path)
+    flush(*folder.rglob("*"), folder)
     folder.rename(target)
-    _flush(target.parent)
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    flush(target.parent)

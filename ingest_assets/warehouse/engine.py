@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from ingest_assets.settings import Settings
 from ingest_assets.warehouse.sql import Connection
 
 Result = TypeVar("Result")
@@ -15,6 +16,8 @@ Unit = Callable[[Connection], Result]
 
 # DuckDB's limit covers its buffers alone. The rest is for Python, Dagster and what DuckDB doesn't count.
 DUCKDB_SHARE = 0.5
+# A generous guess at what a query needs for each row that it reads.
+BYTES_FOR_A_ROW = 400
 
 
 def duckdb_config(memory_limit: int, threads: int, spill: Path) -> dict[str, str]:
@@ -26,6 +29,11 @@ def duckdb_config(memory_limit: int, threads: int, spill: Path) -> dict[str, str
         "perfect_ht_threshold": "17",
         "autoinstall_known_extensions": "false",
     }
+
+
+def side_by_side(settings: Settings, bytes_each: int) -> int:
+    """How many units to run at once. A small query can't keep all cores busy alone."""
+    return max(1, min(settings.threads, int(settings.memory_limit * DUCKDB_SHARE // max(bytes_each, 1))))
 
 
 def prepare(connection: Connection) -> Connection:

@@ -79,7 +79,11 @@ def move_durably(source: Path, target: Path) -> None:
     """For what can't be rebuilt: once this returns, the file survives a power cut."""
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.move(source, target)
-    for path in (target, target.parent):
+    flush(target, target.parent)
+
+
+def flush(*paths: Path) -> None:
+    for path in paths:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)

@@ -1,5 +1,6 @@
 """What each thing that can happen to a file leads to."""
 
+import hashlib
 import json
 import os
 import zipfile
@@ -7,7 +8,7 @@ import zipfile
 import duckdb
 import pytest
 
-from ingest_assets.events.event_job import ActionsJob
+from ingest_assets.events.actions_job import ActionsJob
 from ingest_assets.intake import reading
 from ingest_assets_tests.events.rows import view
 from ingest_assets_tests.shop import EVENTS
@@ -204,3 +205,24 @@ def test_the_hash_cache_is_rebuilt_if_corrupt_or_lost(shop):
         damage()
         assert not shop.load().attempts
         assert json.loads(cache.read_text()) == written
+
+
+def test_a_large_file_is_hashed_while_it_lands_and_is_still_known_when_moved(shop, monkeypatch):
+    monkeypatch.setattr("ingest_assets.landing.candidates.LARGE_BYTES", 1)
+    file = shop.put_events(A, view(1, 1))
+    shop.put("events/bad.csv", "no,such,columns", "1,2,3")
+    shop.run()
+    file = file.rename(shop.inbox / B)
+    shop.load()
+    assert shop.rows(f"select status, md5 from files where path in ('{A}', '{B}')") == [
+        ("loaded", hashlib.md5(file.read_bytes()).hexdigest())
+    ]
+    assert (shop.items(), shop.column("select count(md5) from files")) == ([1], [2])
+
+
+def test_retracting_a_file_that_was_edited_since_keeps_the_edit_out_too(shop):
+    shop.put_events(A, view(1, 1))
+    shop.load()
+    shop.put_events(A, view(1, 2))
+    shop.load(("retract", A))
+    assert (shop.items(), shop.statuses()) == ([], {A: "retracted"})

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import duckdb
 import pytest
 
-from ingest_assets.errors import UsageError
+from ingest_assets.errors import IngestError, UsageError
 from ingest_assets.warehouse.publishing import MANIFEST
 from ingest_assets_tests.shop import Shop
 
@@ -81,7 +81,7 @@ def test_a_full_disk_at_each_write(shop, monkeypatch, step):
         patch.setattr(step, write_to_full_disk)
         try:
             report = shop.run()
-        except (OSError, duckdb.IOException):
+        except IngestError:
             assert step.endswith("write_catalog")
         else:
             assert report.failed
