@@ -95,6 +95,7 @@ def parquet_bytes(table):
         ('"id","name"," price\xa0"\n"1","café","2.5"\n2,"tea",3\n', [2, 3]),
         (",id,name,price\n0,1,café,2.5\n1,2,tea,3\n", [2, 3]),
     ],
+    ids=lambda value: type(value).__name__,
 )
 def test_ordinary_files_equal_a_clean_one_and_stay_parallel(read, content, lines, expected):
     assert read(content, expected=expected) == (NAMES, VALUES, lines, [], True)
@@ -224,7 +225,8 @@ def test_the_encoding_is_settled_after_a_long_stretch_of_ascii(read, encoding):
         (",".join(f"c{number}" for number in range(limits.COLUMNS + 1)), "columns"),
         ("id,name\n1," + "a" * (limits.ROW_BYTES + 1), "longer than"),
     ],
-    ids=lambda value: repr(value[:20]),
+    # An archive's first bytes hold the time, and every worker must collect the same ids.
+    ids=lambda value: repr(value[:20]) if isinstance(value, str) else "bytes",
 )
 def test_refusals_name_their_cause(read, content, message):
     with pytest.raises(Refused, match=message):

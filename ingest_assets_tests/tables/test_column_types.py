@@ -20,6 +20,6 @@ def test_a_word_names_its_type(word, expected):
     assert duckdb_type(word) == expected
 
 
-@pytest.mark.parametrize("name", filter(None, WORDS))
+@pytest.mark.parametrize("name", [word for word in WORDS if word])
 def test_a_type_is_duckdbs_own_and_names_itself(connection, name):
     assert connection.execute(f"select typeof(null::{name})").fetchone() == (duckdb_type(name),)
