@@ -130,7 +130,7 @@ class Settings(BaseSettings):
     extra_columns: Literal["drop", "expand"] = "drop"
     audit_url: SecretStr | None = None
     datahub_url: SecretStr | None = None
-    settle_seconds: float = Field(10, ge=0)
+    settle_seconds: float = Field(10, ge=0, le=86_400)
     engine: Literal["duckdb", "spark"] = "duckdb"
     spark_master: str | None = None
     memory_limit: ByteSize = ByteSize(4_000_000_000)
@@ -155,6 +155,13 @@ class Settings(BaseSettings):
         if isinstance(value, bool):
             raise ValueError("must be a whole number")
         return value
+
+    @field_validator("catalog_schema")
+    @classmethod
+    def _be_free(cls, schema: str) -> str:
+        if schema.lower() in ("information_schema", "pg_catalog"):
+            raise ValueError("DuckDB keeps that schema for itself; choose another")
+        return schema
 
     @field_validator("audit_url")
     @classmethod

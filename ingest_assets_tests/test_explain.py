@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from ingest_assets.cli.explain import print_explanation
-from ingest_assets.errors import IngestError, UsageError
+from ingest_assets.errors import IngestError
 from ingest_assets.names import ACTION_TYPES
 from ingest_assets.reporting.explaining import explain
 from ingest_assets_tests.shop import Shop
@@ -62,8 +62,8 @@ def test_an_empty_history_says_so(loaded, capsys, customer, day):
 
 
 def test_an_id_beyond_64_bits_is_a_usage_error(loaded):
-    with pytest.raises(UsageError, match="64-bit"):
-        explain(loaded.plan, 2**63, DAY)
+    result = loaded.command("explain", 2**63, DAY)
+    assert (result.returncode, "CUSTOMER" in result.stderr) == (2, True)
 
 
 def test_stale_days_are_named_and_clean_events_beyond_the_cap_are_not_read(loaded, tmp_path):

@@ -25,6 +25,8 @@ from ingest_assets.settings import Settings
         ("memory_limit = 'lots'", "memory_limit: "),
         ("memory_limit = 4", "memory_limit: must be at least"),
         ("impressions_lookback_days = 400", "impressions_lookback_days: must be at most"),
+        ("catalog_schema = 'PG_Catalog'", "catalog_schema: "),
+        ("settle_seconds = inf", "settle_seconds: "),
         ("engine = 'spark'", "spark_master: "),
         ("audit_url = 'mysql://me:secret@host/db'", "audit_url: must look like"),
         ("outputs = { action = 'a' }", "outputs.action: not an output"),
@@ -75,3 +77,14 @@ def test_the_commented_settings_are_valid_and_complete():
 def test_the_manual_lists_every_setting():
     manual = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
     assert [key for key in Settings.model_fields if f"`{key}`" not in manual] == []
+
+
+def test_settings_that_point_at_nothing_are_warned_of(shop):
+    shop.put("fish/README.md", "## Schema", "- name (string): The fish")
+    shop.put("fish/a.csv", "name", "Cod")
+    sections = "[datasets.fish]\ndecimal = ','\n[datasets.click]\ndecimal = ','"
+    shop.configure(sections, input_base_path="unmounted")
+    assert shop.load().warnings == [
+        f"{shop.home.parquet_inbox}: no such folder; check csv_data_location and input_base_path",
+        "datasets.click: has no kind, and no dataset or README table has that name; did you mean clicks?",
+    ]

@@ -9,7 +9,7 @@ from ingest_assets.landing.survey import survey
 from ingest_assets.phrases import counted, listed, spans
 from ingest_assets.planning.plan import Plan
 from ingest_assets.reporting.files import STATUSES, file_rows
-from ingest_assets.reporting.findings import all_findings
+from ingest_assets.reporting.findings import all_findings, unused_sections
 from ingest_assets.warehouse.home import Home
 
 
@@ -18,7 +18,7 @@ def print_status(home: Home, as_json: bool) -> None:
     found, files = survey(home, plan.ledger), file_rows(plan)
     counts = Counter(file.status for file in files)
     unread = sorted({*found.to_read, *found.to_retype})
-    warnings = [finding.message for finding in all_findings(plan)] + found.warnings
+    warnings = [finding.message for finding in all_findings(plan)] + found.warnings + unused_sections(plan)
     if syncing.is_behind(plan):
         warnings.append("the audit table or DataHub is behind; the next run tries again")
     if as_json:

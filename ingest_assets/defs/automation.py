@@ -96,7 +96,7 @@ def _requests(plan: Plan, landing: list[str], backoff: Backoff) -> tuple[list[dg
         config = {"ops": {"landed_files": {"config": {"settled_only": True}}}}
         return [dg.RunRequest(backoff.start(*ready), config, job_name="land_files")], wanted
     requests = [
-        dg.RunRequest(backoff.start(tables[table]), job_name="load_tables", partition_key=table)
+        dg.RunRequest(backoff.start(tables[table]), job_name="load_tables", tags={"dagster/partition": table})
         for table in [table for table, work in tables.items() if not backoff.is_waiting(work)][: RUNS_IN_A_TICK // 2]
     ]
     waiting = {key for key, work in days.items() if backoff.is_waiting(work)}

@@ -62,6 +62,7 @@ class Version(BaseModel):
     readmes: list[str] = Field(default_factory=list)
     typed: Typed | None = None  # None while those settings refuse it
     note: str = ""
+    failure: str = ""  # the fault of the machine that keeps `typed` out of date
     retracted: bool = False
     withheld: bool = False  # a new part of a rewritten folder, until all the others load
 

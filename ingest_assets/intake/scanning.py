@@ -35,6 +35,7 @@ class Inbox:
     unsettled: set[str] = field(default_factory=set)  # paths to leave as they are for now
     ignored: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)  # folders
+    missing: list[Path] = field(default_factory=list)  # where a setting says that the inbox is
 
 
 def stat_of(location: str | os.DirEntry[str]) -> Stat:
@@ -67,6 +68,8 @@ def scan(home: Home, known: dict[str, Document], settled_only: bool = False) -> 
         if root.is_dir():
             for path, location, stat in scanner.walk(str(root), "", (str(root),)):
                 scanner.add(Entry(path, location, None, stat), endings)
+        elif root != home.root / "inbox":
+            scanner.inbox.missing.append(root)
     inbox = scanner.inbox
     for folder in scanner.unsettled_readme_folders:
         inbox.unsettled.update(path for path in inbox.entries if is_within(path, folder))

@@ -19,12 +19,14 @@ class Source:
     version: Version
     typed: Typed
     watermark: datetime | None  # rows at or before it are late
+    is_superseded: bool  # by a later version, which on_change = "append" keeps beside it
 
     @property
     def delivery(self) -> str:
         """Equal rows are real repeats within one delivery, and overlap between two."""
-        dated = dated_folder(folder_of(self.path))
-        return dated[0] if dated else self.typed.key
+        if not (dated := dated_folder(folder_of(self.path))):
+            return self.typed.key
+        return f"{dated[0]}/{self.version.arrival}" if self.is_superseded else dated[0]
 
     @property
     def is_actions(self) -> bool:
@@ -48,7 +50,8 @@ class Loaded:
         for file, version in sorted(holders, key=lambda holder: holder[0].precedence(holder[1])):
             if version.typed and (content := content_key(file.path, version)) not in self.by_content:
                 watermark = ledger.watermarks[version.found].get(version.typed.dataset)
-                self.by_content[content] = Source(file.path, version, version.typed, watermark)
+                is_superseded = version is not file.versions[-1]
+                self.by_content[content] = Source(file.path, version, version.typed, watermark, is_superseded)
         self.sources = sorted(self.by_content.values(), key=lambda s: (s.version.arrival, s.path))
 
     def in_range(self, source: Source) -> dict[date, DayRows]:

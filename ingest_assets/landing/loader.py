@@ -48,7 +48,13 @@ class Loader:
                     reader.read(candidate)
                 self._finish_batch(candidates, concluder, postponed)
                 progress.advance(_size(batch) / 1e6)
+        self._hand_over()
         return self.attempts
+
+    def _hand_over(self) -> None:
+        if pairs := rules.hand_over(self.ledger.files.values()):
+            attempts = [attempt_of(gone, "moved", f"{heir.path} holds its rows") for gone, heir in pairs]
+            self._save([heir for _, heir in pairs], [gone.path for gone, _ in pairs], attempts)
 
     def retype(self) -> None:
         self._retype(to_read=())

@@ -27,7 +27,8 @@ def land(home: Home, engine: Engine, settled_only: bool = False, reload: Collect
             poll.read(engine.connection, reload)
             found.inbox.entries |= poll.entries
         # A changed day is loaded as a reloaded file is, so it is never taken for a rolling export.
-        forced = {*reload, *(path for poll in polls for path in poll.entries)} & found.inbox.entries.keys()
+        polled = [path for poll in polls for path in poll.entries]
+        forced = {*reload, *found.to_restore, *polled} & found.inbox.entries.keys()
         attempts = Loader(home, ledger, found, engine).load(forced) if found.has_work or forced else []
         for poll in polls:
             poll.record(attempts)

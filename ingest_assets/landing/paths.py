@@ -7,7 +7,7 @@ from pathlib import Path
 from ingest_assets.errors import UsageError
 from ingest_assets.intake.ledger import Ledger
 from ingest_assets.intake.routing import TABLE_ENDING, table_day
-from ingest_assets.intake.scanning import scan
+from ingest_assets.intake.scanning import is_within, scan
 from ingest_assets.warehouse.home import Home
 
 
@@ -23,12 +23,13 @@ def known_paths(home: Home, path: str, unread_too: bool = False) -> list[str]:
     on_disk = Path(path).resolve()
     inboxes = [inbox for inbox in (home.csv_inbox, home.parquet_inbox) if on_disk.is_relative_to(inbox)]
     for name in (path, *(on_disk.relative_to(inbox).as_posix() for inbox in inboxes)):
+        # A broken archive is a file itself, beside the members that it had.
+        if name.lower().endswith(".zip") and (members := sorted(p for p in known if is_within(p, name))):
+            return members
         if name in known:
             return [name]
         if same := [p for p in known if unicodedata.normalize("NFC", p) == unicodedata.normalize("NFC", name)]:
             return same
-        if name.lower().endswith(".zip") and (members := sorted(p for p in known if p.startswith(f"{name}/"))):
-            return members
     nearest = difflib.get_close_matches(path, known, n=1)
     hint = f"did you mean {nearest[0]}?" if nearest else "give its path as the `files` view shows it"
     raise UsageError(f"{path}: no such file is known; {hint}")

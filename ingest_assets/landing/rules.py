@@ -1,28 +1,60 @@
 """How an accepted content changes the ledger: replacing, appending, copies, moves and rewritten folders."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import date
 
 from ingest_assets.errors import Refused
 from ingest_assets.intake.records import FileRecord, Version
 from ingest_assets.intake.routing import dated_folder
 from ingest_assets.intake.scanning import folder_of
+from ingest_assets.intake.sources import content_key
 
 
 def check_not_rolling(old: Version, new: Version, first_day: date) -> None:
     """Replacing a rolling export would silently take out the days that have rolled off it."""
-    starts = [min((d for d in v.typed.days if d >= first_day), default=None) for v in (old, new) if v.typed]
-    if len(starts) == 2 and starts[0] and starts[1] and starts[1] > starts[0]:
-        raise Refused(
-            f"now starts on {starts[1]}, not {starts[0]}, so it looks like a rolling export; `reload` it to "
-            'replace its old rows, or set on_change = "append" in its [datasets.NAME] section to keep them'
-        )
+    if not (old.typed and old.typed.days and new.typed):
+        return
+    before, after = old.typed.days, new.typed.days
+    # A stray time before first_day is no start, so correcting one is no sign of rolling.
+    starts = [min((day for day in days if day >= first_day), default=None) for days in (before, after)]
+    if not after:
+        change = "now has no rows"
+    elif starts[0] and starts[1] and starts[1] > starts[0]:
+        change = f"now starts on {starts[1]}, not {starts[0]}"
+    elif any((min(after) - day).days == 1 for day in before):
+        change = f"now starts on {min(after)}, not {min(before)}"
+    else:
+        return
+    raise Refused(
+        f"{change}, so it looks like a rolling export; `reload` it to replace its old rows, "
+        'or set on_change = "append" in its [datasets.NAME] section to keep them'
+    )
 
 
 def add_version(file: FileRecord, version: Version, append: bool) -> None:
     kept = file.versions if append else file.versions[:-1]
     file.versions = [*(old for old in kept if old.md5 != version.md5 and not old.retracted), version]
+
+
+def hand_over(files: Collection[FileRecord]) -> list[tuple[FileRecord, FileRecord]]:
+    """Pairs each deleted path with one that still holds its content. Copying and then deleting is a move.
+
+    Were the deleted path remembered, an edit to the other would leave both contents loaded.
+    """
+    heirs: dict[tuple[object, ...], FileRecord] = {}
+    accepted = [file for file in files if file.status == "accepted" and file.versions[-1].is_in]
+    for file in sorted((file for file in accepted if file.in_inbox), key=lambda f: f.precedence(f.versions[-1])):
+        heirs.setdefault(content_key(file.path, file.versions[-1]), file)
+    pairs = []
+    for gone in (file for file in accepted if not file.in_inbox and len(file.versions) == 1):
+        if heir := heirs.get(content_key(gone.path, gone.versions[0])):
+            old, new = gone.versions[0], heir.versions[-1]
+            if gone.precedence(old) < heir.precedence(new):
+                heir.found, heir.message = min(gone.found, heir.found), f"moved from {gone.path}"
+                new.arrival, new.found = old.arrival, old.found
+            pairs.append((gone, heir))
+    return pairs
 
 
 def settle_rewrites(files: Iterable[FileRecord]) -> tuple[list[FileRecord], list[FileRecord]]:

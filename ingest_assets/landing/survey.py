@@ -1,6 +1,5 @@
 """What landing has to do, from file times and the ledger alone. No data file is opened."""
 
-import os
 from dataclasses import dataclass, field
 
 from ingest_assets.intake.ledger import Ledger
@@ -9,7 +8,7 @@ from ingest_assets.intake.routing import Router, dated_folder
 from ingest_assets.intake.scanning import Inbox, folder_of, is_within, scan
 from ingest_assets.phrases import listed
 from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.publishing import fingerprint, read_manifest
+from ingest_assets.warehouse.publishing import fingerprint, names_in, read_manifest
 
 
 @dataclass
@@ -17,6 +16,7 @@ class Survey:
     inbox: Inbox
     router: Router
     to_read: list[str] = field(default_factory=list)
+    to_restore: list[str] = field(default_factory=list)  # unchanged, and to be read since their landed copy is lost
     to_retype: list[str] = field(default_factory=list)
     to_note: list[str] = field(default_factory=list)  # appeared, left, or have a new _SUCCESS beside them
 
@@ -38,6 +38,7 @@ class Survey:
         """About what is in the inbox and will never be a row of `files`."""
         inbox = self.inbox
         warnings = [f"{folder or '.'}/: can't be listed; give this user permission" for folder in inbox.unreadable]
+        warnings += [f"{root}: no such folder; check csv_data_location and input_base_path" for root in inbox.missing]
         warnings += [f"{path}: {readme.error}" for path, readme in inbox.readmes.items() if readme.error]
         if inbox.ignored:
             warnings.append(f"ignored, as not CSV, Parquet or a README in its place: {listed(sorted(inbox.ignored))}")
@@ -47,11 +48,14 @@ class Survey:
         dated = dated_folder(folder_of(path))
         if not dated:
             return None
-        # Spark writes the marker in the folder that it was told to write to, which may be a parent.
-        folder = dated[0]
-        while folder and folder not in self.inbox.success_markers:
-            folder = folder_of(folder)
-        return self.inbox.success_markers.get(folder)
+        folder, markers, route = dated[0], self.inbox.success_markers, self.router.route(path)
+        # Spark puts the marker in the folder that it was told to write to. Further up, it is another job's.
+        is_sparks = path.rpartition("/")[2].startswith("part-")
+        while is_sparks and folder not in markers and (parent := folder_of(folder)):
+            if self.router.route(f"{parent}/") != route:
+                break
+            folder = parent
+        return markers.get(folder)
 
     def is_present(self, file: FileRecord) -> bool:
         if self.router.is_table_day(file.path):
@@ -65,8 +69,7 @@ def survey(home: Home, ledger: Ledger, settled_only: bool = False, thorough: boo
     """`thorough` also checks each typed file's size, which a sensor tick has no time for."""
     inbox = scan(home, ledger.documents, settled_only)
     found = Survey(inbox, Router(home.settings, inbox.readmes))
-    typed = set(os.listdir(home.typed)) if home.typed.is_dir() else set()  # noqa: PTH208
-    typed_root = str(home.typed)
+    typed, landed, typed_root = set(names_in(home.typed)), set(names_in(home.landed)), str(home.typed)
 
     for path, entry in sorted(inbox.entries.items()):
         file = ledger.files.get(path)
@@ -80,6 +83,9 @@ def survey(home: Home, ledger: Ledger, settled_only: bool = False, thorough: boo
             or (file.status != "retracted" and file.context != found.router.route(path).context)
         ):
             found.to_read.append(path)
+        elif file.status == "accepted" and file.versions[-1].copy_name not in landed:
+            found.to_read.append(path)
+            found.to_restore.append(path)
 
     for path, file in ledger.files.items():
         present = found.is_present(file)
@@ -88,7 +94,8 @@ def survey(home: Home, ledger: Ledger, settled_only: bool = False, thorough: boo
         for version in file.versions:
             key = version.typed and version.typed.key
             lost = key and (key not in typed or (thorough and not read_manifest(f"{typed_root}/{key}")))
-            if not version.retracted and (lost or version.context != found.router.route(path).context):
+            outdated = version.failure or version.context != found.router.route(path).context
+            if not version.retracted and (lost or outdated):
                 found.to_retype.append(path)
                 break
     return found

@@ -85,8 +85,9 @@ class Typist:
 
     def _retyped(self, file: FileRecord, version: Version, outcome: Typed | Exception) -> list[Attempt]:
         if not isinstance(outcome, Typed | IngestError):
-            return [attempt_of(file, "failed", first_line(outcome))]
-        before = version.typed, version.note
+            version.failure = first_line(outcome)
+            return [attempt_of(file, "failed", version.failure)]
+        before, version.failure = (version.typed, version.note), ""
         version.context = self.placer.router.route(file.path).context
         version.typed, version.note = (outcome, "") if isinstance(outcome, Typed) else (None, str(outcome))
         if (version.typed, version.note) == before or (version.typed and version.typed == before[0]):

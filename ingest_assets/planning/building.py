@@ -10,6 +10,7 @@ from functools import partial
 from ingest_assets.errors import IngestError
 from ingest_assets.events import cleaning, impressions
 from ingest_assets.history import extracts
+from ingest_assets.intake.sources import Source
 from ingest_assets.landing.operations import retype
 from ingest_assets.names import EXTRACTS
 from ingest_assets.phrases import counted, spans
@@ -45,6 +46,7 @@ class Outcome:
 def build(home: Home, engine: Engine, asset: str, days: Collection[date], overwrite: bool = False) -> Outcome:
     with home.writing():
         started, plan, outcome = time.monotonic(), _plan(home, engine), Outcome()
+        _require_typed(plan.untyped_events)
         ready = []
         for day in sorted(days):
             if day not in plan.expected[asset]:
@@ -79,6 +81,7 @@ def build_table(home: Home, engine: Engine, table: str, overwrite: bool = False)
         plan = _plan(home, engine)
         if table not in plan.tables:
             raise IngestError(f"{table}: no loaded file belongs to this table; see `ingest-assets status`")
+        _require_typed(plan.tables[table])
         if (manifest := plan.current_table(table)) and not overwrite:
             return manifest
         staged = assemble(home, plan.tables[table], engine.connection)
@@ -90,6 +93,13 @@ def _plan(home: Home, engine: Engine) -> Plan:
     # A single asset may be launched from the UI after the settings changed or the warehouse was deleted.
     retype(home, engine)
     return Plan(home)
+
+
+def _require_typed(sources: list[Source]) -> None:
+    if source := next((source for source in sources if source.version.failure), None):
+        raise IngestError(
+            f"{source.path}: can't be typed again: {source.version.failure}; mend that, or `retract` the file"
+        )
 
 
 def _stage(plan: Plan, engine: Engine, asset: str, days: list[date]) -> Iterator[tuple[date, Staged | str]]:

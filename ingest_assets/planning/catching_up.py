@@ -14,6 +14,7 @@ from ingest_assets.names import DAILY_ASSETS
 from ingest_assets.phrases import spans
 from ingest_assets.planning.plan import Plan
 from ingest_assets.planning.runs import RangeRun, needs, next_runs, overwrites
+from ingest_assets.reporting.findings import unused_sections
 from ingest_assets.reporting.finishing import finish
 from ingest_assets.warehouse.home import Home
 
@@ -76,7 +77,7 @@ def catch_up(
         _build_days(report, launcher, selection)
 
         report.plan = finish(home, None if report.tables else report.plan)
-        report.warnings += syncing.catch_up(report.plan)
+        report.warnings += unused_sections(report.plan) + syncing.catch_up(report.plan)
         return report
 
 

@@ -3,12 +3,10 @@
 Nothing here is remembered between runs. An output is stale if what is published has another one.
 """
 
-import os
 from bisect import bisect_left
 from collections import defaultdict
 from datetime import date, timedelta
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from ingest_assets.events.overlap import contested_datasets
@@ -18,7 +16,7 @@ from ingest_assets.intake.sources import Loaded, Source
 from ingest_assets.names import DAILY_ASSETS, EXTRACTS
 from ingest_assets.outputs import PARENTS
 from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.publishing import Manifest, fingerprint, read_manifest
+from ingest_assets.warehouse.publishing import Manifest, fingerprint, names_in, read_manifest
 
 # Raise this when a change to the code gives other outputs: every day is then stale.
 LOGIC_VERSION = 1
@@ -40,6 +38,8 @@ class Plan:
             for day in self.loaded.in_range(source):
                 (self.events if source.is_actions else self.rankings)[day].append(source)
         self.event_days = sorted(self.events)
+        # Typing a file again may move its rows to any day, so no day is current while that has failed.
+        self.untyped_events = [s for s in self.loaded.sources if s.version.failure and s.typed.kind != "table"]
         self._published: dict[str, dict[date, Manifest | None]] = {}
 
     @cached_property
@@ -123,7 +123,7 @@ class Plan:
         return self._published[asset]
 
     def current(self, asset: str, day: date) -> Manifest | None:
-        manifest = self.published(asset).get(day)
+        manifest = None if self.untyped_events else self.published(asset).get(day)
         return manifest if manifest and manifest.fingerprint == self.expected[asset].get(day) else None
 
     def facts(self, asset: str, day: date) -> dict[str, Any]:
@@ -170,16 +170,14 @@ class Plan:
         return fingerprint(LOGIC_VERSION, [source.typed.key for source in self.tables[table]])
 
     def current_table(self, table: str) -> Manifest | None:
-        manifest = read_manifest(self.home.tables / table) if table in self.tables else None
+        if table not in self.tables or any(source.version.failure for source in self.tables[table]):
+            return None
+        manifest = read_manifest(self.home.tables / table)
         return manifest if manifest and manifest.fingerprint == self.table_fingerprint(table) else None
 
     @cached_property
     def stale_tables(self) -> list[str]:
         return sorted(table for table in self.tables if not self.current_table(table))
-
-
-def names_in(folder: Path) -> list[str]:
-    return os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208
 
 
 def _day_of(name: str) -> date | None:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ingest_assets.names import DAILY_ASSETS
-from ingest_assets.planning.plan import Plan, names_in
-from ingest_assets.warehouse.publishing import MANIFEST, withdraw
+from ingest_assets.planning.plan import Plan
+from ingest_assets.warehouse.publishing import MANIFEST, names_in, withdraw
 
 
 def leftovers(plan: Plan) -> list[Path]:

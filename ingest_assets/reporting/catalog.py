@@ -42,7 +42,11 @@ def open_catalog(home: Home) -> Connection:
     config = duckdb_config(home.settings.memory_limit, home.settings.threads, Path(gettempdir(), f"duckdb-{uuid4()}"))
     connection = connect(config)
     # Attached rather than opened, or a process that still has an older catalog open would be given that one.
-    connection.execute(f"attach {sql.literal(home.catalog)} as catalog (read_only); use catalog")
+    try:
+        connection.execute(f"attach {sql.literal(home.catalog)} as catalog (read_only); use catalog")
+    except duckdb.Error as error:
+        connection.close()
+        raise IngestError(f"{home.catalog}: can't be opened: {first_line(error)}; `run` writes it anew") from None
     with suppress(duckdb.CatalogException):
         connection.execute(f"use catalog.{sql.identifier(home.settings.catalog_schema)}")
     return connection
@@ -58,12 +62,16 @@ def write_catalog(plan: Plan, files: list[FileRow]) -> None:
             define_views(connection, plan, files)
             connection.execute("use memory.main; detach _aside")
         except duckdb.Error as error:
-            raise IngestError(
-                f"{plan.home.catalog}: can't be written: {first_line(error)}; "
-                "if a landed file is lost, restore it from a backup or `reload` its path"
-            ) from None
+            raise IngestError(f"{plan.home.catalog}: can't be written: {_cause(plan, error)}") from None
         shutil.move(built, staged)
     staged.replace(plan.home.catalog)
+
+
+def _cause(plan: Plan, error: duckdb.Error) -> str:
+    for source in plan.loaded.sources:
+        if not (copy := plan.home.landed / source.version.copy_name).exists():
+            return f"{copy} is lost; restore it from a backup, put {source.path} back in the inbox, or `retract` it"
+    return first_line(error)
 
 
 def define_views(connection: Connection, plan: Plan, files: list[FileRow]) -> None:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import duckdb
 
-from ingest_assets.errors import IngestError, UsageError, first_line
+from ingest_assets.errors import IngestError, first_line
 from ingest_assets.names import ACTION_NAMES, ACTION_TYPES
 from ingest_assets.planning.plan import Plan
-from ingest_assets.training.days import require_current, require_typed
+from ingest_assets.planning.requiring import require_current, require_typed
 from ingest_assets.warehouse import sql
 from ingest_assets.warehouse.engine import connect
 from ingest_assets.warehouse.publishing import DAY_FILE, read_manifest
@@ -25,8 +25,6 @@ class Action(NamedTuple):
 
 
 def explain(plan: Plan, customer: int, day: date) -> list[Action]:
-    if not -(2**63) <= customer < 2**63:
-        raise UsageError(f"{customer} is not a customer id, which is a 64-bit integer")
     require_typed(plan)
     if day <= plan.settings.first_day or not (window := plan.window(day)):
         return []

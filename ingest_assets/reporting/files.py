@@ -63,7 +63,7 @@ def _file_row(plan: Plan, file: FileRecord, sources: list[Source], skipped: dict
     latest = file.versions[-1] if file.versions else None
     status, notes = str(file.status), [file.message]
     if latest and status == "accepted":
-        notes.append(latest.note)
+        notes += [latest.note, latest.failure and f"will be typed again: {latest.failure}"]
         if not latest.typed:
             status = "refused"
         elif latest.withheld:

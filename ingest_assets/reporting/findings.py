@@ -4,10 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from difflib import get_close_matches
 from itertools import groupby, pairwise
 
 from ingest_assets.history.window import window_start
 from ingest_assets.intake.sources import Source
+from ingest_assets.kinds import BUILT_IN_DATASETS
 from ingest_assets.phrases import counted, listed, spans
 from ingest_assets.planning.plan import Plan
 from ingest_assets.reporting.files import file_rows
@@ -149,6 +151,18 @@ def table_advice(plan: Plan, tables: Collection[str]) -> list[Finding]:
             message = f"{table}: the likely key ({key}) repeats across files in {rows}; all are kept"
             advice[message] = [source.path for source in plan.tables[table]]
     return [Finding(message, files) for message, files in advice.items()]
+
+
+def unused_sections(plan: Plan) -> list[str]:
+    """A section with no kind is taken for a README table's, so a misspelt name would do nothing in silence."""
+    known = {*BUILT_IN_DATASETS, *plan.tables, *(entry.name for entry in plan.ledger.table_names)}
+    known |= {name.partition("__")[0] for name in known}
+    warnings = []
+    for name, section in plan.settings.datasets.items():
+        if plan.ledger.files and not section.kind and name not in known:
+            nearest = "".join(f"; did you mean {other}?" for other in get_close_matches(name, sorted(known), n=1))
+            warnings.append(f"datasets.{name}: has no kind, and no dataset or README table has that name{nearest}")
+    return warnings
 
 
 def _table_sources(plan: Plan, tables: Collection[str]) -> list[Source]:

@@ -15,7 +15,8 @@ import numpy as np
 from ingest_assets.errors import UsageError
 from ingest_assets.phrases import spans
 from ingest_assets.planning.plan import Plan
-from ingest_assets.training.days import ENRICHED, Day, IncompleteDayWarning, current_days, require_typed
+from ingest_assets.planning.requiring import require_typed
+from ingest_assets.training.days import ENRICHED, Day, IncompleteDayWarning, current_days
 from ingest_assets.training.parts import Parts
 from ingest_assets.training.pools import Batch, Pool, Share, pooled, shares_between
 from ingest_assets.training.snapshots import read_snapshot, require_whole

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ingest_assets.errors import IngestError
-from ingest_assets.training.days import Day, StaleDayError
+from ingest_assets.errors import IngestError, StaleDayError
+from ingest_assets.training.days import Day
 from ingest_assets.warehouse.publishing import MANIFEST, Manifest
 
 # An open file outlives its replacement, but a process may open only so many. The rest are checked at each read.

@@ -16,10 +16,11 @@ from pydantic import BaseModel
 
 from ingest_assets.errors import IngestError, UsageError
 from ingest_assets.phrases import counted, listed, spans
-from ingest_assets.planning.plan import Plan, names_in
-from ingest_assets.training.days import ENRICHED, Day, current_days, require_typed
+from ingest_assets.planning.plan import Plan
+from ingest_assets.planning.requiring import require_typed
+from ingest_assets.training.days import ENRICHED, Day, current_days
 from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.publishing import flush, link
+from ingest_assets.warehouse.publishing import flush, link, names_in
 
 SNAPSHOT_FORMAT = 1
 SNAPSHOT_MANIFEST = "snapshot.json"

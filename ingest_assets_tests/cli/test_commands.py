@@ -1,6 +1,7 @@
 """The commands. Most run in this process, which has already paid for importing Dagster."""
 
 import json
+import logging
 import socket
 import subprocess
 import sys
@@ -18,6 +19,9 @@ CHECKOUT = Path(__file__).parents[2]
 
 @pytest.fixture
 def command(shop, monkeypatch, capsys):
+    # The command's handler must not outlive the captured stream that it writes to.
+    monkeypatch.setattr(logging.getLogger("ingest_assets"), "handlers", [])
+
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["ingest-assets", "--home", str(shop.root), *arguments])
         with pytest.raises(SystemExit) as exited:

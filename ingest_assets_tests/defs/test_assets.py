@@ -145,7 +145,8 @@ def test_a_file_is_retracted_and_reloaded_from_the_ui(deployment, shop):
     config = {"config": {"path": "events/a.csv"}}
     result = deployment.launch("retract_file", run_config={"ops": {"retract_path": config}})
     assert shown(result, "retract_path")[None]["retracted"] == 1
-    assert (shop.items(), shop.histories()) == ([], {})
+    # The first day's histories never reached the file, so it stays current. The others are stale.
+    assert (shop.items(), shop.histories()) == ([], {"r1": []})
     deployment.launch("reload_file", run_config={"ops": {"reload_path": config}})
     deployment.settle()
     assert shop.histories() == sabotage.HISTORIES

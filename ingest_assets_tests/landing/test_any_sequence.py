@@ -1,7 +1,7 @@
 """Whatever happens to the inbox and the settings, each run ends at the oracle's outputs for the loaded files."""
 
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -85,11 +85,27 @@ class Inbox(RuleBasedStateMachine):
         return Oracle(files, **self.settings)
 
     def rolls(self, old, new):
-        def start(content):
-            days = [row.day if isinstance(row, Ranking) else self.oracle().day(row) for row in content.rows]
-            return min((day for day in days if day >= self.settings["first_day"]), default=None)
+        def days(content):
+            return [row.day if isinstance(row, Ranking) else self.oracle().day(row) for row in content.rows]
 
-        return start(old) and start(new) and start(new) > start(old)
+        def start(content):
+            return min((day for day in days(content) if day >= self.settings["first_day"]), default=None)
+
+        return (start(old) and start(new) and start(new) > start(old)) or min(days(new)) - timedelta(1) in days(old)
+
+    def hand_over(self):
+        def rank(path):
+            return self.known[path].arrival, self.known[path].found[0], path
+
+        held = {p: identity(p, k.accepted) for p, k in self.known.items() if k.accepted and not k.retracted}
+        present = sorted((p for p in held if p in self.on_disk and not self.known[p].refused), key=rank)
+        for path in sorted(held.keys() - self.on_disk.keys()):
+            if other := next((p for p in present if held[p] == held[path]), None):
+                gone, heir = self.known[path], self.known[other]
+                if rank(path) < rank(other):
+                    heir.arrival, heir.watermark = gone.arrival, gone.watermark
+                    heir.found = min(gone.found, heir.found, key=lambda found: found[0])
+                del self.known[path]
 
     def read(self, path, originals, reload):
         known, content = self.known[path], self.on_disk[path]
@@ -126,6 +142,7 @@ class Inbox(RuleBasedStateMachine):
             known, reload = self.known.setdefault(path, Known(found)), change == ("reload", path)
             if content != known.seen or reload or (retry_refused and known.refused):
                 self.read(path, originals, reload)
+        self.hand_over()
 
         assert not self.shop.run(change).errors
         self.oracle().assert_matches(self.shop)

@@ -8,6 +8,7 @@ import zipfile
 import duckdb
 import pytest
 
+from ingest_assets.errors import IngestError
 from ingest_assets.events.actions_job import ActionsJob
 from ingest_assets.intake import reading
 from ingest_assets_tests.events.rows import view
@@ -116,7 +117,10 @@ def test_each_member_of_a_zip_is_a_file(shop):
     (shop.inbox / "events.zip").write_bytes(b"PK cut off")
     assert shop.run().failed
     assert shop.items() == [1, 3, 4]
+    shop.load(("retract", "events.zip"))
+    assert shop.items() == []
     pack(same=1, edited=4)
+    shop.load(("reload", "events.zip"))
     shop.load(("retract", "events.zip/gone.csv"))
     assert (shop.items(), sorted(shop.statuses().values())) == ([1, 4], ["loaded", "loaded", "retracted"])
 
@@ -226,3 +230,86 @@ def test_retracting_a_file_that_was_edited_since_keeps_the_edit_out_too(shop):
     shop.put_events(A, view(1, 2))
     shop.load(("retract", A))
     assert (shop.items(), shop.statuses()) == ([], {A: "retracted"})
+
+
+@pytest.mark.parametrize(("deleted", "kept"), [(A, B), (B, A)])
+def test_copying_and_then_deleting_is_a_move(shop, deleted, kept):
+    for path in (A, B):
+        shop.put_events(path, view(1, 1))
+        shop.load()
+    (shop.inbox / deleted).unlink()
+    assert outcomes(shop.load()) == [(deleted, "moved")]
+    assert (shop.items(), shop.statuses()) == ([1], {kept: "loaded"})
+    shop.put_events(kept, view(1, 2))
+    shop.load()
+    assert shop.items() == [2]
+
+
+@pytest.mark.parametrize("rows", [[], [view(2, 2), view(3, 3)]], ids=["only a header", "rolled before first_day"])
+def test_a_rolling_export_is_refused_where_no_loaded_day_shows_it(shop, rows):
+    shop.configure(first_day="2024-01-03")
+    shop.put_events(A, view(1, 1), view(2, 2), view(3, 3))
+    shop.load()
+    shop.put_events(A, *rows)
+    assert outcomes(shop.run()) == [(A, "refused")]
+    shop.configure()
+    shop.load()
+    assert shop.items() == [1, 2, 3]
+
+
+def test_correcting_a_stray_early_time_is_no_rolling_export(shop):
+    shop.put_events(A, "1970-01-01 00:00:00,view,1,1", view(1, 2))
+    shop.load()
+    shop.put_events(A, view(1, 1), view(1, 2))
+    shop.load()
+    assert shop.items() == [1, 2]
+
+
+def test_appended_versions_in_a_dated_folder_overlap_though_its_parts_do_not(shop):
+    shop.configure('[datasets.events]\non_change = "append"')
+    shop.put_events("events/dt=2024-01-01/p.csv", view(1, 1), view(1, 2))
+    shop.put_events("events/dt=2024-01-01/q.csv", view(1, 2))
+    shop.load()
+    shop.put_events("events/dt=2024-01-01/p.csv", view(1, 1), view(1, 2), view(1, 3))
+    shop.load()
+    assert shop.items() == [1, 2, 2, 3]
+
+
+def test_days_are_stale_while_a_file_cannot_be_typed_with_new_settings(shop, monkeypatch):
+    def fail(*_):
+        raise OSError("No space left on device")
+
+    shop.put_events(A, view(1, 1))
+    shop.load()
+    shop.configure('[datasets.events]\ntime_zone = "Europe/Berlin"')
+    with monkeypatch.context() as patch:
+        patch.setattr(ActionsJob, "write", fail)
+        assert any(f"{A}: can't be typed again: No space" in error for error in shop.run().errors)
+    assert (shop.items(), shop.column("select current from days")) == ([], [False])
+    assert "No space" in shop.message(A)
+    shop.load()
+    assert (shop.column("select hour(event_time) from clean_events"), shop.message(A)) == ([9], None)
+
+
+def test_a_lost_landed_copy_is_read_again_or_named(shop):
+    file = shop.put_events(A, view(1, 1))
+    shop.load()
+    next(shop.home.landed.iterdir()).unlink()
+    shop.load()
+    assert shop.column("select product_id from raw_events") == ["1"]
+    file.unlink()
+    next(shop.home.landed.iterdir()).unlink()
+    with pytest.raises(IngestError, match=f"put {A} back in the inbox"):
+        shop.run()
+    shop.load(("retract", A))
+    assert shop.items() == []
+
+
+def test_a_damaged_catalog_is_named_and_written_anew(shop):
+    shop.put_events(A, view(1, 1))
+    shop.load()
+    shop.home.catalog.write_bytes(b"damaged" * 1000)
+    with pytest.raises(IngestError, match="`run` writes it anew"):
+        shop.items()
+    shop.load()
+    assert shop.items() == [1]

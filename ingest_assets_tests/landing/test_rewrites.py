@@ -12,7 +12,7 @@ FOLDER = "events/dt=2024-01-01"
 
 
 def put(shop, name, item):
-    shop.put_events(f"{FOLDER}/{name}.csv", view(1, item))
+    shop.put_events(f"{FOLDER}/part-{name}.csv", view(1, item))
 
 
 def succeed(shop, time, folder=FOLDER):
@@ -38,7 +38,7 @@ def test_new_parts_replace_the_old(emptied, folder, first):
     succeed(emptied, 2, folder)
     emptied.load()
     assert emptied.items() == [first, 4]
-    assert emptied.statuses() == {f"{FOLDER}/new-{n}.csv": "loaded" for n in (0, 1)}
+    assert emptied.statuses() == {f"{FOLDER}/part-new-{n}.csv": "loaded" for n in (0, 1)}
 
 
 def test_the_old_parts_stay_until_there_is_a_new_marker(emptied):
@@ -56,7 +56,7 @@ def test_a_refused_new_part_keeps_the_old_delivery_whole(emptied):
     succeed(emptied, 2)
     assert emptied.run().failed
     assert emptied.items() == [1, 2]
-    assert emptied.statuses()[f"{FOLDER}/new-1.csv"] == "waiting"
+    assert emptied.statuses()[f"{FOLDER}/part-new-1.csv"] == "waiting"
     put(emptied, "new-2", 5)
     emptied.load()
     assert emptied.items() == [1, 4, 5]
@@ -81,10 +81,19 @@ def test_a_crash_never_leaves_both_deliveries_loaded(emptied, monkeypatch):
 
 def test_a_folder_that_kept_a_part_was_not_rewritten(shop):
     for item in (1, 2):
-        put(shop, f"part-{item}", item)
+        put(shop, item, item)
         succeed(shop, item, "events")
         shop.load()
     (shop.inbox / FOLDER / "part-1.csv").unlink()
     succeed(shop, 3, "events")
     shop.load()
     assert shop.items() == [1, 2]
+
+
+@pytest.mark.parametrize(("name", "folder"), [("part-0", "."), ("late", "events")])
+def test_another_jobs_marker_replaces_nothing(emptied, name, folder):
+    emptied.configure()
+    emptied.put_events(f"{FOLDER}/{name}.csv", view(1, 3))
+    succeed(emptied, 2, folder)
+    emptied.load()
+    assert emptied.items() == [1, 2, 3]

@@ -3,9 +3,6 @@
 import shutil
 from datetime import date
 
-import pytest
-
-from ingest_assets.errors import IngestError
 from ingest_assets.names import BUILT_IN_VIEWS
 from ingest_assets.warehouse import sql
 from ingest_assets.warehouse.home import Home
@@ -38,7 +35,9 @@ def test_any_path_serves_as_a_home(tmp_path):
 def test_folders_above_the_home_give_no_column_its_value(tmp_path):
     shop = Shop(tmp_path / "dt=2020-01-01/user_id=5")
     shop.put_events("events/a.csv", view(1, 1), view(2, 2))
+    shop.put_rankings("impressions/a.csv", ("2024-01-03", "r", 1, [9]))
     shop.load()
+    assert shop.rows("select day(dt), actions[:action_count] from enriched_impressions") == [(3, [2, 1])]
     for name in ("raw_events", "clean_events"):
         assert shop.rows(f"select day(dt), user_id::bigint from {name} order by 1") == [(1, 1), (2, 1)]
 
@@ -68,17 +67,6 @@ def test_a_deleted_warehouse_is_rebuilt_without_the_inbox(shop):
     shutil.rmtree(shop.inbox)
     assert not shop.load().attempts
     assert_filled(shop)
-
-
-def test_a_lost_landed_copy_is_named_and_reload_mends_it(shop):
-    shop.put_events("events/a.csv", view(1, 1))
-    shop.load()
-    shutil.rmtree(shop.home.landed)
-    shutil.rmtree(shop.home.warehouse)
-    with pytest.raises(IngestError, match="`reload` its path"):
-        shop.run()
-    shop.load(("reload", "events/a.csv"))
-    assert shop.items() == [1]
 
 
 def test_outputs_renames_folders_and_views(shop):
