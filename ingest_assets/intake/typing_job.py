@@ -40,11 +40,12 @@ class TypingJob(ABC):
         return fingerprint(TYPING_VERSION, self.copy_name, self.dataset, options, self.inputs())
 
     def cell(self, position: int) -> Cell:
-        return Cell(f"c{position}", self.landed.types[position], self.landed.columns[position])
+        landed = self.landed
+        return Cell(f"c{position}", landed.types[position], landed.columns[position], position in landed.packed)
 
     def define_rows(self, connection: Connection, usable: str = "_fault is null") -> None:
         sql.define(
             connection,
-            landed_rows=landed_rows([self.home.landed / self.copy_name], self.landed),
+            landed_rows=landed_rows([self.home.landed / self.copy_name], self.landed, with_packed=True),
             usable_rows=f"select * from landed_rows where {usable}",
         )

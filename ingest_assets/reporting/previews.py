@@ -20,7 +20,8 @@ def day_preview(plan: Plan, asset: str, day: date, connection: Connection) -> Ro
         source = plan.events[day][0]
         typed = parts(plan.home.typed / source.typed.key / f"dt={day}")
         lines = [line for (line,) in sql.rows(connection, f"select _line from {sql.parquet(typed)} limit {ROWS}")]
-        query = f"select * from ({views.delivered_rows(plan, [source])}) where _line in {lines}"
+        # Nothing else stops the scan before the end of the file.
+        query = f"select * from ({views.delivered_rows(plan, [source])} limit {max(lines)}) where _line in {lines}"
         return _shortened(connection, query, [c for c in COLUMNS[asset] if c.name not in ("dataset", "dt", "_file")])
     files = parts(plan.home.partition(asset, day))[:1]
     columns = [column for column in COLUMNS[asset] if column.name != "dt"]

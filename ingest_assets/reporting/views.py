@@ -43,7 +43,7 @@ def raw_events(plan: Plan) -> str:
     layouts: dict[tuple[object, ...], list[Source]] = defaultdict(list)
     for source in sources:
         landed = source.version.landed
-        layouts[source.typed.dataset, *landed.columns, *landed.types, landed.first_line].append(source)
+        layouts[source.typed.dataset, *landed.columns, *landed.types, *landed.packed, landed.first_line].append(source)
     delivered = " union all ".join(delivered_rows(plan, group) for group in layouts.values())
     mixed = [plan.home.typed / s.typed.key for s in sources if s.typed.days and not only_day(s)]
     days = _lines_by_day("_line", [f"{sql.exact(folder)}/dt=*/*.parquet" for folder in mixed])

@@ -37,3 +37,12 @@ def test_a_plain_file_with_one_odd_cell(tmp_path, monkeypatch):
     assert quickly == outputs(careful)
     assert set(verdicts) == {True, False}
     assert len(quickly[0]) > 2 * len(ODD_CELLS)
+
+
+def test_ids_stay_as_delivered_in_raw_events(shop):
+    delivered = ["1", "007", "+1", " 2", "1.5", "1e3", "0x1F", "-0", "9223372036854775808", None, "\u0663"]
+    rows = [[*PLAIN[:2], item, *PLAIN[3:]] for item in [*delivered, *"1" * len(delivered)]]
+    shop.put_rows("events/a.csv", HEADER, rows)
+    shop.load()
+    assert shop.plan.loaded.sources[0].version.landed.packed == [2, 3]
+    assert shop.column("select product_id from raw_events order by _line") == [row[2] for row in rows]

@@ -26,7 +26,11 @@ def test_a_frozen_home_opens_whole_with_no_inbox_or_warehouse(tmp_path, version)
         ("events/a.csv", 5),
         ("events/late.csv", 2),
     ]
-    assert len(shop.plan.ledger.attempts()) == 7
+    assert len(shop.plan.ledger.attempts()) == 8
+    assert shop.column("select product_id from raw_events where dataset = 'add_to_carts' order by _line") == [
+        "5",
+        "007",
+    ]
     [batch] = batches(shop.root, snapshot="january")
     assert batch["actions"].tolist() == [[LARGE, 1, 3, 0]] * 2
 

@@ -48,23 +48,22 @@ def land(connection: sql.Connection, text: Text, layout: Layout, target: Path, s
         os.truncate(body, size - sum(map(len, tail[whole:])))
     rest = rows[whole:]
     copy = scratch / "body.parquet" if rest else target
+    packed = _integer_ids(layout)
+    query = _packing(_query(body, fitter), packed)
     try:
-        if (
-            sql.write(connection, _query(body, fitter), copy, f"use_tmp_file false, {sql.FEW_DICTIONARIES}")
-            != body_rows
-        ):
+        if sql.write(connection, query, copy, f"use_tmp_file false, {sql.FEW_DICTIONARIES}") != body_rows:
             return None
     except (duckdb.InvalidInputException, duckdb.ConversionException):
         return None
     types = ["VARCHAR"] * len(layout.kept)
-    landed = Landed(columns=layout.columns, types=types, rows=body_rows, first_line=layout.first_line)
+    landed = Landed(columns=layout.columns, types=types, rows=body_rows, first_line=layout.first_line, packed=packed)
     if not rest:
         return landed
     end = scratch / "end.parquet"
     streaming.write(iter([rest]), layout, end)
     numbered = f"select * exclude (_copy) from ({landed_rows([copy], landed)})"
     both = f"{numbered} union all from {sql.parquet([end])}"
-    return landed.model_copy(update={"rows": sql.write(connection, both, target), "first_line": None})
+    return Landed(columns=layout.columns, types=types, rows=sql.write(connection, both, target), first_line=None)
 
 
 def _survey(text: Text, layout: Layout) -> tuple[int, int, list[bytes]]:
@@ -96,6 +95,24 @@ def _leading_whole_rows(rows: list[Row], first_line: int) -> int:
         if row.fault or row.record.line != first_line + index or "\n" in text or "\r" in text:
             return index
     return len(rows)
+
+
+def _integer_ids(layout: Layout) -> list[int]:
+    """Casting ids as they are parsed costs next to nothing, and spares typing two passes over their text."""
+    first = layout.sample[0].cells
+    return [
+        index
+        for index, (name, field) in enumerate(zip(layout.columns, layout.kept, strict=True))
+        if name.lower().endswith("id") and field < len(first) and first[field].isdecimal()
+    ]
+
+
+def _packing(rows: str, packed: list[int]) -> str:
+    if not packed:
+        return rows
+    casts = ", ".join(f"try_cast(c{index} as bigint) as c{index}" for index in packed)
+    odd = ", ".join(f"nullif(c{index}, try_cast(c{index} as bigint)::varchar) as _odd{index}" for index in packed)
+    return f"select * replace ({casts}), {odd} from ({rows})"
 
 
 def _query(body: Path, fitter: Fitter) -> str:

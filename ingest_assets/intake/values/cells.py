@@ -17,6 +17,7 @@ class Cell:
     column: str  # the SQL name in the source view
     type: str  # DuckDB's name; VARCHAR throughout for CSV
     name: str  # the header's name, for messages
+    is_packed: bool = False  # see Landed.packed
 
     @property
     def is_float(self) -> bool:

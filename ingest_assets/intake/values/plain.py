@@ -43,6 +43,8 @@ class PlainReader(ValueReader):
     def id(self, cell: Cell) -> str:
         value = f"try_cast({cell.column} as bigint)"
         proof = f"bool_and({value}::varchar is not distinct from {cell.column})"
+        if cell.is_packed:
+            value, proof = f"{cell.column}_integer", f"count({cell.column}_odd) = 0"
         return value if self._is_plain(cell, proof, "VARCHAR") else super().id(cell)
 
     def number(self, cell: Cell, type: str = "DOUBLE") -> str:
