@@ -18,6 +18,7 @@ from ingest_assets.landing.operations import land
 from ingest_assets.landing.survey import survey
 from ingest_assets.names import DAILY_ASSETS
 from ingest_assets.planning.building import build_table
+from ingest_assets.planning.glancing import glance
 from ingest_assets.planning.plan import Plan
 from ingest_assets.planning.runs import RangeRun, next_runs, stale_work
 from ingest_assets.reporting.finishing import finish, is_finished
@@ -54,6 +55,9 @@ class Backoff:
 
 
 def inbox_sensor(jobs: Sequence["ExecutableDefinition"], loaded: Home) -> dg.SensorDefinition:
+    # How the home looked when it was last found current. A new process looks closely once.
+    current_at: tuple[object, ...] = ()
+
     @dg.sensor(
         name="inbox_sensor",
         description="Lands new and changed files once they are still, then builds whatever is stale.",
@@ -62,19 +66,23 @@ def inbox_sensor(jobs: Sequence["ExecutableDefinition"], loaded: Home) -> dg.Sen
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        nonlocal current_at
         opened = Home.open(loaded.root)
         if opened.is_busy() or has_live_runs(context.instance, opened):
             return dg.SensorResult(skip_reason="A run is in progress.")
         for key in ("first_day", "day_time_zone"):
             if getattr(opened.settings, key) != getattr(loaded.settings, key):
                 return dg.SensorResult(skip_reason=f"{key} changed the partitions: reload the definitions.")
-        ledger = Ledger(opened)
+        seen = glance(opened, ledger := Ledger(opened))
+        polls = [f"poll {table}" for table in due_tables(opened, ledger)]
+        if seen == current_at and not polls:
+            return dg.SensorResult(skip_reason="Everything is current.")
         found, plan = survey(opened, ledger, settled_only=True, thorough=False), Plan(opened, ledger)
         match_table_partitions(context.instance, plan)
         backoff = Backoff(context.cursor)
         landing = [found.signature] if found.has_work else []
-        landing += [f"poll {table}" for table in due_tables(opened, ledger)]
-        requests, wanted = _requests(plan, landing, backoff)
+        requests, wanted = _requests(plan, landing + polls, backoff)
+        current_at = () if wanted or found.inbox.unsettled else seen
         writing = f" {len(found.inbox.unsettled):,} files are still being written." if found.inbox.unsettled else ""
         reason = "Failed work waits for its retry." if wanted else "Everything is current."
         return dg.SensorResult(requests, None if requests else reason + writing, backoff.cursor(wanted))

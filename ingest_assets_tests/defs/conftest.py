@@ -1,3 +1,5 @@
+from functools import cached_property
+
 import dagster as dg
 import pytest
 
@@ -24,8 +26,13 @@ class Deployment:
             instance=self.instance, asset_selection=selection, raise_on_error=False, **options
         )
 
+    @cached_property
+    def served(self):
+        """The daemon's code server keeps its definitions from tick to tick."""
+        return self.definitions
+
     def tick(self):
-        definitions = self.definitions
+        definitions = self.served
         with dg.build_sensor_context(
             self.instance,
             self.cursor,

@@ -1,5 +1,6 @@
 import shutil
 import time
+from datetime import date
 
 import dagster as dg
 
@@ -100,3 +101,25 @@ def test_the_schedule_lands_first_and_then_covers_the_stale_days(deployment, sho
     deployment.run_request(request, "daily_increment")
     assert shop.histories() == sabotage.HISTORIES
     assert tick().skip_message == "Everything is current."
+
+
+def test_an_idle_tick_makes_no_plan_yet_misses_no_change(deployment, shop, monkeypatch):
+    fill(shop)
+    shop.load()
+    day = shop.home.partition("actions", date(2025, 1, 1))
+    changes = [
+        lambda: shop.put_events("events/b.csv", "2025-01-03 11:00,view,5,7"),
+        lambda: (shop.inbox / "events/b.csv").unlink(),
+        lambda: shop.configure(first_day="2025-01-01", settle_seconds=0, past_actions_count=9),
+        lambda: (day / "data_0.parquet").write_bytes(b"cut"),
+        lambda: shop.home.catalog.unlink(),
+        lambda: (shop.home.state / "csv_hashes.json").write_text("{"),
+    ]
+    for change in changes:
+        assert deployment.settle() == []
+        with monkeypatch.context() as patch:
+            patch.setattr("ingest_assets.defs.automation.Plan", None)
+            assert deployment.tick().skip_message == "Everything is current."
+        change()
+        assert deployment.settle()
+    assert shop.histories() == sabotage.HISTORIES
