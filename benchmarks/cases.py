@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from benchmarks.equality import day_files, require_same_actions, require_same_rankings
 from benchmarks.homes import Home, emptied
 from benchmarks.loader import explode, require_same_batches
-from benchmarks.measuring import Failure, Measurement, disk_bytes, measure, measure_module, median
+from benchmarks.measuring import Failure, Measurement, disk_bytes, measure, measure_module, median, warm
 from benchmarks.peers import Task, with_duckdb
 from benchmarks.results import EXPLODED, FLOOR, IMPORT, OURS, SHUFFLED, Results, Sides
 from benchmarks.workload import (
@@ -31,6 +31,7 @@ from benchmarks.workload import (
 from ingest_assets.warehouse.engine import connect
 
 SAMPLED_RANKINGS = 500
+LOAD_ROUNDS = 3
 
 
 @dataclass
@@ -64,7 +65,11 @@ class Bench:
         home.deliver("events", self._workload.events([LAST_DAY]))
         return self._enrich(home, [LAST_DAY + ONE_DAY], [peer for peer in self.peers if peer == "duckdb"])
 
-    def load(self, columns: int, **settings: str) -> Sides:
+    def load(self, columns: int) -> Sides:
+        rounds = [self.load_once(columns) for _ in range(1 if self.size == TINY else LOAD_ROUNDS)]
+        return {side: median(sides[side] for sides in rounds) for side in (OURS, FLOOR)}
+
+    def load_once(self, columns: int, **settings: str) -> Sides:
         workload = self._unless_tiny(FULL_RATE, TINY)
         csv = workload.csv(LAST_DAY, columns)
         home = Home.new(self._scratch / "home", LAST_DAY)
@@ -75,12 +80,14 @@ class Bench:
             ranking = pq.read_table(*Workload(TINY, workload.root).impressions([LAST_DAY])).slice(0, 1)
             pq.write_table(ranking, home.inbox / "impressions" / "one.parquet")
         rows = workload.size.daily_actions
+        warm(csv)
         ours = replace(home.run(**settings), actions=rows, note=f"{csv.stat().st_size / 1e9:.2f} GB of CSV")
         require_same_actions(day_files(home.actions), *workload.actions([LAST_DAY]))
         ours.disk_bytes = disk_bytes(home.path, [home.inbox])
         if settings:
             return {OURS: replace(ours, note=", ".join([ours.note, *map(" = ".join, settings.items())]))}
         output = emptied(self._scratch / "peer")
+        warm(csv)
         floor = measure_module("peers.copy_floor", csv, output / "events.parquet")
         return {OURS: ours, FLOOR: replace(floor, actions=rows, disk_bytes=disk_bytes(output))}
 
@@ -214,7 +221,7 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "loader": Bench.loader,
     "load-4-columns": lambda bench: bench.load(4),
     "load-9-columns": lambda bench: bench.load(9),
-    "big-csv": lambda bench: bench.load(9, memory_limit="1GB"),
+    "big-csv": lambda bench: bench.load_once(9, memory_limit="1GB"),
     "full-rate": lambda bench: bench.from_nothing(FULL_RATE, TINY),
     "heavy-customer": lambda bench: bench.from_nothing(HEAVY, TINY_HEAVY),
     "tick": Bench.tick,

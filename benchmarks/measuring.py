@@ -97,6 +97,14 @@ def measure_module(module: str, *arguments: object) -> Measurement:
     return measure([sys.executable, "-m", f"benchmarks.{module}", *arguments])
 
 
+def warm(file: Path) -> None:
+    """Or the side that goes first would read the file from disk, and the second wait for the first one's writes."""
+    os.sync()
+    with file.open("rb") as stream:
+        while stream.read(1 << 24):
+            pass
+
+
 def median(runs: Iterable[Measurement]) -> Measurement:
     ordered = sorted(runs, key=lambda run: run.seconds or 0)
     return ordered[len(ordered) // 2]
