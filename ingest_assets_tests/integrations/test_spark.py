@@ -4,7 +4,7 @@ import signal
 import socket
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -178,9 +178,10 @@ def test_tasks_that_no_executor_takes_are_given_up(tmp_path, monkeypatch):
     context = spark.SESSION.context(shop.home)
     monkeypatch.setattr(spark.SESSION, "patience", 1)
     context._jsc.sc().requestTotalExecutors(0, 0, context._jvm.scala.collection.immutable.HashMap())
-    executors = [p for p in psutil.Process().children(recursive=True) if "--executor-id" in p.cmdline()]
-    for process in executors:
-        process.kill()
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # the workers of a lost executor end in their own time
+            if "--executor-id" in process.cmdline():
+                process.kill()
     with shop.engine() as engine, pytest.raises(IngestError, match="no executor took a task for 1 s"):
         list(engine.map([repr]))
 
