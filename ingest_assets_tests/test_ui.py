@@ -25,7 +25,7 @@ PATIENCE_SECONDS = 240
 def wait_until(condition):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while time.monotonic() < deadline:
-        with suppress(OSError, UsageError):
+        with suppress(OSError, UsageError, psutil.NoSuchProcess):
             if condition():
                 return
         time.sleep(0.5)

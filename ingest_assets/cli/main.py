@@ -1,5 +1,7 @@
 """The `ingest-assets` command. Heavy imports wait until a command needs them."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -160,6 +162,9 @@ def _catch_up(home: Home, selection: "Selection", change: tuple[str, str] | None
 
 def main() -> None:
     os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
+    # Dagster's imports make many objects that stay. Searching them for cycles, also at exit, would cost a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("ingest_assets")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)

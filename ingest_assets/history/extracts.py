@@ -39,8 +39,9 @@ def extract_day(home: Home, asset: str, day: date, connection: Connection) -> St
 
 def union_day(home: Home, day: date, connection: Connection) -> Staged:
     folder = home.stage()
-    extracts = [home.partition(asset, day) / DAY_FILE for asset in EXTRACTS]
-    sql.define(connection, day_extracts=f"select * from {sql.parquet(extracts)}")
+    # A scan for each file, since DuckDB sorts these rows a quarter quicker than those of one scan of all three.
+    scans = [f"select * from {sql.parquet([home.partition(asset, day) / DAY_FILE])}" for asset in EXTRACTS]
+    sql.define(connection, day_extracts=" union all ".join(scans))
     return Staged(
         folder,
         sql.write(connection, sql.statement("history/union_actions"), folder / DAY_FILE, ACTION_ROW_GROUPS),

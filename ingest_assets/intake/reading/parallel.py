@@ -49,7 +49,7 @@ def land(connection: sql.Connection, text: Text, layout: Layout, target: Path, s
     rest = rows[whole:]
     copy = scratch / "body.parquet" if rest else target
     packed = _integer_ids(layout)
-    query = _packing(_query(body, fitter), packed)
+    query = _packing(_query(body, fitter), len(layout.kept), packed)
     try:
         if sql.write(connection, query, copy, f"use_tmp_file false, {sql.FEW_DICTIONARIES}") != body_rows:
             return None
@@ -107,12 +107,14 @@ def _integer_ids(layout: Layout) -> list[int]:
     ]
 
 
-def _packing(rows: str, packed: list[int]) -> str:
+def _packing(rows: str, width: int, packed: list[int]) -> str:
     if not packed:
         return rows
-    casts = ", ".join(f"try_cast(c{index} as bigint) as c{index}" for index in packed)
-    odd = ", ".join(f"nullif(c{index}, try_cast(c{index} as bigint)::varchar) as _odd{index}" for index in packed)
-    return f"select * replace ({casts}), {odd} from ({rows})"
+    # In a subquery, since DuckDB would cast a second time inside NULLIF.
+    casts = ", ".join(f"try_cast(c{index} as bigint) as id{index}" for index in packed)
+    cells = ", ".join(f"id{index} as c{index}" if index in packed else f"c{index}" for index in range(width))
+    odd = ", ".join(f"nullif(cast_ids.c{index}, id{index}::varchar) as _odd{index}" for index in packed)
+    return f"select {cells}, {odd} from (select *, {casts} from ({rows})) as cast_ids"
 
 
 def _query(body: Path, fitter: Fitter) -> str:
