@@ -9,6 +9,7 @@ from ingest_assets.intake.records import Description, Typed
 from ingest_assets.intake.rejects import Fault
 from ingest_assets.intake.typing_job import TypingJob
 from ingest_assets.intake.values import ValueReader, Wanted
+from ingest_assets.kinds import KINDS
 from ingest_assets.names import name_key
 from ingest_assets.outputs import Column as TableColumn
 from ingest_assets.phrases import counted, listed
@@ -41,10 +42,13 @@ class TableJob(TypingJob):
         options = self._options(connection, columns)
         values: dict[str, str] = {}
         faults: list[Fault] = []
+        assumed = []
         for index, (column, position) in enumerate(columns):
             reader = ValueReader(connection, "usable_rows", options, "UTC", column.missing_codes)
             values[f"v{index}"], fault = self._read(reader, column, position, f"v{index}")
             faults += fault
+            if position is not None and _is_fractional(column) and reader.assumes_point(self.cell(position)):
+                assumed.append(column.name)
         selected = ", ".join(f"{expression} as {alias}" for alias, expression in values.items())
         sql.define(connection, read_cells=f"select *, {selected} from landed_rows")
 
@@ -66,7 +70,7 @@ class TableJob(TypingJob):
             dropped=dropped,
             rejects=listed_count,
             description=description,
-            warnings=self._warnings(connection, [column for column, _ in columns]),
+            warnings=self._warnings(connection, [column for column, _ in columns], assumed),
         )
 
     def _columns(self) -> list[tuple[Column, int | None]]:
@@ -126,7 +130,7 @@ class TableJob(TypingJob):
             folder.rename(staged / folder.name.replace(YEAR_FOLDER, "calendar_year" if clashes else "year", 1))
         return rows
 
-    def _warnings(self, connection: Connection, columns: list[Column]) -> list[str]:
+    def _warnings(self, connection: Connection, columns: list[Column], assumed: list[str]) -> list[str]:
         untyped = {f"v{index}": column.name for index, column in enumerate(columns) if column.type is None}
         # Leading zeros mark a code, not a number.
         number = r"'[-+]?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?'"
@@ -138,6 +142,13 @@ class TableJob(TypingJob):
         keys = {name_key(column.name) for column in columns}
         if not self.match.label and (unknown := [name for name in self.options.types if name_key(name) not in keys]):
             warnings.append(f"datasets.{self.dataset}.types names {listed(unknown)}, which the table doesn't have")
+        if assumed:
+            warnings.append(
+                f"every dot in {listed(assumed)} has three digits after it, and was read as a decimal mark; "
+                f'set decimal = "." in [datasets.{self.dataset}] to confirm that, or "," if it marks thousands'
+            )
+        if {name_key(name) for [name] in KINDS["events"].required} <= set(map(name_key, self.landed.columns)):
+            warnings.append("has the columns of events, but its README makes it a table; move events into events/")
         if short_rows:
             warnings.append(f"{counted(short_rows, 'short row')} filled with NULL")
         if numeric := [name for name, found in zip(untyped.values(), is_numeric, strict=True) if found]:
@@ -146,6 +157,10 @@ class TableJob(TypingJob):
                 f"give one there, or set `types` in [datasets.{self.dataset}]"
             )
         return warnings
+
+
+def _is_fractional(column: Column) -> bool:
+    return (column.type or "").startswith(("DOUBLE", "DECIMAL"))
 
 
 def _year(columns: list[TableColumn]) -> str | None:

@@ -52,6 +52,18 @@ def test_ids_are_exact(connection):
     check(connection, "id", {"12,0": 12, "1.000": None}, decimal=",")
 
 
+def test_three_zeros_after_a_dot_may_be_thousands(connection):
+    check(connection, "id", {"2.000": None, "2.00": 2, "2000.000": 2000})
+    check(connection, "id", {"2.000": 2}, decimal=".")
+    for values in (["2.000", "15.000", "500"], ["2.000", "2.500"], ["2.000", "a, b"]):
+        with pytest.raises(Refused, match=r"'Amount'.*\.000'.*decimal = "):
+            read(connection, "integer", values)
+    check(connection, "integer", {"2.000": 2000, "500": 500}, decimal=",")
+    check(connection, "integer", {"2.000": 2, "1500.000": 1500})
+    check(connection, "integer", {"2.000": 2000, "1.500.000": 1500000})
+    check(connection, "integer", {str(n): n for n in range(30)} | nothing("2.000"))
+
+
 def test_integers_take_separators_and_exact_exponents(connection):
     expected = {"1,234,567": 1234567, "1,234": 1234, "1 234": 1234, "1'234.00": 1234, "\u22125": -5}
     expected |= {"1e+05": 10**5, "1e+12": 10**12, "1.5E3": 1500, "100e-2": 1, "0E-10": 0}

@@ -32,7 +32,8 @@ def naive_utc(moment):
 @few
 @given(column(NUMERALS | NOISE | st.integers(2**63 - 3, 2**63 + 3).map(str)))
 def test_ids_equal_pythons(connection, texts):
-    wholes = [re.fullmatch(r" *([-+]?\d+)(\.0*)? *", text) for text in texts]
+    not_thousands = r"(?![-+]?[1-9]\d{0,2}\.000 *$)"
+    wholes = [re.fullmatch(rf" *{not_thousands}([-+]?\d+)(\.0*)? *", text) for text in texts]
     expected = [int(m[1]) if m and -(2**63) <= int(m[1]) < 2**63 else None for m in wholes]
     assert read(connection, "id", texts) == expected
 

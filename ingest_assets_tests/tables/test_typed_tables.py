@@ -168,3 +168,33 @@ def test_hostile_names_and_descriptions_stay_text(shop):
     assert set(shop.column(f"select comment from duckdb_columns() where table_name = '{table}'")) == {text}
     [part] = parts(shop.home.tables)
     assert pq.read_metadata(part).metadata[f"column.{names[1]}".encode()].decode() == text
+
+
+@pytest.mark.parametrize(("weight", "expected"), [("0.5", (2, 0.5)), ("0,5", (2000, 0.5)), ("1.000.000", (2000, 1e6))])
+def test_another_column_settles_a_dot_in_whole_numbers(shop, weight, expected):
+    put_readme(shop, "catch", "- fish (integer): x", "- weight (numeric): x")
+    shop.put("catch/a.csv", "fish;weight", f"2.000;{weight}")
+    shop.load()
+    assert rows(shop, "catch") == [expected]
+
+
+def test_a_dot_that_nothing_settles_is_read_with_a_warning(shop):
+    put_readme(shop, "catch", "- port (string): x", "- weight (numeric): x")
+    shop.put("catch/a.csv", "port;weight", "a;1.200", "b;500")
+    shop.load()
+    assert rows(shop, "catch") == [("a", 1.2), ("b", 500)]
+    assert "every dot in weight" in warnings(shop)
+    shop.configure('[datasets.catch]\ndecimal = ","')
+    shop.load()
+    assert rows(shop, "catch") == [("a", 1200), ("b", 500)]
+    assert "every dot" not in warnings(shop)
+
+
+def test_events_that_a_readme_turns_into_a_table_are_named(shop):
+    shop.put_events("export/a.csv", "2024-01-02 10:00,view,1,7")
+    shop.load()
+    assert shop.items() == [1]
+    put_readme(shop, "export", *(f"- {name}: x" for name in ("event_time", "event_type", "product_id", "user_id")))
+    shop.load()
+    assert shop.items() == []
+    assert "move events into events/" in warnings(shop)

@@ -23,6 +23,8 @@ class Notation:
     point: str = "."
     # Whether the other one of dot and comma separates thousands.
     grouped: bool = True
+    # Whether every dot is as in 1.234, and was taken for a decimal mark with nothing to confirm it.
+    is_assumed: bool = False
 
     @property
     def marks(self) -> str:
@@ -40,18 +42,26 @@ class Notation:
         return let("_text", cell.trimmed, body)
 
 
-def settle(source: Source, cell: Cell, decimal: str | None) -> Notation:
+def settle(source: Source, cell: Cell, decimal: str | None, is_whole: bool = False) -> Notation:
+    """In a column of whole numbers 2.000 is as likely two thousand as two, so no dot is assumed there."""
     if decimal or cell.is_numeric:
         return Notation(decimal or ".")
-    if not source.has(f"contains({cell.written}, ',') or {cell.written} like '%.%.%'"):
+    if not source.has(_may_have_comma_point(cell)) and (
+        source.has(_is_dotted(source, cell)) or not source.has(f"contains({cell.written}, '.')")
+    ):
         return Notation()
     total, dots, commas, open_dots, open_commas, sample = _spellings(source, cell)
-    if not commas and (dots or not open_commas):
+    if not (commas or dots or open_commas) and open_dots:
+        if not is_whole:
+            return Notation(is_assumed=True)
+        if are_few(open_dots, total):
+            return Notation(",", grouped=False)
+    elif not commas and (dots or not open_commas):
         return Notation()
     # One stray 1,5 must not make a column of 1.234 a thousand times larger.
     if commas and not dots and not are_few(commas, open_dots):
         return Notation(",")
-    if are_few(commas + open_commas, total) and (dots > commas or not commas):
+    if are_few(commas + open_commas, total) and (dots > commas or not (commas or (is_whole and open_dots))):
         return Notation(".", grouped=False)
     if are_few(dots + open_dots, total) and commas > dots:
         return Notation(",", grouped=False)
@@ -64,13 +74,26 @@ def settle(source: Source, cell: Cell, decimal: str | None) -> Notation:
 def shared_point(source: Source, cells: Sequence[Cell]) -> str | None:
     """The decimal mark on which a file's columns agree. It settles a column that has only numbers like 1.200."""
     texts = [cell for cell in cells if not cell.is_numeric]
-    if len(texts) < 2 or not source.has(" or ".join(f"contains({cell.written}, ',')" for cell in texts)):
+    if len(texts) < 2:
         return None
+    if not source.has(" or ".join(map(_may_have_comma_point, texts))):
+        return "." if source.has(" or ".join(_is_dotted(source, cell) for cell in texts)) else None
     counts = [_spellings(source, cell)[1:5] for cell in texts]
     dots, commas, open_dots, open_commas = map(sum, zip(*counts, strict=True))
     if commas and not dots and not are_few(commas, open_dots):
         return ","
     return "." if dots and not commas and not are_few(dots, open_commas) else None
+
+
+def _may_have_comma_point(cell: Cell) -> str:
+    return f"contains({cell.written}, ',') or {cell.written} like '%.%.%'"
+
+
+def _is_dotted(source: Source, cell: Cell) -> str:
+    """Whether the cell is a number whose dot can only mark decimals."""
+    is_code = f"list_contains({sql.literals(source.null_values)}::varchar[], _text)"
+    settles = f"{matches('_text', Notation().pattern)} and not {matches('_text', EITHER_WAY)} and not {is_code}"
+    return f"case when contains({cell.written}, '.') then {let('_text', cell.trimmed, settles)} end"
 
 
 def _spellings(source: Source, cell: Cell) -> tuple[Any, ...]:
@@ -84,16 +107,21 @@ def _spellings(source: Source, cell: Cell) -> tuple[Any, ...]:
         cell,
         "count(_value), "
         + "".join(f"count(*) filter (_value = '{name}'), " for name in (".", ",", "open.", "open,"))
-        + "coalesce(min(_text) filter (_value = 'open,'), min(_text) filter (_value = ','))",
+        + "coalesce("
+        + ", ".join(f"min(_text) filter (_value = '{name}')" for name in ("open,", ",", "open."))
+        + ")",
         kind,
     )
 
 
-def identifier(cell: Cell, point: str) -> str:
+def identifier(cell: Cell, point: str | None) -> str:
     if cell.is_numeric:
         return _native_integer(cell)
-    whole = sql.literal(rf"^([-+]?\d+)(?:[{point}]0*)?$")
-    return _integer(cell, f"try_cast(regexp_extract({cell.trimmed}, {whole}, 1) as bigint)")
+    whole = sql.literal(rf"^([-+]?\d+)(?:[{point or '.'}]0*)?$")
+    value = f"try_cast(regexp_extract(_id, {whole}, 1) as bigint)"
+    if not point:
+        value = f"case when not {matches('_id', EITHER_WAY)} then {value} end"
+    return _integer(cell, let("_id", cell.trimmed, value))
 
 
 def integer(cell: Cell, notation: Notation) -> str:

@@ -56,13 +56,17 @@ class ValueReader:
         self._options = options
         self._day_time_zone = day_time_zone
         rows = self._rows = Source(connection, source, self._codes)
-        self._notation = cache(lambda cell: numbers.settle(rows, cell, options.decimal))
+        self._notation = cache(lambda cell, is_whole=False: numbers.settle(rows, cell, options.decimal, is_whole))
         self._reading = cache(lambda cell: self._uncoded(cell, times.read(rows, cell, options.time_format)))
         self._zone = cache(lambda name: Zone(connection, name))
 
     def shared_point(self, cells: Sequence[Cell]) -> str | None:
         """The `decimal` setting, or else the one that these columns imply together."""
         return self._options.decimal or numbers.shared_point(self._rows, cells)
+
+    def assumes_point(self, cell: Cell) -> bool:
+        """Whether `number` took the dot in 1.234 for a decimal mark, with nothing to confirm it."""
+        return self._notation(cell).is_assumed
 
     def text(self, cell: Cell) -> str:
         return self._uncoded(cell, f"nfc_normalize({cell.trimmed})")
@@ -76,10 +80,10 @@ class ValueReader:
         return f"coalesce({let('_text', self.text(cell), present)}, false)"
 
     def id(self, cell: Cell) -> str:
-        return self._uncoded_number(cell, numbers.identifier(cell, self._options.decimal or "."))
+        return self._uncoded_number(cell, numbers.identifier(cell, self._options.decimal))
 
     def integer(self, cell: Cell) -> str:
-        return self._uncoded_number(cell, numbers.integer(cell, self._notation(cell)))
+        return self._uncoded_number(cell, numbers.integer(cell, self._notation(cell, is_whole=True)))
 
     def number(self, cell: Cell, type: str = "DOUBLE") -> str:
         if type == "DOUBLE":
@@ -118,6 +122,8 @@ class ValueReader:
         elif wanted == "integer":
             causes[r"-?\d(?:[.,]\d+)?[eE]\+?[1-9]\d"] = "rounded by a spreadsheet; export it as text"
             causes[r"[-+]?\d{19,}"] = "not an integer of 64 bits"
+            if not self._options.decimal:
+                causes[numbers.EITHER_WAY] = "not an integer as written; decimal says if its mark is for thousands"
         elif wanted == "number":
             causes[r"[-+]?[\d.,]+ ?%"] = "a percentage; export it as a plain number, or type the column as text"
             causes[r"[-+]?\d*\.?\d+"] = "a number that doesn't fit the column's digits or decimal mark"
