@@ -232,7 +232,9 @@ def load_settings(file: Path) -> Settings:
         key = ".".join(map(str, problem["loc"]))
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
-            message = _unknown(str(problem["loc"][-1]), list(WarehouseTable.model_fields))
+            name = str(problem["loc"][-1])
+            misplaced = "a top-level setting; move it above the first [section]" * (name in Settings.model_fields)
+            message = misplaced or _unknown(name, list(WarehouseTable.model_fields))
         origin = variable if (variable := ENVIRONMENT_PREFIX + key.upper()) in overrides else file
         raise UsageError(": ".join(filter(None, [str(origin), key, message]))) from None
 

@@ -28,10 +28,19 @@ To = Annotated[datetime | None, typer.Option("--to", formats=DAY, metavar="DAY",
 FilePath = Annotated[str, typer.Argument(metavar="PATH", help="As in the `files` view: relative to the inbox.")]
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(version("ingest-assets"))
+        raise typer.Exit
+
+
 @app.callback()
 def choose_home(
     context: typer.Context,
     home: Annotated[Path | None, typer.Option(metavar="DIR", help="Else INGEST_ASSETS_HOME, else ./data.")] = None,
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
     """Loads the files in a folder, cleans them, and keeps a training set current."""
     context.obj = locate(home)

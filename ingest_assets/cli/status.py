@@ -4,12 +4,13 @@ from collections import Counter
 
 from pydantic_core import to_json
 
+from ingest_assets.cli.summary import print_other_event_types
 from ingest_assets.integrations import syncing
 from ingest_assets.landing.survey import survey
 from ingest_assets.phrases import counted, listed, spans
 from ingest_assets.planning.plan import Plan
 from ingest_assets.reporting.files import STATUSES, file_rows
-from ingest_assets.reporting.findings import all_findings, unused_sections
+from ingest_assets.reporting.findings import all_findings, other_event_types, unused_sections
 from ingest_assets.warehouse.home import Home
 
 
@@ -30,6 +31,7 @@ def print_status(home: Home, as_json: bool) -> None:
             "watermarks": plan.loaded.watermarks,
             "stale_days": sorted(plan.stale_days),
             "stale_tables": plan.stale_tables,
+            "other_event_types": other_event_types(plan),
             "warnings": warnings,
         }
         print(to_json(status, indent=2).decode())
@@ -46,6 +48,7 @@ def print_status(home: Home, as_json: bool) -> None:
     print(f"Stale days: {spans(plan.stale_days, 20) or 'none'}")
     if plan.stale_tables:
         print(f"Stale tables: {listed(plan.stale_tables, 20)}")
+    print_other_event_types(plan)
     print("Warnings:" + ("" if warnings else " none"))
     for warning in warnings:
         print(f"  {warning}")

@@ -9,7 +9,7 @@ from ingest_assets.phrases import counted, listed, spans
 from ingest_assets.planning.catching_up import Report
 from ingest_assets.planning.plan import Plan
 from ingest_assets.reporting.files import file_rows
-from ingest_assets.reporting.findings import all_findings
+from ingest_assets.reporting.findings import all_findings, other_event_types
 from ingest_assets.warehouse import sql
 from ingest_assets.warehouse.engine import connect
 from ingest_assets.warehouse.publishing import parts
@@ -69,9 +69,10 @@ def _print_totals(plan: Plan) -> None:
     }
     totals |= {table: manifest.rows for table in plan.tables if (manifest := plan.current_table(table))}
     for view, rows in totals.items():
-        print(f"  {view:<{max(map(len, totals))}} {rows:>13,} rows")
+        print(f"  {view:<{max(map(len, totals))}} {rows:>13,} row{'s' * (rows != 1)}")
     if skipped := sum(file.rows_skipped for file in file_rows(plan)):
         print(f"Left out: {counted(skipped, 'input row')}. The `files` and `rejects` views say why.")
+    print_other_event_types(plan)
     if plan.from_sessions and plan.events:
         why = (
             "as no impressions file has loaded"
@@ -80,6 +81,12 @@ def _print_totals(plan: Plan) -> None:
         )
         none = "" if plan.expected["impressions"] else " No event has a user_session, so there are none."
         print(f"Impressions are derived from sessions, {why}.{none}")
+
+
+def print_other_event_types(plan: Plan) -> None:
+    if others := other_event_types(plan):
+        types = listed(f"{name} ({rows:,})" for name, rows in others.most_common())
+        print(f"Event types that are not actions: {types}. The `event_types` setting can map them.")
 
 
 def _print_example(plan: Plan, day: date) -> None:

@@ -10,6 +10,7 @@ from ingest_assets.defs.resources import HomeResource
 from ingest_assets.intake.records import Attempt
 from ingest_assets.landing import operations
 from ingest_assets.outputs import COLUMNS, DESCRIPTIONS
+from ingest_assets.phrases import listed
 from ingest_assets.planning.building import build_table
 from ingest_assets.planning.plan import Plan
 from ingest_assets.reporting import findings
@@ -50,7 +51,7 @@ def landed_files(
 
 @dg.asset(
     description="One partition per table, and one row per row of its CSV files, typed as their README says. "
-    "Each table also has a page of its own in the catalog, under `tables`.",
+    "A partition shows its columns and a preview, as does the Events tab of `tables/NAME` in the catalog.",
     group_name="files",
     kinds={"duckdb", "parquet"},
     deps=[landed_files],
@@ -65,18 +66,21 @@ def readme_tables(
         manifest = build_table(opened, engine, table, config.force)
         plan = Plan(opened)
         described, typed = describe(plan.tables[table]), [source.typed for source in plan.tables[table]]
+        warnings = [*findings.columns_match_readme(plan, [table]), *findings.table_advice(plan, [table])]
         shown = {
             "table": table,
             "title": described.title,
+            "files": listed(source.path for source in plan.tables[table]),
             "dagster/column_schema": metadata.schema(described.columns),
             "dagster/row_count": manifest.rows,
             "rows_appended": sum(file.rows for file in typed),
             "rows_skipped": sum(file.dropped for file in typed),
             "likely_key": ", ".join(manifest.facts.get("key", ["none found"])),
-            "warnings": metadata.table([{"warning": f.message} for f in findings.table_advice(plan, [table])]),
+            "warnings": metadata.table([{"warning": f.message} for f in warnings]),
             "preview": metadata.table(table_preview(plan, table, engine.connection)),
         }
-        check = metadata.check_result("columns_match_readme", findings.columns_match_readme(plan, [table]))
+        # The UI shows one result for all partitions, which a tidy table must not turn green.
+        check = metadata.check_result("columns_match_readme", findings.columns_match_readme(plan, plan.tables))
     context.log_event(dg.AssetMaterialization(["tables", table], metadata.plain(described.text) or None, shown))
     yield dg.MaterializeResult(metadata=shown, check_results=[check])
 

@@ -15,6 +15,8 @@ telemetry:
   enabled: false
 nux:
   enabled: false
+python_logs:
+  python_log_level: INFO
 retention:
   sensor:
     purge_after_days:

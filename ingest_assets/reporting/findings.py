@@ -72,7 +72,7 @@ def files_do_not_overlap(plan: Plan, days: Collection[date]) -> list[Finding]:
                 and other.typed.dataset == plan.sources_by_key[source].typed.dataset
             }
             path = plan.sources_by_key[source].path
-            partners = listed(sorted(others - {path}))
+            partners = listed(sorted(others - {path})) or "its earlier version"
             message = f"{path} shares {counted(count, 'row')} with {partners} on {spans(on_days)}"
             findings.append(Finding(f"{message}: {effect}", sorted(others), on_days, count))
     return findings
@@ -133,9 +133,27 @@ def columns_match_readme(plan: Plan, tables: Collection[str]) -> list[Finding]:
         disagreements = typed.description.disagreements if typed.description else []
         findings += [Finding(f"{source.path}: {text}", [source.path]) for text in disagreements]
         if typed.rejects:
-            message = f"{source.path}: {counted(typed.rejects, 'reject')}, {typed.dropped:,} of them whole rows"
-            findings.append(Finding(f"{message}; see `rejects`", [source.path], rows=typed.rejects))
+            counts = {"dropped row": typed.dropped, "bad cell": typed.rejects - typed.dropped}
+            message = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+            findings.append(Finding(f"{source.path}: {message}; see `rejects`", [source.path], rows=typed.rejects))
     return findings
+
+
+def bad_event_cells(plan: Plan) -> list[Finding]:
+    """No check covers these: the rows are kept, with NULL in those cells."""
+    return [
+        Finding(f"{source.path}: {counted(cells, 'bad cell')}; see `rejects`", [source.path], rows=cells)
+        for source in plan.loaded.sources
+        if source.typed.kind != "table" and (cells := source.typed.rejects - source.typed.dropped)
+    ]
+
+
+def other_event_types(plan: Plan) -> Counter[str]:
+    """The rows in clean_events that are no actions because of their type."""
+    rows: Counter[str] = Counter()
+    for day in plan.expected["clean_events"]:
+        rows.update(plan.facts("clean_events", day).get("other_event_types", {}))
+    return rows
 
 
 def table_advice(plan: Plan, tables: Collection[str]) -> list[Finding]:
@@ -182,6 +200,7 @@ def all_findings(plan: Plan) -> list[Finding]:
     daily = [finding for checks in DAILY_CHECKS.values() for check in checks for finding in check(plan, days)]
     return [
         *files_are_readable(plan),
+        *bad_event_cells(plan),
         *daily,
         *columns_match_readme(plan, plan.tables),
         *table_advice(plan, plan.tables),

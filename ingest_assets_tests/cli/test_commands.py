@@ -5,6 +5,7 @@ import logging
 import socket
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import dagster as dg
@@ -135,3 +136,19 @@ def test_init_keeps_existing_settings(shop, command):
     shop.configure(past_actions_count=3)
     assert "its settings are kept" in command("init").stdout
     assert shop.home.settings.past_actions_count == 3
+
+
+def test_version(command):
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    assert command("--version").stdout == f"{project['version']}\n"
+
+
+def test_run_and_status_name_the_event_types_that_are_no_actions(shop, command):
+    shop.put_events("events/a.csv", "2025-01-01 10:00,page_view,1,7")
+    for name in ("run", "status"):
+        assert "not actions: page_view (1)." in command(name).stdout
+
+
+def test_a_top_level_setting_below_a_section_is_pointed_out(shop, command):
+    shop.configure('[datasets.events]\nlate_rows = "hold"')
+    assert "move it above the first [section]" in command("run").stderr

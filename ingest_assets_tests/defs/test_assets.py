@@ -168,4 +168,5 @@ def test_a_table_shows_its_columns_as_text(deployment, shop):
     check = checks_of(result)["readme_tables", "columns_match_readme"]
     assert not check.passed
     assert "colour" in check.description
+    assert "colour" in str(metadata["warnings"].records)
     assert shop.rows("from fish") == [("**cod**", None)]

@@ -89,3 +89,21 @@ def test_columns_match_readme(shop):
     extra, rejected = findings.columns_match_readme(shop.load().plan, ["fish"])
     assert (extra.files, rejected.files, rejected.rows) == (["fish/extra.csv"], ["fish/rejected.csv"], 1)
     assert "fins" in extra.message
+    assert rejected.message == "fish/rejected.csv: 1 bad cell; see `rejects`"
+
+
+def test_events_that_are_kept_but_are_no_actions_are_counted(shop):
+    shop.put_events("events/a.csv", view(1, 1), "2024-01-01,view,x,1", "2024-01-01,like,1,1", "2024-01-02,like,1,1")
+    plan = shop.load().plan
+    assert messages(findings.all_findings(plan)) == ["events/a.csv: 1 bad cell; see `rejects`"]
+    assert findings.other_event_types(plan) == {"like": 2}
+
+
+def test_an_appended_version_overlaps_the_earlier_one(shop):
+    shop.configure('[datasets.events]\non_change = "append"')
+    shop.put_events("events/a.csv", view(1, 1))
+    shop.load()
+    shop.put_events("events/a.csv", view(1, 1), view(2, 2))
+    assert messages(findings.files_do_not_overlap(shop.load().plan, ALL_DAYS)) == [
+        "events/a.csv shares 1 row with its earlier version on 2024-01-01: loaded once"
+    ]
