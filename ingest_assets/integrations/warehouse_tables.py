@@ -28,7 +28,7 @@ class Polled(BaseModel):
 
     tried_at: float = 0
     # The rest is as of the last read that was landed whole.
-    dating: str = ""  # fingerprint of the settings that give each row its day
+    dating: str = ""  # fingerprint of the settings that give each row its day and its text
     read_on: date = date.min
     newest: date = date.min
 
@@ -48,7 +48,7 @@ class Poll:
     def __init__(self, home: Home, ledger: Ledger, router: Router, name: str) -> None:
         self.home, self.ledger, self.router, self.name = home, ledger, router, name
         self.table, self.today, self.before = home.settings.tables[name], home.today(), _polled(ledger, name)
-        dating = self.table.model_dump(include={"table", "kind", "time_format", "time_zone", "null_values"})
+        dating = self.table.model_dump(include={"table", "kind", "time_format", "time_zone", "null_values", "decimal"})
         clocks = [self.table.columns.get(c) for c in ("event_time", "click_time", "occurred_at", "dt", "order_date")]
         self.dating = fingerprint(dating, clocks, home.settings.day_time_zone)
         self.entries: dict[str, Entry] = {}

@@ -41,7 +41,9 @@ def open_source(home: Home, table: WarehouseTable) -> AbstractContextManager[Sou
     url = table.url.get_secret_value()
     # A dot separates the schema from the table, unless it stands in double quotes.
     relation = ".".join(map(sql.identifier, next(csv.reader(table.table.splitlines(), delimiter="."), [""])))
-    return _open_postgres(url, relation) if re.match(r"postgres.*://", url) else _open_duckdb(home, url, relation)
+    if re.match(r"postgres.*://", url):
+        return _open_postgres(url, relation, table.decimal or ".")
+    return _open_duckdb(home, url, relation)
 
 
 @contextmanager
@@ -83,7 +85,7 @@ class _DuckDB:
 
 
 @contextmanager
-def _open_postgres(url: str, relation: str) -> Iterator[Source]:
+def _open_postgres(url: str, relation: str, point: str) -> Iterator[Source]:
     import psycopg
 
     from ingest_assets.integrations import postgres
@@ -93,7 +95,7 @@ def _open_postgres(url: str, relation: str) -> Iterator[Source]:
             connection.execute("set transaction read only")
             for setting in _POSTGRES_SETTINGS.items():
                 connection.execute("select set_config(%s, %s, true)", setting)
-            yield _Postgres(connection, relation)
+            yield _Postgres(connection, relation, point)
     except psycopg.Error as error:
         raise IngestError(f"PostgreSQL: {postgres.cause(error, url)}") from None
 
@@ -102,6 +104,7 @@ def _open_postgres(url: str, relation: str) -> Iterator[Source]:
 class _Postgres:
     connection: "psycopg.Connection[Any]"
     relation: str
+    point: str
 
     def cells(self) -> list[Cell]:
         described = self.connection.execute(f"select * from {self.relation} limit 0").description or []
@@ -113,10 +116,18 @@ class _Postgres:
 
     def copy(self, condition: str, target: Path) -> None:
         """As text, the one form that is exact for every type."""
-        values = [f"to_json({c.column})::text" if c.type.endswith("]") else f"{c.column}::text" for c in self.cells()]
+        values = [self._text(cell) for cell in self.cells()]
         schema = pa.schema((f"c{index}", pa.string()) for index in range(len(values)))
         # A named cursor keeps the result on the server.
         with self.connection.cursor("rows") as cursor, pq.ParquetWriter(target, schema) as writer:
             cursor.execute(f"select {', '.join(values)} from {self.relation} where {condition}")
             while rows := cursor.fetchmany(ROWS_IN_A_FETCH):
                 writer.write_batch(pa.record_batch(list(zip(*rows, strict=True)), schema=schema))
+
+    def _text(self, cell: Cell) -> str:
+        if cell.type.endswith("]"):
+            return f"to_json({cell.column})::text"
+        if cell.type in ("NUMERIC", "FLOAT4", "FLOAT8"):
+            # Spelled as the dataset's text is read, where 12.000 might be twelve thousand.
+            return f"replace(regexp_replace({cell.column}::text, '[.]0+$', ''), '.', {sql.literal(self.point)})"
+        return f"{cell.column}::text"

@@ -165,6 +165,21 @@ def test_values_and_odd_names_arrive_exactly(shop, warehouse):
     assert shop.column("select max(other_columns['extra']) from raw_events") == [f'{{"id": {LARGE}}}']
 
 
+@pytest.mark.parametrize("type", ["numeric(10, 3)", "float8"])
+@pytest.mark.parametrize("keys", ["decimal = ','", "time_format = '%d/%m/%Y %H:%M'"])
+def test_settings_for_text_leave_typed_values_alone(shop, warehouse, type, keys):
+    warehouse.execute(
+        f"create table sold as select 7 as user_id, 12::{type} as product_id, 'purchase' as event_type, "
+        f"1.234::{type} as price, timestamp '2025-01-02 10:00' + day * interval '1 day' as event_time "
+        "from generate_series(0, 5) as days (day)"
+    )
+    expected = [(12, 1.234, datetime(2025, 1, day, 10)) for day in range(2, 8)]
+    for added in ("", keys, ""):
+        warehouse.configure(added, "sold", "events")
+        shop.load()
+        assert shop.rows("select product_id, price, event_time from clean_events order by event_time") == expected
+
+
 def test_rankings_can_come_from_a_json_column(shop, warehouse):
     items = f'[{{"item_id": {LARGE}, "is_order": true}}]'
     warehouse.execute(
