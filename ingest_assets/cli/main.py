@@ -182,3 +182,7 @@ def main() -> None:
     except (IngestError, OSError) as error:
         typer.echo(f"error: {error}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except UnicodeEncodeError as error:
+        if error.encoding == "utf-8":
+            raise
+        sys.exit(f"error: this locale can't spell {error.object[:200]!a}; set PYTHONUTF8=1, and run again")

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import socket
 import subprocess
 import sys
@@ -152,3 +153,18 @@ def test_run_and_status_name_the_event_types_that_are_no_actions(shop, command):
 def test_a_top_level_setting_below_a_section_is_pointed_out(shop, command):
     shop.configure('[datasets.events]\nlate_rows = "hold"')
     assert "move it above the first [section]" in command("run").stderr
+
+
+def test_an_ascii_locale_works_or_names_the_remedy(shop):
+    shop.put("pêche/README.md", "## Columns", "- port (string): où")
+    shop.put("pêche/a.csv", "port", "Sète")
+    shop.load()
+
+    def status(**variables):
+        arguments = [sys.executable, "-m", "ingest_assets", "--home", shop.root, "status"]
+        return subprocess.run(arguments, env=os.environ | {"LC_ALL": "C"} | variables, capture_output=True, check=False)
+
+    assert status().returncode == 0
+    forced = status(PYTHONUTF8="0")
+    assert forced.returncode == 1
+    assert forced.stderr.count(b"\n") == 1 and b"PYTHONUTF8=1" in forced.stderr
