@@ -45,6 +45,10 @@ class Typed(BaseModel, frozen=True):
     warnings: list[str] = Field(default_factory=list)
 
     @property
+    def bad_cells(self) -> int:
+        return self.rejects - self.dropped
+
+    @property
     def view(self) -> str:
         return {"table": self.dataset, "impressions": "impressions"}.get(self.kind, "clean_events")
 

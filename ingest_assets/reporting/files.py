@@ -78,7 +78,7 @@ def _file_row(plan: Plan, file: FileRecord, sources: list[Source], skipped: dict
 
     reasons = sum((skipped[source.typed.key] for source in sources), Counter[str]())
     notes += [f"rows {reason}: {count:,}" for reason, count in reasons.items()]
-    if bad_cells := sum(source.typed.rejects - source.typed.dropped for source in sources):
+    if bad_cells := sum(source.typed.bad_cells for source in sources):
         notes.append(f"bad cells (see rejects): {bad_cells:,}")
     for typed in (source.typed for source in sources[-1:]):
         notes += [*(typed.description.disagreements if typed.description else ()), *typed.warnings]

@@ -133,7 +133,7 @@ def columns_match_readme(plan: Plan, tables: Collection[str]) -> list[Finding]:
         disagreements = typed.description.disagreements if typed.description else []
         findings += [Finding(f"{source.path}: {text}", [source.path]) for text in disagreements]
         if typed.rejects:
-            counts = {"dropped row": typed.dropped, "bad cell": typed.rejects - typed.dropped}
+            counts = {"dropped row": typed.dropped, "bad cell": typed.bad_cells}
             message = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
             findings.append(Finding(f"{source.path}: {message}; see `rejects`", [source.path], rows=typed.rejects))
     return findings
@@ -144,7 +144,7 @@ def bad_event_cells(plan: Plan) -> list[Finding]:
     return [
         Finding(f"{source.path}: {counted(cells, 'bad cell')}; see `rejects`", [source.path], rows=cells)
         for source in plan.loaded.sources
-        if source.typed.kind != "table" and (cells := source.typed.rejects - source.typed.dropped)
+        if source.typed.kind != "table" and (cells := source.typed.bad_cells)
     ]
 
 

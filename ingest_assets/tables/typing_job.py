@@ -47,7 +47,7 @@ class TableJob(TypingJob):
             reader = ValueReader(connection, "usable_rows", options, "UTC", column.missing_codes)
             values[f"v{index}"], fault = self._read(reader, column, position, f"v{index}")
             faults += fault
-            if position is not None and _is_fractional(column) and reader.assumes_point(self.cell(position)):
+            if position is not None and _wanted(column) == "number" and reader.assumes_point(self.cell(position)):
                 assumed.append(column.name)
         selected = ", ".join(f"{expression} as {alias}" for alias, expression in values.items())
         sql.define(connection, read_cells=f"select *, {selected} from landed_rows")
@@ -103,9 +103,8 @@ class TableJob(TypingJob):
         if position is None:
             return f"null::{column_type}", []
         cell = self.cell(position)
-        if column_type == "VARCHAR":
+        if not (wanted := _wanted(column)):
             return reader.text(cell), []
-        wanted = _WANTED.get(column_type, "number")
         if wanted == "time":
             value = reader.time(cell).instant
         elif wanted == "number":
@@ -159,8 +158,9 @@ class TableJob(TypingJob):
         return warnings
 
 
-def _is_fractional(column: Column) -> bool:
-    return (column.type or "").startswith(("DOUBLE", "DECIMAL"))
+def _wanted(column: Column) -> Wanted | None:
+    """What the column's cells are read as; None for text."""
+    return _WANTED.get(column.type, "number") if column.type and column.type != "VARCHAR" else None
 
 
 def _year(columns: list[TableColumn]) -> str | None:

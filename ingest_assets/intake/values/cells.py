@@ -58,6 +58,9 @@ class Source:
     view: str
     null_values: tuple[str, ...]
 
+    def is_filled(self, text: str) -> str:
+        return f"not list_contains({sql.literals(self.null_values)}::varchar[], {text})"
+
     def has(self, condition: str) -> bool:
         query = f"select 1 from {sql.identifier(self.view)} where {condition} limit 1"
         return bool(sql.rows(self.connection, query))
@@ -65,7 +68,7 @@ class Source:
     def summary(self, cell: Cell, aggregates: str, of: str = "_text") -> tuple[Any, ...]:
         """Aggregates over the filled cells, each given as `_text`, and as `_value` once read by `of`."""
         cells = f"select {cell.trimmed} as _text from {sql.identifier(self.view)}"
-        filled = f"not list_contains({sql.literals(self.null_values)}::varchar[], _text)"
+        filled = self.is_filled("_text")
         query = f"select {aggregates} from (select _text, {of} as _value from ({cells}) where {filled})"
         return sql.rows(self.connection, query)[0]
 

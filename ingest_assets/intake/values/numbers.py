@@ -51,19 +51,17 @@ def settle(source: Source, cell: Cell, decimal: str | None, is_whole: bool = Fal
     ):
         return Notation()
     total, dots, commas, open_dots, open_commas, sample = _spellings(source, cell)
-    if not (commas or dots or open_commas) and open_dots:
-        if not is_whole:
-            return Notation(is_assumed=True)
-        if are_few(open_dots, total):
-            return Notation(",", grouped=False)
-    elif not commas and (dots or not open_commas):
+    if not commas and (dots or not (open_dots or open_commas)):
         return Notation()
+    has_no_comma = not (commas or open_commas)
+    if has_no_comma and not is_whole:
+        return Notation(is_assumed=True)
     # One stray 1,5 must not make a column of 1.234 a thousand times larger.
     if commas and not dots and not are_few(commas, open_dots):
         return Notation(",")
     if are_few(commas + open_commas, total) and (dots > commas or not (commas or (is_whole and open_dots))):
         return Notation(".", grouped=False)
-    if are_few(dots + open_dots, total) and commas > dots:
+    if are_few(dots + open_dots, total) and (commas > dots or has_no_comma):
         return Notation(",", grouped=False)
     raise Refused(
         f"column {cell.name!r} has numbers like {sample!r}, and its values don't settle whether the dot "
@@ -91,8 +89,8 @@ def _may_have_comma_point(cell: Cell) -> str:
 
 def _is_dotted(source: Source, cell: Cell) -> str:
     """Whether the cell is a number whose dot can only mark decimals."""
-    is_code = f"list_contains({sql.literals(source.null_values)}::varchar[], _text)"
-    settles = f"{matches('_text', Notation().pattern)} and not {matches('_text', EITHER_WAY)} and not {is_code}"
+    filled = source.is_filled("_text")
+    settles = f"{matches('_text', Notation().pattern)} and not {matches('_text', EITHER_WAY)} and {filled}"
     return f"case when contains({cell.written}, '.') then {let('_text', cell.trimmed, settles)} end"
 
 
