@@ -28,7 +28,7 @@ from benchmarks.workload import (
     Size,
     Workload,
 )
-from ingest_assets.warehouse.engine import connect
+from ingest_assets.engines.engine import connect
 
 SAMPLED_RANKINGS = 500
 LOAD_ROUNDS = 3

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from benchmarks.measuring import Failure
 from benchmarks.peers import HISTORY_LENGTH
-from ingest_assets.warehouse import sql
-from ingest_assets.warehouse.engine import connect
+from ingest_assets.core import sql
+from ingest_assets.engines.engine import connect
 
 RANKING = """dt::date, ranking_id, customer_id::bigint,
     impressions::struct(item_id bigint, is_order boolean)[], actions::bigint[], action_types::tinyint[]"""

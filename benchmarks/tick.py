@@ -7,7 +7,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from ingest_assets.defs.assembly import build_definitions
+from ingest_assets.defs.definitions import build_definitions
 
 
 def main(home: Path) -> None:

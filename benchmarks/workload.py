@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from ingest_assets.warehouse import sql
-from ingest_assets.warehouse.engine import connect
+from ingest_assets.core import sql
+from ingest_assets.engines.engine import connect
 
 SEED = 20_250_620
 LAST_DAY = date(2025, 6, 20)

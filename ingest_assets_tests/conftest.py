@@ -5,7 +5,7 @@ import time
 import pytest
 from hypothesis import HealthCheck, settings
 
-from ingest_assets.warehouse.engine import connect
+from ingest_assets.engines.engine import connect
 from ingest_assets_tests.postgres import Postgres, find_programs
 from ingest_assets_tests.shop import Shop
 

@@ -1,8 +1,8 @@
 """Faults put into the code, each of which one blocking check exists to catch. All hit 2 January only."""
 
+from ingest_assets.core import sql
 from ingest_assets.events import cleaning
 from ingest_assets.history.kernel import Histories
-from ingest_assets.warehouse import sql
 
 BAD_DAY = "2025-01-02"
 

@@ -5,56 +5,39 @@ import io
 import json
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
+from ingest_assets.build import files
+from ingest_assets.build.commit import catch_up, end_catching_up
+from ingest_assets.build.update import updating
+from ingest_assets.catalog.database import open_catalog
+from ingest_assets.core import sql
+from ingest_assets.core.settings import Settings
+from ingest_assets.engines.engine import LocalEngine, connect
 from ingest_assets.errors import IngestError
-from ingest_assets.landing import operations
-from ingest_assets.planning import building
-from ingest_assets.planning.catching_up import Selection, catch_up
+from ingest_assets.outputs import daily_outputs, open_home, plan_of
 from ingest_assets.planning.plan import Plan
-from ingest_assets.planning.runs import overwrites
-from ingest_assets.reporting.catalog import open_catalog
-from ingest_assets.warehouse import sql
-from ingest_assets.warehouse.engine import LocalEngine, connect
-from ingest_assets.warehouse.home import Home
+from ingest_assets.planning.selection import Selection
+from ingest_assets.readme_tables.output import README_TABLES
 
 EVENTS = "event_time,event_type,product_id,user_id"
 
 
-class CoreLauncher:
-    """Does what the Dagster jobs do, and like them skips a run's later steps once one fails."""
+DAILY_ASSETS = tuple(output.name for output in daily_outputs(Settings()))
 
-    def __init__(self, home, engine):
-        self.home, self.engine = home, engine
 
-    def _step(self, name, work):
-        try:
-            work()
-        except (IngestError, OSError) as error:
-            return {name: str(error)}
-        return {name: None}
+@dataclass
+class Run:
+    """An update's report, and the plan that it ended with."""
 
-    def land(self):
-        return self._step("landed_files", lambda: operations.land(self.home, self.engine))
-
-    def change_file(self, verb, path):
-        return self._step(verb, lambda: getattr(operations, verb)(self.home, self.engine, path))
-
-    def build_table(self, table, force):
-        return self._step("readme_tables", lambda: building.build_table(self.home, self.engine, table, force))
-
-    def build_days(self, run, force):
-        steps = {}
-        for asset in run.assets:
-            steps |= self._step(asset, lambda asset=asset: self._build(asset, run.days, force))
-            if steps[asset]:
-                break
-        return steps
-
-    def _build(self, asset, days, force):
-        overwrite = force or overwrites(self.home.settings, asset)
-        if problems := building.build(self.home, self.engine, asset, days, overwrite).problems(asset):
-            raise IngestError("\n".join(problems))
+    plan: Plan
+    attempts: list
+    built: dict  # days, by output
+    tables: list
+    errors: list
+    warnings: list
+    failed: bool
 
 
 class Shop:
@@ -64,11 +47,11 @@ class Shop:
 
     @property
     def home(self):
-        return Home.open(self.root)
+        return open_home(self.root)
 
     @property
     def plan(self):
-        return Plan(self.home)
+        return plan_of(self.home)
 
     def configure(self, sections="", **settings):
         """Replaces ingest.toml."""
@@ -105,9 +88,28 @@ class Shop:
             yield LocalEngine(connection)
 
     def run(self, change=None, **selection):
-        home = self.home
-        with self.engine() as engine:
-            return catch_up(home, lambda: CoreLauncher(home, engine), Selection(**selection), change)
+        """Calls what the steps of `run` call. The report has their errors."""
+        chosen = Selection(**selection)
+        with updating(self.home) as update:
+            with suppress(IngestError, OSError):
+                if change:
+                    getattr(files, change[0])(update, change[1])
+                files.land(update)
+            for output in (README_TABLES, *update.plan.daily):
+                with suppress(IngestError, OSError):
+                    catch_up(update, output, chosen)
+            end_catching_up(update, chosen)
+        report = update.report
+        days = {output.name: report.built[output.name] for output in update.plan.daily if output.name in report.built}
+        tables = sorted(report.built.get(README_TABLES.name, ()))
+        return Run(update.plan, report.attempts, days, tables, report.errors, report.warnings, report.failed)
+
+    def land(self):
+        with updating(self.home) as update:
+            return files.land(update)
+
+    def copies(self):
+        return sorted(self.home.landed.glob("*.parquet"))
 
     def load(self, change=None, **selection):
         """A run that must succeed."""

@@ -10,7 +10,7 @@ from benchmarks.equality import day_files, require_same_actions, require_same_ra
 from benchmarks.measuring import Failure, disk_bytes
 from benchmarks.peers import Task, with_duckdb
 from benchmarks.workload import HEAVY_CUSTOMER, LAST_DAY, TINY, TINY_HEAVY, Workload
-from ingest_assets.warehouse import sql
+from ingest_assets.core import sql
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ from datetime import date
 import pytest
 
 from ingest_assets.cli.explain import print_explanation
+from ingest_assets.core.actions import ACTION_TYPES
 from ingest_assets.errors import IngestError
-from ingest_assets.names import ACTION_TYPES
-from ingest_assets.reporting.explaining import explain
+from ingest_assets.history.explanation import explain
 from ingest_assets_tests.shop import Shop
 
 DAY = date(2025, 1, 4)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from ingest_assets.core.settings import Settings
 from ingest_assets.errors import UsageError
-from ingest_assets.settings import Settings
 
 
 @pytest.mark.parametrize(

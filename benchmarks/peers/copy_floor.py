@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 
-from ingest_assets.warehouse import sql
+from ingest_assets.core import sql
 
 if __name__ == "__main__":
     source, target = map(Path, sys.argv[1:])

@@ -3,7 +3,7 @@
 import duckdb
 
 from benchmarks.peers import HISTORY_LENGTH, Task, spill_folder, tasks
-from ingest_assets.warehouse import sql
+from ingest_assets.core import sql
 
 QUERY = f"""
 with wanted as (select * from actions semi join impressions using (customer_id)),

@@ -6,17 +6,17 @@ import logging
 import os
 import sys
 from datetime import date, datetime
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ingest_assets.cli.terminal import AsideHandler, say, say_aside
 from ingest_assets.errors import IngestError, UsageError
-from ingest_assets.warehouse.home import Home, locate
+from ingest_assets.storage.home import Home, locate
 
 if TYPE_CHECKING:
-    from ingest_assets.planning.catching_up import Launcher, Selection
+    from ingest_assets.planning.selection import Selection
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -54,7 +54,8 @@ def init(
     """Make a home, with a commented ingest.toml."""
     from ingest_assets.cli.new_home import make_home
 
-    typer.echo(make_home(context.obj, sample))
+    for line in make_home(context.obj, sample):
+        say(line)
 
 
 @app.command()
@@ -65,17 +66,17 @@ def run(
     force: Annotated[bool, typer.Option("--force", help="Rebuild the days even if they are current.")] = False,
 ) -> None:
     """Bring everything up to date."""
-    from ingest_assets.planning.catching_up import Selection
+    from ingest_assets.planning.selection import Selection
 
-    _catch_up(Home.open(context.obj), Selection(*_day_range(first, last), force))
+    _catch_up(_open(context), Selection(*_day_range(first, last), force))
 
 
 @app.command()
 def ui(context: typer.Context, port: Annotated[int, typer.Option(min=1, max=65535, metavar="N")] = 3000) -> None:
     """Start the Dagster UI and daemon on 127.0.0.1, with the sensor on."""
-    from ingest_assets.cli.serving import serve
+    from ingest_assets.cli.ui import serve
 
-    serve(Home.open(context.obj), port)
+    serve(_open(context), port)
 
 
 @app.command()
@@ -83,27 +84,47 @@ def status(context: typer.Context, json: Annotated[bool, typer.Option("--json", 
     """Show files by status, watermarks, stale days and warnings."""
     from ingest_assets.cli.status import print_status
 
-    print_status(Home.open(context.obj), json)
+    print_status(_open(context), json)
 
 
 @app.command()
 def query(context: typer.Context, sql: Annotated[str, typer.Argument(metavar="SQL")]) -> None:
     """Run SQL on the catalog: a table on a terminal, CSV in a pipe."""
-    from ingest_assets.cli.querying import print_query
+    from ingest_assets.cli.query import print_query
 
-    print_query(Home.open(context.obj), sql)
+    print_query(_open(context), sql)
 
 
 @app.command()
 def reload(context: typer.Context, path: FilePath) -> None:
     """Read a file again although it is unchanged, and update the outputs."""
-    _change_file(Home.open(context.obj), "reload", path)
+    _change_file(_open(context), "reload", path)
 
 
 @app.command()
 def retract(context: typer.Context, path: FilePath) -> None:
     """Take a file's rows out, until its content changes or it is reloaded."""
-    _change_file(Home.open(context.obj), "retract", path)
+    _change_file(_open(context), "retract", path)
+
+
+@app.command()
+def verify(context: typer.Context) -> None:
+    """Check every landed copy, output and cache against its checksum, and mark damaged ones stale."""
+    from ingest_assets.cli.verify import print_verdict
+
+    raise typer.Exit(print_verdict(_open(context)))
+
+
+@app.command()
+def repair(context: typer.Context) -> None:
+    """Rebuild a lost, damaged or outdated ledger from the landed copies, and update the outputs."""
+    from ingest_assets.landing.repair import repair_ledger
+    from ingest_assets.planning.selection import Selection
+
+    home = _open(context)
+    for line in repair_ledger(home):
+        say(line)
+    _catch_up(home, Selection())
 
 
 @app.command()
@@ -115,7 +136,7 @@ def explain(
     """Show a customer's history for a day, with the file and line of each action."""
     from ingest_assets.cli.explain import print_explanation
 
-    print_explanation(Home.open(context.obj), customer, day.date())
+    print_explanation(_open(context), customer, day.date())
 
 
 @app.command()
@@ -125,7 +146,7 @@ def snapshot(
     """Freeze enriched days, with a manifest of their inputs and settings."""
     from ingest_assets.training.snapshots import make_snapshot
 
-    typer.echo(make_snapshot(Home.open(context.obj), name, *_day_range(first, last)))
+    say(make_snapshot(_open(context), name, *_day_range(first, last)))
 
 
 @app.command()
@@ -134,9 +155,9 @@ def sync_datahub(
     to_file: Annotated[Path | None, typer.Option(metavar="F", help="Write a DataHub metadata file instead.")] = None,
 ) -> None:
     """Send the catalog's metadata to DataHub."""
-    from ingest_assets.integrations.datahub import sync_command
+    from ingest_assets.exports.datahub import sync_command
 
-    typer.echo(sync_command(Home.open(context.obj), to_file))
+    say(sync_command(_open(context), to_file))
 
 
 def _day_range(first: datetime | None, last: datetime | None) -> tuple[date, date]:
@@ -145,28 +166,25 @@ def _day_range(first: datetime | None, last: datetime | None) -> tuple[date, dat
     return first.date() if first else date.min, last.date() if last else date.max
 
 
-def _change_file(home: Home, verb: str, path: str) -> None:
-    from ingest_assets.landing.paths import known_paths
-    from ingest_assets.planning.catching_up import Selection
+def _open(context: typer.Context) -> Home:
+    from ingest_assets.outputs import open_home
 
-    # A mistyped path is a usage error, not a failed run.
-    known_paths(home, path, unread_too=verb == "reload")
+    return open_home(context.obj)
+
+
+def _change_file(home: Home, verb: str, path: str) -> None:
+    from ingest_assets.planning.selection import Selection
+
     _catch_up(home, Selection(), (verb, path))
 
 
 def _catch_up(home: Home, selection: "Selection", change: tuple[str, str] | None = None) -> None:
+    from ingest_assets.cli.run import bring_up_to_date
     from ingest_assets.cli.summary import print_summary
-    from ingest_assets.planning.catching_up import catch_up
 
-    @cache
-    def launcher() -> "Launcher":
-        from ingest_assets.defs.launcher import DagsterLauncher
-
-        return DagsterLauncher(home)
-
-    report = catch_up(home, launcher, selection, change)
-    print_summary(report)
-    raise typer.Exit(report.failed)
+    update = bring_up_to_date(home, selection, change)
+    print_summary(update.plan, update.report)
+    raise typer.Exit(update.report.failed)
 
 
 def main() -> None:
@@ -175,12 +193,12 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     log = logging.getLogger("ingest_assets")
-    log.handlers = [logging.StreamHandler()]
+    log.handlers = [AsideHandler()]
     log.setLevel(logging.INFO)
     try:
         app(prog_name="ingest-assets")
     except (IngestError, OSError) as error:
-        typer.echo(f"error: {error}", err=True)
+        say_aside(f"error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except UnicodeEncodeError as error:
         if error.encoding == "utf-8":

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from ingest_assets.cli import sample
 from ingest_assets.errors import UsageError
-from ingest_assets.warehouse.home import Home, locate
+from ingest_assets.storage.home import Home, locate
 
 
-def make_home(root: Path, with_sample: bool) -> str:
+def make_home(root: Path, with_sample: bool) -> list[str]:
+    """Returns the lines to print."""
     if root.is_file():
         raise UsageError(f"{root}: is a file; give --home a folder")
     root.mkdir(parents=True, exist_ok=True)
@@ -31,4 +32,4 @@ def make_home(root: Path, with_sample: bool) -> str:
 
     command = "ingest-assets" if root == locate() else f"ingest-assets --home {shlex.quote(str(root))}"
     made = f"{root} is already a home, and its settings are kept." if existed else f"Made a home in {root}."
-    return f"{made}\n{'The sample is' if with_sample else 'Put your files'} in {inbox}. Next: {command} run"
+    return [made, f"{'The sample is' if with_sample else 'Put your files'} in {inbox}. Next: {command} run"]

@@ -7,7 +7,7 @@ import random
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 
-from ingest_assets.kinds import EVENT_COLUMNS
+from ingest_assets.core.kinds import EVENT_COLUMNS
 
 FIRST_DAY, DAYS, DAYS_WITH_IMPRESSIONS = date(2025, 1, 1), 90, 7
 CUSTOMERS, REGULAR, NEWCOMER = range(101, 161), 100, 999

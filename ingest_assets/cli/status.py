@@ -4,23 +4,30 @@ from collections import Counter
 
 from pydantic_core import to_json
 
+from ingest_assets import exports
+from ingest_assets.catalog.files import STATUSES, file_rows
+from ingest_assets.catalog.findings import all_findings, unused_sections
 from ingest_assets.cli.summary import print_other_event_types
-from ingest_assets.integrations import syncing
+from ingest_assets.cli.terminal import say
+from ingest_assets.core.phrases import counted, listed, spans
+from ingest_assets.events.clean_events import other_event_types
+from ingest_assets.landing.copies import unknown_copies_error
+from ingest_assets.landing.inbox import scan
 from ingest_assets.landing.survey import survey
-from ingest_assets.phrases import counted, listed, spans
-from ingest_assets.planning.plan import Plan
-from ingest_assets.reporting.files import STATUSES, file_rows
-from ingest_assets.reporting.findings import all_findings, other_event_types, unused_sections
-from ingest_assets.warehouse.home import Home
+from ingest_assets.outputs import plan_of
+from ingest_assets.readme_tables.output import README_TABLES
+from ingest_assets.storage.home import Home
 
 
 def print_status(home: Home, as_json: bool) -> None:
-    plan = Plan(home)
-    found, files = survey(home, plan.ledger), file_rows(plan)
+    plan = plan_of(home)
+    found, files = survey(plan.ledger, scan(home, plan.ledger.documents)), file_rows(plan)
     counts = Counter(file.status for file in files)
-    unread = sorted({*found.to_read, *found.to_retype})
-    warnings = [finding.message for finding in all_findings(plan)] + found.warnings + unused_sections(plan)
-    if syncing.is_behind(plan):
+    unread = sorted({*found.to_read, *found.to_retype, *found.to_detach})
+    warnings = [finding.message for finding in all_findings(plan)] + found.inbox.warnings + unused_sections(plan)
+    if not home.is_busy() and (unknown := unknown_copies_error(plan.ledger)):
+        warnings.insert(0, unknown)
+    if exports.is_behind(plan):
         warnings.append("the audit table or DataHub is behind; the next run tries again")
     if as_json:
         status = {
@@ -30,25 +37,23 @@ def print_status(home: Home, as_json: bool) -> None:
             "unread": unread,
             "watermarks": plan.loaded.watermarks,
             "stale_days": sorted(plan.stale_days),
-            "stale_tables": plan.stale_tables,
+            "stale_tables": plan[README_TABLES].stale,
             "other_event_types": other_event_types(plan),
             "warnings": warnings,
         }
-        print(to_json(status, indent=2).decode())
+        print(to_json(status, indent=2, ensure_ascii=True).decode())
         return
-    print(f"Home: {home.root}")
-    print(f"Files: {', '.join(f'{counts[s]:,} {s}' for s in STATUSES if counts[s]) or 'none'}")
+    say(f"Home: {home.root}")
+    say(f"Files: {', '.join(f'{counts[s]:,} {s}' for s in STATUSES if counts[s]) or 'none'}")
     if unread:
-        print(
-            f"For the next run: {counted(len(unread), 'file')}, new or changed or with new settings ({listed(unread)})"
-        )
-    print("Watermarks:" + ("" if plan.loaded.watermarks else " none"))
+        say(f"For the next run: {counted(len(unread), 'file')}, new or changed or with new settings ({listed(unread)})")
+    say("Watermarks:" + ("" if plan.loaded.watermarks else " none"))
     for dataset, time in plan.loaded.watermarks.items():
-        print(f"  {dataset}: {time}")
-    print(f"Stale days: {spans(plan.stale_days, 20) or 'none'}")
-    if plan.stale_tables:
-        print(f"Stale tables: {listed(plan.stale_tables, 20)}")
+        say(f"  {dataset}: {time}")
+    say(f"Stale days: {spans(plan.stale_days, 20) or 'none'}")
+    if plan[README_TABLES].stale:
+        say(f"Stale tables: {listed(plan[README_TABLES].stale, 20)}")
     print_other_event_types(plan)
-    print("Warnings:" + ("" if warnings else " none"))
+    say("Warnings:" + ("" if warnings else " none"))
     for warning in warnings:
-        print(f"  {warning}")
+        say(f"  {warning}")

@@ -1,4 +1,4 @@
-"""Assets, checks, jobs and automation: the only code that knows Dagster."""
+"""Assets, checks, jobs, the sensor and the schedule: the only code that knows Dagster."""
 
 import warnings
 

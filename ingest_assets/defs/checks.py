@@ -1,30 +1,61 @@
 """The checks, as the UI lists them. They are unpartitioned, and name the days that they fail on."""
 
+from collections.abc import Iterable, Sequence
+from datetime import date
+
 import dagster as dg
 
-from ingest_assets.names import EXTRACTS
-
-BLOCKING = {
-    "clean_events": "rows_are_accounted_for",
-    **dict.fromkeys(EXTRACTS, "extract_matches_clean_events"),
-    "enriched_impressions": "histories_match_actions",
-}
-_DESCRIPTIONS = {
-    "files_are_readable": "No file is refused or waiting, or has rows that belong to no day.",
-    "files_arrive_in_order": "No file starts before one that arrived earlier.",
-    "files_do_not_overlap": "No event is in more than one file.",
-    "no_rows_behind_watermark": "No row is at or before the watermark that stood when its file arrived.",
-    "rows_are_accounted_for": "Every raw row of a day is clean, repeated or held.",
-    "extract_matches_clean_events": "Each day has as many rows as clean_events has after the cap.",
-    "histories_match_actions": "A sample of histories equals the same histories recomputed in plain SQL.",
-    "lookback_is_covered": "The lookback is a year or more, the day is complete, and no daily dataset skips days.",
-    "columns_match_readme": "The files have the README's columns and no others, and no cell was rejected.",
-}
+from ingest_assets.build.commit import Outcome
+from ingest_assets.core.phrases import listed, printable, spans
+from ingest_assets.defs import metadata
+from ingest_assets.planning.checks import BlockingCheck, Finding, WarningCheck
+from ingest_assets.planning.output import DailyOutput
+from ingest_assets.planning.plan import Plan
 
 
-def specs(asset: str, *warning_checks: str) -> list[dg.AssetCheckSpec]:
-    names = [*warning_checks, *([BLOCKING[asset]] if asset in BLOCKING else [])]
+def specs(asset: str, checks: Iterable[WarningCheck | BlockingCheck | None]) -> list[dg.AssetCheckSpec]:
     return [
-        dg.AssetCheckSpec(name, asset=asset, description=_DESCRIPTIONS[name], blocking=name not in warning_checks)
-        for name in names
+        dg.AssetCheckSpec(
+            check.name, asset=asset, description=check.description, blocking=isinstance(check, BlockingCheck)
+        )
+        for check in checks
+        if check
     ]
+
+
+def warning_results(plan: Plan, checks: Iterable[WarningCheck]) -> list[dg.AssetCheckResult]:
+    """For the whole home, since the UI shows one result for all partitions."""
+    return [_result(check.name, check.find(plan), dg.AssetCheckSeverity.WARN) for check in checks]
+
+
+def blocking_results(plan: Plan, output: DailyOutput, outcome: Outcome[date]) -> list[dg.AssetCheckResult]:
+    # Days that could not be built were not measured, so the check has nothing to say of them.
+    if not output.blocking_check or (outcome.errors and not outcome.violations):
+        return []
+    findings = [
+        Finding(f"{day}: {violation}", [file.path for file in output.files(plan, day)], [day])
+        for day, violation in outcome.violations.items()
+    ]
+    rows = [manifest.rows for day in (*outcome.built, *outcome.skipped) if (manifest := plan[output].current(day))]
+    severity = dg.AssetCheckSeverity.ERROR
+    return [_result(output.blocking_check.name, findings, severity, days_passed=len(rows), rows_passed=sum(rows))]
+
+
+def _result(
+    name: str, findings: Sequence[Finding], severity: dg.AssetCheckSeverity, **measured: int
+) -> dg.AssetCheckResult:
+    shown: metadata.Metadata = dict(measured)
+    if findings:
+        shown |= {
+            "days": spans((day for finding in findings for day in finding.days), metadata.MOST_ROWS),
+            "files": listed(dict.fromkeys(path for finding in findings for path in finding.files), metadata.MOST_ROWS),
+            "rows": sum(finding.rows for finding in findings),
+            "findings": metadata.table([{"finding": finding.message} for finding in findings]),
+        }
+    return dg.AssetCheckResult(
+        check_name=name,
+        passed=not findings,
+        severity=severity,
+        description=metadata.plain(printable(listed((finding.message for finding in findings), 3))) or None,
+        metadata={key: value for key, value in shown.items() if value != ""},
+    )

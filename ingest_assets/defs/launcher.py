@@ -1,66 +1,78 @@
-"""Launching the jobs in this process, on the home's Dagster instance, so that the UI shows them."""
+"""Running the jobs in this process for the command, on the home's Dagster instance, so that the UI shows them."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from datetime import date
 from typing import Any
 
 import dagster as dg
+from pydantic import PrivateAttr
 
-from ingest_assets.defs.assembly import build_definitions
-from ingest_assets.defs.event_log import kept_open
-from ingest_assets.defs.file_assets import TABLE_PARTITIONS
-from ingest_assets.defs.runs import instance_folder, range_tags
-from ingest_assets.planning.catching_up import Steps
-from ingest_assets.planning.runs import RangeRun
-from ingest_assets.warehouse.home import Home
+from ingest_assets.build.update import Update
+from ingest_assets.defs.definitions import assemble
+from ingest_assets.defs.resources import HomeResource
+from ingest_assets.defs.runs import catch_up_config, instance_folder
+from ingest_assets.defs.table_partitions import match_table_partitions
+from ingest_assets.planning.output import DailyOutput
+from ingest_assets.planning.selection import Selection
+from ingest_assets.readme_tables.output import README_TABLES
 
 
-class DagsterLauncher:
-    def __init__(self, home: Home) -> None:
-        self.home = home
+class _HeldHome(HomeResource):
+    """The steps join the command's update, so they share one scan and one plan, and the catalog is written once."""
 
-    @cached_property
-    def definitions(self) -> dg.Definitions:
-        return build_definitions(self.home.root, finish_each_run=False)
+    _update: Update = PrivateAttr()
 
-    @cached_property
-    def instance(self) -> dg.DagsterInstance:
-        return dg.DagsterInstance.from_config(str(instance_folder(self.home)))
+    def update(self, settled_only: bool) -> AbstractContextManager[Update]:
+        return nullcontext(self._update)
 
-    def land(self) -> Steps:
-        return self._launch("land_files")
 
-    def change_file(self, verb: str, path: str) -> Steps:
-        return self._launch(f"{verb}_file", {f"{verb}_path": {"path": path}})
+class Launcher:
+    def __init__(self, update: Update) -> None:
+        self.update = update
+        self.instance = dg.DagsterInstance.from_config(str(instance_folder(update.home)))
+        resource = _HeldHome(root=str(update.home.root))
+        resource._update = update
+        self.definitions = assemble(update.home, dg.ResourceDefinition.hardcoded_resource(resource))
 
-    def build_table(self, table: str, force: bool) -> Steps:
-        self.instance.add_dynamic_partitions(TABLE_PARTITIONS, [table])
-        return self._launch("load_tables", {"readme_tables": {"force": force}}, partition_key=table)
+    def land(self) -> None:
+        self._run("land_files", {})
 
-    def build_days(self, run: RangeRun, force: bool) -> Steps:
-        config = {asset: {"force": force} for asset in run.assets}
-        return self._launch("full_load", config, run.assets, tags=range_tags(run))
+    def change_file(self, verb: str, path: str) -> None:
+        """`verb` is reload or retract."""
+        self._run(f"{verb}_file", {"ops": {f"{verb}_path": {"config": {"path": path}}}})
 
-    def _launch(
-        self, job: str, config: Mapping[str, object] | None = None, assets: Sequence[str] = (), **options: Any
-    ) -> Steps:
-        with kept_open(self.instance):
-            result = self.definitions.resolve_job_def(job).execute_in_process(
-                run_config={
-                    "ops": {step: {"config": values} for step, values in (config or {}).items()},
-                    "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-                },
-                instance=self.instance,
-                asset_selection=[dg.AssetKey(asset) for asset in assets] or None,
-                raise_on_error=False,
-                **options,
-            )
-        steps: Steps = {str(event.step_key): None for event in result.get_step_success_events()}
+    def build_table(self, table: str, force: bool) -> None:
+        match_table_partitions(self.instance, self.update.plan)
+        self._run("load_tables", {"ops": {README_TABLES.name: {"config": {"force": force}}}}, partition_key=table)
+
+    def build_days(self, days: Mapping[DailyOutput, list[date]], selection: Selection) -> list[DailyOutput]:
+        """Returns the outputs whose steps were tried. One that fails skips those after it."""
+        tried = self._run(
+            "full_load",
+            catch_up_config(days, selection),
+            partition_key=str(max(map(max, days.values()))),
+            asset_selection=[dg.AssetKey(output.name) for output in days],
+        )
+        return [output for output in days if output.name in tried] or list(days)
+
+    def _run(self, job: str, config: dict[str, Any], **options: Any) -> set[str]:
+        errors = self.update.report.errors
+        errors_before = len(errors)
+        result = self.definitions.resolve_job_def(job).execute_in_process(
+            run_config={**config, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+            instance=self.instance,
+            raise_on_error=False,
+            **options,
+        )
         for event in result.get_step_failure_events():
             failure = event.step_failure_data
             error = failure.error.cause or failure.error if failure.error else None
             if error and error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
                 raise KeyboardInterrupt
-            described = failure.user_failure_data and failure.user_failure_data.description
-            steps[str(event.step_key)] = described or f"{event.step_key}: {error.to_string() if error else 'failed'}"
-        return steps or {assets[0] if assets else job: f"{job}: run {result.run_id} failed before its first step"}
+            # The core reports the failures that it foresees.
+            if not failure.user_failure_data:
+                errors += f"{event.step_key}: {error.to_string() if error else 'failed'}".splitlines()
+        if not result.success and len(errors) == errors_before:
+            errors.append(f"{job}: run {result.run_id} failed; the UI has its log")
+        return {str(event.step_key) for event in (*result.get_step_success_events(), *result.get_step_failure_events())}

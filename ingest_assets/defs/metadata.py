@@ -2,19 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from typing import Any
 
 import dagster as dg
 
-from ingest_assets.outputs import Column
-from ingest_assets.phrases import listed, spans
+from ingest_assets.catalog.files import STATUSES, file_rows
+from ingest_assets.catalog.previews import day_preview, sample_rejects, table_preview
+from ingest_assets.core.columns import Column
+from ingest_assets.core.phrases import listed
+from ingest_assets.core.sql import Connection
+from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
-from ingest_assets.reporting.files import STATUSES, file_rows
-from ingest_assets.reporting.findings import Finding
-from ingest_assets.reporting.previews import sample_rejects
-from ingest_assets.warehouse.publishing import Manifest
-from ingest_assets.warehouse.sql import Connection
+from ingest_assets.readme_tables.assembly import describe
+from ingest_assets.readme_tables.output import README_TABLES, columns_match_readme, table_advice
 
 MOST_ROWS = 100
 Metadata = dict[str, Any]
@@ -36,15 +38,36 @@ def table(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue | str:
     return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(name) for name in rows[0]]))
 
 
-def of_day(manifest: Manifest | None) -> Metadata:
-    facts = manifest.facts if manifest else {}
-    metadata: Metadata = {"dagster/row_count": manifest.rows if manifest else 0}
-    for outcome in ("late", "held", "repeated", "resent"):
-        if outcome in facts:
-            metadata[f"{outcome}_rows"] = sum(facts[outcome].values())
-    metadata |= {f"history_length_{name}": length for name, length in facts.get("history_lengths", {}).items()}
-    shown = ("files", "other_event_types", "over_cap", "share_without_history", "share_with_full_history")
-    return metadata | {name: facts[name] for name in shown if facts.get(name, {}) != {}}
+def of_days(plan: Plan, output: DailyOutput, days: Iterable[date], connection: Connection) -> dict[date, Metadata]:
+    """For those of the days that are current or have no data. The newest with rows gets a preview."""
+    partitions, shown = plan[output], dict[date, Metadata]()
+    for day in sorted(days):
+        if manifest := partitions.current(day):
+            shown[day] = {"dagster/row_count": manifest.rows, **output.metadata(plan, day)}
+        elif day not in partitions.expected:
+            shown[day] = {"dagster/row_count": 0}
+    if newest := max((day for day in shown if shown[day]["dagster/row_count"]), default=None):
+        shown[newest]["preview"] = table(day_preview(plan, output, newest, connection))
+    return shown
+
+
+def of_table(plan: Plan, name: str, connection: Connection) -> Metadata:
+    files, manifest = plan.loaded.tables[name], plan[README_TABLES].current(name)
+    assert manifest
+    described, paths = describe(files), {file.path for file in files}
+    warnings = [found for found in (*columns_match_readme.find(plan), *table_advice(plan)) if paths & {*found.files}]
+    return {
+        "table": name,
+        "title": described.title,
+        "files": listed(file.path for file in files),
+        "dagster/column_schema": schema(described.columns),
+        "dagster/row_count": manifest.rows,
+        "rows_appended": sum(file.typed.rows for file in files),
+        "rows_skipped": sum(file.typed.dropped for file in files),
+        "likely_key": ", ".join(manifest.facts.get("key", ["none found"])),
+        "warnings": table([{"warning": found.message} for found in warnings]),
+        "preview": table(table_preview(plan, name, connection)),
+    }
 
 
 def of_files(plan: Plan, connection: Connection) -> Metadata:
@@ -61,23 +84,3 @@ def of_files(plan: Plan, connection: Connection) -> Metadata:
         "sample_rejects": table(sample_rejects(plan, connection)),
         "watermarks": table([{"dataset": name, "newest": time} for name, time in plan.loaded.watermarks.items()]),
     }
-
-
-def check_result(
-    name: str, findings: Sequence[Finding], blocking: bool = False, **measured: int
-) -> dg.AssetCheckResult:
-    metadata: Metadata = dict(measured)
-    if findings:
-        metadata |= {
-            "days": spans((day for finding in findings for day in finding.days), MOST_ROWS),
-            "files": listed(dict.fromkeys(path for finding in findings for path in finding.files), MOST_ROWS),
-            "rows": sum(finding.rows for finding in findings),
-            "findings": table([{"finding": finding.message} for finding in findings]),
-        }
-    return dg.AssetCheckResult(
-        check_name=name,
-        passed=not findings,
-        severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
-        description=plain(listed((finding.message for finding in findings), 3)) or None,
-        metadata={key: value for key, value in metadata.items() if value != ""},
-    )

@@ -1,63 +1,59 @@
-"""The one resource: a home, and the engine that works on it."""
+"""The resources: the home that the steps work on, and the catalog for users' own assets."""
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
+from ingest_assets.build.update import Update, updating
+from ingest_assets.catalog.database import attach_catalog
+from ingest_assets.core.phrases import printable, printable_lines
+from ingest_assets.core.sql import Connection
+from ingest_assets.engines.engine import prepare
 from ingest_assets.errors import IngestError
-from ingest_assets.integrations import syncing
-from ingest_assets.integrations.spark import SparkEngine
-from ingest_assets.reporting.finishing import finish
-from ingest_assets.warehouse.engine import Engine, LocalEngine, duckdb_config, prepare
-from ingest_assets.warehouse.home import Home
+from ingest_assets.outputs import open_home
 
 
 class HomeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     """The folder that holds ingest.toml, the inbox and the warehouse."""
 
     root: str
-    # `ingest-assets run` launches several runs, and finishes once itself.
-    finish_each_run: bool = True
 
-    def open(self) -> Home:
+    def update(self, settled_only: bool) -> AbstractContextManager[Update]:
         """Reads the settings anew, so an edit needs no restart."""
-        return Home.open(self.root)
+        return updating(open_home(self.root), settled_only)
 
     @contextmanager
-    def step(self, log: logging.Logger) -> Iterator[tuple[Home, Engine]]:
+    def step(self, log: logging.Logger, settled_only: bool = False) -> Iterator[Update]:
         """Holds the home for one step, and shows the core's log and errors as Dagster's own."""
-        forward = _Forward(log)
-        logging.getLogger("ingest_assets").addHandler(forward)
-        logging.getLogger("ingest_assets").setLevel(logging.INFO)
+        core_log, forward = logging.getLogger("ingest_assets"), _Forward(log)
+        core_log.addHandler(forward)
+        core_log.setLevel(logging.INFO)
         try:
-            home = self.open()
-            with home.writing(), open_engine(home) as engine:
-                yield home, engine
+            with self.update(settled_only) as update:
+                yield update
+            for warning in update.report.warnings:
+                log.warning(printable(warning))
         except (IngestError, OSError) as error:
-            raise dg.Failure(str(error)) from None
+            raise dg.Failure(printable_lines(str(error))) from None
         finally:
-            logging.getLogger("ingest_assets").removeHandler(forward)
-
-    def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
-        if self.finish_each_run and context.run and context.log:
-            with (home := self.open()).writing():
-                for warning in syncing.catch_up(finish(home)):
-                    context.log.warning(warning)
+            core_log.removeHandler(forward)
 
 
-@contextmanager
-def open_engine(home: Home) -> Iterator[Engine]:
-    config = duckdb_config(home.settings.memory_limit, home.settings.threads, home.stage())
-    # The resource leaves its connection open if the body raises, so the connection closes itself too.
-    with (
-        DuckDBResource(database=":memory:", connection_config=config).get_connection() as connection,
-        connection,
-    ):
-        prepare(connection)
-        yield SparkEngine(connection, home) if home.settings.engine == "spark" else LocalEngine(connection)
+class CatalogResource(DuckDBResource):
+    """Read-only connections to the home's catalog. Each new one sees what the steps before it have committed."""
+
+    root: str
+    database: str = ":memory:"
+
+    @contextmanager
+    def get_connection(self) -> Iterator[Connection]:
+        # The base class leaves its connection open if the body raises, so the connection closes itself too.
+        with super().get_connection() as connection, connection:
+            attach_catalog(prepare(connection), open_home(self.root))
+            yield connection
 
 
 class _Forward(logging.Handler):
@@ -66,4 +62,4 @@ class _Forward(logging.Handler):
         self.log = log
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.log.log(record.levelno, record.getMessage())
+        self.log.log(record.levelno, printable(record.getMessage()))

@@ -2,13 +2,16 @@
 
 import os
 import time
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 
-from ingest_assets.planning.runs import RangeRun
-from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.publishing import fingerprint
+from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.planning.output import DailyOutput
+from ingest_assets.planning.selection import Selection
+from ingest_assets.storage.home import Home
 
 _INSTANCE_SETTINGS = """\
 telemetry:
@@ -22,6 +25,8 @@ retention:
     purge_after_days:
       skipped: 1
 """
+# The tag of runs to which actions_incremental_output_mode applies.
+INCREMENTAL = {"ingest_assets/output_mode": "incremental"}
 # How long a run may be silent, while nothing holds the home, before it counts as killed.
 _SILENT_SECONDS = {
     dg.DagsterRunStatus.NOT_STARTED: 300,
@@ -32,6 +37,7 @@ _SILENT_SECONDS = {
 
 
 def instance_folder(home: Home) -> Path:
+    """DAGSTER_HOME, else a folder in the home's state."""
     if chosen := os.environ.get("DAGSTER_HOME"):
         return Path(chosen).expanduser().resolve()
     folder = home.state / "dagster"
@@ -41,16 +47,26 @@ def instance_folder(home: Home) -> Path:
     return folder
 
 
-def home_tags(home: Home) -> dict[str, str]:
+def home_id(home: Home) -> str:
     """Several homes may share an instance."""
-    return {"ingest_assets/home": fingerprint(str(home.root))[:12]}
+    return fingerprint(str(home.root))[:12]
 
 
-def range_tags(run: RangeRun) -> dict[str, str]:
-    return {
-        "dagster/asset_partition_range_start": str(run.first),
-        "dagster/asset_partition_range_end": str(run.last),
-    }
+def home_tags(home: Home) -> dict[str, str]:
+    return {"ingest_assets/home": home_id(home)}
+
+
+def is_incremental(run: dg.DagsterRun) -> bool:
+    return INCREMENTAL.items() <= run.tags.items()
+
+
+def catch_up_config(outputs: Iterable[DailyOutput], selection: Selection) -> dict[str, Any]:
+    """Makes one run build any set of stale days, with an event for each day that it builds and none for the rest.
+
+    A range would cost two events for each asset and day within it. The run's one partition is its newest day.
+    """
+    config = {"catch_up": True, "first": str(selection.first), "last": str(selection.last), "force": selection.force}
+    return {"ops": {output.name: {"config": config} for output in outputs}}
 
 
 def has_live_runs(instance: dg.DagsterInstance, home: Home) -> bool:

@@ -1,1 +1,1 @@
-"""Cleaning, the watermark rules and impressions."""
+"""Typing event files, and the outputs `raw_events`, `clean_events` and `impressions`."""

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from ingest_assets.core import sql
+from ingest_assets.core.columns import name_key
+from ingest_assets.core.kinds import KINDS
+from ingest_assets.core.sql import Connection
 from ingest_assets.events.event_job import EventJob, Reading
-from ingest_assets.intake import rejects
-from ingest_assets.intake.rejects import Fault
-from ingest_assets.intake.values import PlainReader, Time, ValueReader
-from ingest_assets.kinds import KINDS
-from ingest_assets.names import name_key
-from ingest_assets.warehouse import sql
-from ingest_assets.warehouse.publishing import DAY_FILE, parts
-from ingest_assets.warehouse.sql import Connection
+from ingest_assets.formats import rejects
+from ingest_assets.formats.rejects import Fault
+from ingest_assets.formats.values import PlainReader, Time, ValueReader
+from ingest_assets.storage.publishing import DAY_FILE, parts
 
 
 @dataclass(frozen=True)

@@ -1,50 +1,40 @@
-"""A day of `raw_events` and of `clean_events`, from the typed rows of the files that have that day."""
+"""A day of `clean_events`, from the typed rows of the files that have that day."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
+from ingest_assets.core import sql
+from ingest_assets.core.actions import ACTION_TYPES
+from ingest_assets.core.sql import Connection
 from ingest_assets.events.overlap import contested_datasets
-from ingest_assets.intake.sources import Source
-from ingest_assets.names import ACTION_TYPES
-from ingest_assets.warehouse import sql
-from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.publishing import REJECTS, link, parts
-from ingest_assets.warehouse.sql import Connection
-from ingest_assets.warehouse.staged import Staged
+from ingest_assets.landing.loaded import LoadedFile
+from ingest_assets.storage.home import Home
+from ingest_assets.storage.publishing import REJECTS, Staged, link, parts
 
 
-def typed_parts(home: Home, source: Source, day: date) -> list[Path]:
-    return parts(home.typed / source.typed.key / f"dt={day}")
+def typed_parts(home: Home, file: LoadedFile, day: date) -> list[Path]:
+    return parts(home.typed / file.typed.key / f"dt={day}")
 
 
-def count_raw_day(home: Home, day: date, sources: Sequence[Source], connection: Connection) -> Staged:
-    """The rows stay in the landed files. A day's are those that aren't dropped or on another day."""
-    landed = sql.count(connection, [home.landed / source.version.copy_name for source in sources])
-    elsewhere = sum(
-        source.typed.dropped + sum(rows.rows for other, rows in source.typed.days.items() if other != day)
-        for source in sources
-    )
-    return Staged(home.stage(), landed - elsewhere, {"files": len(sources)})
-
-
-def clean_day(home: Home, day: date, sources: Sequence[Source], raw_rows: int, connection: Connection) -> Staged:
+def clean_day(home: Home, day: date, files: Sequence[LoadedFile], raw_rows: int, connection: Connection) -> Staged:
+    """Links the typed rows into place, and rewrites only those of files that lose repeated or held rows."""
     folder = home.stage()
     counts: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
-    for source in (source for source in sources if source.is_late_on(day)):
-        late = f"select count(*) from {sql.parquet(typed_parts(home, source, day))} where event_time <= $mark"
-        counts["late"][source.typed.key] = sql.rows(connection, late, mark=source.watermark)[0][0]
+    for file in (file for file in files if file.is_late_on(day)):
+        late = f"select count(*) from {sql.parquet(typed_parts(home, file, day))} where event_time <= $mark"
+        counts["late"][file.typed.key] = sql.rows(connection, late, mark=file.watermark)[0][0]
 
     overlaps = set()
-    for key, outcome, original, rows in _find_skipped(home, day, sources, connection):
+    for key, outcome, original, rows in _find_skipped(home, day, files, connection):
         counts[outcome][key] += rows
         overlaps |= {key, original} if original else set()
     if counts["held"]:
         sql.write(connection, sql.statement("events/list_held_events"), folder / REJECTS)
 
-    for source in sources:
-        key, typed = source.typed.key, typed_parts(home, source, day)
+    for file in files:
+        key, typed = file.typed.key, typed_parts(home, file, day)
         if key in counts["held"] or key in counts["repeated"]:
             sql.define(connection, typed_rows=f"select * from {sql.parquet(typed)}")
             sql.write(connection, sql.statement("events/keep_events"), folder / f"{key}.parquet")
@@ -70,15 +60,15 @@ def clean_day(home: Home, day: date, sources: Sequence[Source], raw_rows: int, c
 
 
 def _find_skipped(
-    home: Home, day: date, sources: Sequence[Source], connection: Connection
+    home: Home, day: date, files: Sequence[LoadedFile], connection: Connection
 ) -> list[tuple[str, str, str | None, int]]:
-    """Fills `skipped_events`, and counts it by source, outcome and the source that has the original."""
-    contested = contested_datasets(day, sources)
+    """Fills `skipped_events`, and counts it by file, outcome and the file that has the original."""
+    contested = contested_datasets(day, files)
     holding = home.settings.late_rows == "hold"
-    involved = [s for s in sources if s.typed.dataset in contested or (holding and s.is_late_on(day))]
+    involved = [s for s in files if s.typed.dataset in contested or (holding and s.is_late_on(day))]
     if not involved:
         return []
-    deliveries = {source.delivery: rank for rank, source in enumerate(involved)}
+    deliveries = {file.delivery: rank for rank, file in enumerate(involved)}
     described = ", ".join(
         f"({sql.literal(s.typed.key)}, {rank}, {deliveries[s.delivery]}, {_held_until(s, holding)})"
         for rank, s in enumerate(involved)
@@ -92,5 +82,5 @@ def _find_skipped(
     return sql.rows(connection, "select _source, outcome, original, count(*) from skipped_events group by all")
 
 
-def _held_until(source: Source, holding: bool) -> str:
-    return f"{sql.literal(source.watermark) if holding and source.watermark else 'null'}::timestamp"
+def _held_until(file: LoadedFile, holding: bool) -> str:
+    return f"{sql.literal(file.watermark) if holding and file.watermark else 'null'}::timestamp"

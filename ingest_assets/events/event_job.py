@@ -2,20 +2,21 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
+from ingest_assets.core import sql
+from ingest_assets.core.headers import find_columns
+from ingest_assets.core.kinds import Kind
+from ingest_assets.core.paths import UNDATED, folder_day, table_day
+from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
-from ingest_assets.events.layout import find_columns
-from ingest_assets.intake import rejects
-from ingest_assets.intake.records import DayRows, Typed
-from ingest_assets.intake.rejects import Fault
-from ingest_assets.intake.typing_job import TypingJob
-from ingest_assets.intake.values import Cell, Time, ValueReader
-from ingest_assets.kinds import Kind
-from ingest_assets.settings import WarehouseTable
-from ingest_assets.warehouse import sql
-from ingest_assets.warehouse.publishing import parts
-from ingest_assets.warehouse.sql import Connection
+from ingest_assets.formats import rejects
+from ingest_assets.formats.rejects import Fault
+from ingest_assets.formats.values import Cell, Time, ValueReader
+from ingest_assets.landing.records import DayRows, Typed
+from ingest_assets.landing.typing_job import TypingJob
+from ingest_assets.storage.publishing import parts
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class EventJob(TypingJob):
         return self.kind, self.folder_day, self.home.settings.day_time_zone
 
     @property
+    def folder_day(self) -> date | None:
+        return folder_day(self.path)
+
+    @property
     def positions(self) -> dict[str, int]:
         return find_columns(self.kind, self.options, self.landed.columns, self.folder_day is not None)
 
@@ -61,7 +66,7 @@ class EventJob(TypingJob):
             summaries = sql.records(connection, sql.statement(self.summary_step()))
         unusable = dropped + sum(day["unusable"] for day in summaries)
         # A warehouse table's rows without a day are landed together, apart from the rows that have one.
-        is_undated_part = isinstance(self.options, WarehouseTable) and not summaries
+        is_undated_part = table_day(self.path) == (self.dataset, UNDATED)
         if 2 * unusable > self.landed.rows and not is_undated_part:
             key_columns = [self.cells[role].name for role in ("user_id", "product_id") if role in self.cells]
             condition = "dropped or list_contains($names::varchar[], column_name)"

@@ -1,26 +1,76 @@
-"""A day of `impressions`: one file, sorted by customer, with one row a ranking."""
+"""`impressions`: a file a day, sorted by customer, with one row a ranking."""
 
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
+from typing import Any, ClassVar
 
+from ingest_assets.core import sql
+from ingest_assets.core.actions import ACTION_TYPES, ORDER
+from ingest_assets.core.columns import CUSTOMER, DT, Column
+from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.settings import Settings
+from ingest_assets.core.sql import Connection
+from ingest_assets.engines.engine import Unit
+from ingest_assets.events.clean_events import CLEAN_EVENTS, action_contents
 from ingest_assets.events.cleaning import typed_parts
-from ingest_assets.intake.sources import Source
-from ingest_assets.names import ACTION_TYPES
-from ingest_assets.warehouse import sql
-from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.publishing import DAY_FILE, REJECTS, parts
-from ingest_assets.warehouse.sql import Connection
-from ingest_assets.warehouse.staged import Staged
+from ingest_assets.landing.loaded import LoadedFile
+from ingest_assets.planning.output import DailyOutput, Needs, Output
+from ingest_assets.planning.plan import Plan
+from ingest_assets.storage.home import Home
+from ingest_assets.storage.publishing import DAY_FILE, REJECTS, Staged, parts
 
 # Enrichment reads a few thousand rankings at a time.
 ROW_GROUPS = "row_group_size 8192"
+RANKING = (DT, Column("ranking_id", "VARCHAR", "The ranking, or the session that stands for one."), CUSTOMER)
+ITEMS = Column("impressions", "STRUCT(item_id BIGINT, is_order BOOLEAN)[]", "The items shown, in order.")
 
 
-def from_files(home: Home, day: date, sources: Sequence[Source], connection: Connection) -> Staged:
-    """`sources` are in order of arrival and path: the last to send a ranking gives it."""
+class Impressions(DailyOutput):
+    name = "impressions"
+    description = "One row per ranking shown to a customer, from impressions files or else from sessions."
+    group = "training"
+    left_out: ClassVar = {"resent": "sent again later"}
+    reads_landed_files = True
+
+    def columns(self, settings: Settings) -> Sequence[Column]:
+        return (*RANKING, ITEMS)
+
+    def parents(self, settings: Settings) -> Sequence[Output[Any]]:
+        return (CLEAN_EVENTS,)
+
+    def needs(self, plan: Plan, key: date) -> Needs:
+        return super().needs(plan, key) if plan.loaded.from_sessions else {}
+
+    def files(self, plan: Plan, key: date) -> Sequence[LoadedFile]:
+        return (plan.loaded.events if plan.loaded.from_sessions else plan.loaded.rankings).get(key, ())
+
+    def direct_files(self, plan: Plan) -> Sequence[LoadedFile] | None:
+        return None if plan.loaded.from_sessions else [f for f in plan.loaded.files if f.typed.kind == "impressions"]
+
+    def inputs(self, plan: Plan) -> dict[date, str]:
+        if plan.loaded.from_sessions:
+            contents = plan.once(action_contents).items()
+            return {d: text for d, text in contents if any(f.typed.days[d].has_sessions for f in self.files(plan, d))}
+        return {
+            day: fingerprint([file.typed.key for file in files] if len(files) > 1 else files[0].typed.days[day].digest)
+            for day, files in sorted(plan.loaded.rankings.items())
+        }
+
+    def unit(self, plan: Plan, key: date) -> Unit[Staged]:
+        if plan.loaded.from_sessions:
+            return partial(from_sessions, plan.home, key)
+        return partial(from_files, plan.home, key, self.files(plan, key))
+
+
+IMPRESSIONS = Impressions()
+
+
+def from_files(home: Home, day: date, files: Sequence[LoadedFile], connection: Connection) -> Staged:
+    """`files` are in order of arrival and path: the last to send a ranking gives it."""
     folder = home.stage()
-    typed = [part for source in sources for part in typed_parts(home, source, day)]
-    keys = [source.typed.key for source in sources]
+    typed = [part for file in files for part in typed_parts(home, file, day)]
+    keys = [file.typed.key for file in files]
     sql.define(connection, typed_rows=f"select * from {sql.parquet(typed)}")
     resent = sql.write(connection, sql.statement("events/list_resent_rankings"), folder / REJECTS, sources=keys)
     sql.define(connection, resent_rows=f"select * from {sql.parquet([folder / REJECTS])}")
@@ -32,14 +82,15 @@ def from_files(home: Home, day: date, sources: Sequence[Source], connection: Con
 
 
 def from_sessions(home: Home, day: date, connection: Connection) -> Staged:
+    """Each customer's session with an action stands for a ranking."""
     folder = home.stage()
-    sql.define(connection, day_events=f"select * from {sql.parquet(parts(home.partition('clean_events', day)))}")
+    sql.define(connection, day_events=f"select * from {sql.parquet(parts(CLEAN_EVENTS.partition(home, day)))}")
     rows = sql.write(
         connection,
         sql.statement("events/derive_rankings"),
         folder / DAY_FILE,
         ROW_GROUPS,
         actions=list(ACTION_TYPES),
-        orders=[name for name, action_type in ACTION_TYPES.items() if action_type == 3],
+        orders=[name for name, action_type in ACTION_TYPES.items() if action_type == ORDER],
     )
     return Staged(folder, rows)

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from datetime import date, datetime
 
-from ingest_assets.intake.sources import Source
+from ingest_assets.landing.loaded import LoadedFile
 
 
-def contested_datasets(day: date, sources: Sequence[Source]) -> set[str]:
+def contested_datasets(day: date, files: Sequence[LoadedFile]) -> set[str]:
     """The datasets in which two deliveries' spans meet on this day."""
     deliveries: dict[tuple[str, str], tuple[datetime, datetime]] = {}
-    for source in sources:
-        rows = source.typed.days[day]
-        first, last = deliveries.get((source.typed.dataset, source.delivery), (rows.first, rows.last))
-        deliveries[source.typed.dataset, source.delivery] = min(first, rows.first), max(last, rows.last)
+    for file in files:
+        rows = file.typed.days[day]
+        first, last = deliveries.get((file.typed.dataset, file.delivery), (rows.first, rows.last))
+        deliveries[file.typed.dataset, file.delivery] = min(first, rows.first), max(last, rows.last)
     contested: set[str] = set()
     reached: dict[str, datetime] = {}
     for (dataset, _), (first, last) in sorted(deliveries.items(), key=lambda item: item[1]):

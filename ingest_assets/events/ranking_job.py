@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ingest_assets.core import sql
+from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.events.event_job import EventJob, Reading
-from ingest_assets.intake import rejects
-from ingest_assets.intake.rejects import Fault
-from ingest_assets.intake.values import Cell, ValueReader
-from ingest_assets.warehouse import sql
-from ingest_assets.warehouse.sql import Connection
+from ingest_assets.formats import rejects
+from ingest_assets.formats.rejects import Fault
+from ingest_assets.formats.values import Cell, ValueReader
 
 MOST_ITEMS = 10_000
 # How Python and NumPy print what JSON spells otherwise.

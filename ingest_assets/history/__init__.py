@@ -1,1 +1,1 @@
-"""Extracts, their union, roll-ups and enrichment."""
+"""The extracts, `actions`, the roll-ups and `enriched_impressions`, and the kernel that fills histories."""

@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from ingest_assets.core.sql import Connection
+from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.history.kernel import Histories, Ints
 from ingest_assets.history.segments import Segment
-from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.publishing import DAY_FILE
-from ingest_assets.warehouse.sql import Connection
+from ingest_assets.storage.home import Home
+from ingest_assets.storage.publishing import DAY_FILE
 
 CELLS_IN_A_RANGE = 8_000_000  # rankings times history length
-BYTES_FOR_A_RANGE = 50 * CELLS_IN_A_RANGE
 CELLS_IN_A_ROW_GROUP = 1_000_000
 
 
@@ -35,7 +35,7 @@ class Part:
 
 
 def ranking_customers(home: Home, day: date) -> Ints:
-    with pq.ParquetFile(home.partition("impressions", day) / DAY_FILE) as file:
+    with pq.ParquetFile(IMPRESSIONS.partition(home, day) / DAY_FILE) as file:
         return np.asarray(file.read(["customer_id"]).column(0).to_numpy(), np.int64)
 
 
@@ -53,6 +53,7 @@ def split(customers: dict[date, Ints], history_length: int) -> list[dict[date, t
 
 
 def enrich_range(work: CustomerRange, _: Connection) -> dict[date, Part]:
+    """Writes one part of each of the days: the rankings of this range, with their histories."""
     home, length = work.home, work.home.settings.past_actions_count
     rankings = {day: _read_rankings(home, day, *rows) for day, rows in work.rows.items()}
     customers = np.concatenate([table["customer_id"].to_numpy() for table in rankings.values()])
@@ -99,7 +100,7 @@ def write_enriched(table: pa.Table, file: Path, length: int) -> None:
 
 
 def _read_rankings(home: Home, day: date, start: int, stop: int) -> pa.Table:
-    with pq.ParquetFile(home.partition("impressions", day) / DAY_FILE) as file:
+    with pq.ParquetFile(IMPRESSIONS.partition(home, day) / DAY_FILE) as file:
         edges = np.cumsum([0, *(file.metadata.row_group(i).num_rows for i in range(file.num_row_groups))])
         first, last = np.searchsorted(edges, [start, stop - 1], "right") - 1
         groups = file.read_row_groups(range(first, last + 1), use_threads=False)

@@ -1,72 +1,62 @@
-"""Rolling a month of `actions` into one segment: each customer's latest actions of that month."""
+"""The roll-ups: a cache of each customer's latest actions in each month that is over."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date
-from typing import BinaryIO
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-import numpy as np
+from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.settings import Settings
+from ingest_assets.engines.engine import Unit, side_by_side
+from ingest_assets.history.extracts import ACTIONS
+from ingest_assets.planning.output import Needs, Output
+from ingest_assets.planning.plan import Plan
+from ingest_assets.storage.home import Home
+from ingest_assets.storage.publishing import Staged
 
-from ingest_assets.history.kernel import Histories, Runs
-from ingest_assets.history.segments import DaySegment, bounds
-from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.sql import Connection
-from ingest_assets.warehouse.staged import Staged
-
-GROUPS_IN_A_RANGE = 256  # about 8M actions
-_INT32, _INT64 = np.iinfo(np.int32), np.iinfo(np.int64)
-
-
-def roll_up(home: Home, days: Sequence[date], _: Connection) -> Staged:
-    segments = [DaySegment(home.partition("actions", day)) for day in sorted(days, reverse=True)]
-    footers = [segment.metadata() for segment in segments]
-    items = np.concatenate([limit for footer in footers for limit in bounds(footer, "item_id")])
-    item_type = "int32" if np.all((items >= _INT32.min) & (items <= _INT32.max)) else "int64"
-    group_ends = np.sort(np.concatenate([bounds(footer, "customer_id")[1] for footer in footers]))
-    cuts = sorted({*group_ends[GROUPS_IN_A_RANGE::GROUPS_IN_A_RANGE].tolist(), _INT64.max})
-
-    folder, rows = home.stage(), 0
-    types = dict(zip(Runs._fields, ("int64", "int64", item_type, "int8"), strict=True))
-    with ExitStack() as stack:
-        files = {name: stack.enter_context((folder / f"{name}.npy").open("wb")) for name in types}
-        header_ends = {name: _write_header(file, types[name], 0) for name, file in files.items()}
-        for merged in _merge_ranges(segments, cuts, home.settings.past_actions_count, item_type):
-            arrays = merged.customers, merged.origins + rows, merged.items, merged.types
-            for file, array in zip(files.values(), arrays, strict=True):
-                file.write(array.data)
-            rows += len(merged.items)
-        files["offsets"].write(np.array([rows], np.int64).data)
-        for name, file in files.items():
-            _write_header(file, types[name], (file.tell() - header_ends[name]) // np.dtype(types[name]).itemsize)
-    return Staged(folder, rows)
+# A generous guess at the memory for one range of customers, in a roll-up or in enrichment.
+BYTES_FOR_A_RANGE = 400_000_000
 
 
-def _merge_ranges(segments: list[DaySegment], cuts: list[int], most: int, item_type: str) -> Iterator[Histories]:
-    for lowest, highest in zip([_INT64.min, *(cut + 1 for cut in cuts[:-1])], cuts, strict=True):
-        limits = np.array([lowest], np.int64), np.array([highest], np.int64)
-        stretches = [runs for segment in segments for runs in segment.runs_between(*limits)]
-        if not stretches:
-            continue
-        customers = np.sort(np.concatenate([runs.customers for runs in stretches]))
-        customers = customers[np.concatenate(([True], customers[1:] != customers[:-1]))]
-        totals = np.zeros(len(customers), np.int64)
-        places = [np.searchsorted(customers, runs.customers) for runs in stretches]
-        for runs, slots in zip(stretches, places, strict=True):
-            totals[slots] += np.diff(runs.offsets)
+class Rollups(Output[str]):
+    name = "roll-ups"
+    description = "One row per action, at most past_actions_count per customer and month."
+    partition_noun = "month"
+    is_cache = True
 
-        # Row groups reach past the range. Those customers belong to its neighbours.
-        first, stop = np.searchsorted(customers, lowest), np.searchsorted(customers, highest, "right")
-        room = np.minimum(totals[first:stop], most)
-        merged = Histories(customers[first:stop], np.cumsum(room) - room, room, item_type)
-        for runs, slots in zip(stretches, places, strict=True):
-            merged.extend(slots[(slots >= first) & (slots < stop)] - first, runs)
-        yield merged
+    def folder(self, home: Home) -> Path:
+        return home.rollups
+
+    def key_of(self, folder_name: str) -> str:
+        return folder_name
+
+    def parents(self, settings: Settings) -> Sequence[Output[Any]]:
+        return (ACTIONS,)
+
+    def needs(self, plan: Plan, key: str) -> Needs:
+        return {ACTIONS: plan.once(finished_months)[key]}
+
+    def inputs(self, plan: Plan) -> dict[str, str]:
+        actions = plan[ACTIONS].expected
+        return {month: fingerprint([actions[d] for d in days]) for month, days in plan.once(finished_months).items()}
+
+    def unit(self, plan: Plan, key: str) -> Unit[Staged]:
+        from ingest_assets.history.month_merge import roll_up
+
+        return partial(roll_up, plan.home, plan.once(finished_months)[key])
+
+    def units_at_once(self, plan: Plan, keys: Sequence[str]) -> int:
+        return side_by_side(plan.settings, BYTES_FOR_A_RANGE)
 
 
-def _write_header(file: BinaryIO, dtype: str, length: int) -> int:
-    """NumPy pads a header so that the length can be filled in afterwards."""
-    file.seek(0)
-    np.lib.format.write_array_header_1_0(
-        file, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (length,)}
-    )
-    return file.tell()
+ROLLUPS = Rollups()
+
+
+def finished_months(plan: Plan) -> dict[str, list[date]]:
+    """The days of each month that is over, and so worth rolling up."""
+    months: dict[str, list[date]] = defaultdict(list)
+    for day in plan.loaded.event_days:
+        months[f"{day:%Y-%m}"].append(day)
+    return {month: days for month, days in list(months.items())[:-1] if len(days) > 1}

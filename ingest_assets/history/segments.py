@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from ingest_assets.history.kernel import Ints, Runs, runs_of
-from ingest_assets.warehouse.publishing import DAY_FILE
+from ingest_assets.storage.publishing import DAY_FILE
 
 # How much of a segment is in memory at once.
 GROUPS_AT_ONCE = 32

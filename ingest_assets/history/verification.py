@@ -7,14 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from ingest_assets.core import sql
+from ingest_assets.core.phrases import listed
+from ingest_assets.core.sql import Connection
+from ingest_assets.events.impressions import IMPRESSIONS
+from ingest_assets.history.extracts import ACTIONS
 from ingest_assets.history.kernel import Ints
-from ingest_assets.history.window import window_start
-from ingest_assets.outputs import COLUMNS
-from ingest_assets.phrases import listed
-from ingest_assets.warehouse import sql
-from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.publishing import DAY_FILE, parts
-from ingest_assets.warehouse.sql import Connection
+from ingest_assets.history.lookback import lookback_start
+from ingest_assets.storage.home import Home
+from ingest_assets.storage.publishing import DAY_FILE, parts
 
 # Neighbouring customers share row groups, so a few clusters cost far less than a scattered sample.
 CLUSTERS, CLUSTER_SIZE = 2, 12
@@ -38,21 +39,23 @@ def find_differences(
     action_days: Sequence[date],
     connection: Connection,
 ) -> dict[date, str]:
+    """What is wrong with each staged day whose sampled histories differ."""
+
     def of_days(files: Mapping[date, list[Path]]) -> str:
         return " union all ".join(
-            f"select date '{day}' as dt, date '{window_start(home.settings, day)}' as first_day, * "
+            f"select date '{day}' as dt, date '{lookback_start(home.settings, day)}' as first_day, * "
             f"from {sql.parquet(paths)} where customer_id in {sampled[day]}"
             for day, paths in files.items()
         )
 
     everyone = sorted({customer for of_day in sampled.values() for customer in of_day})
-    action_files = [home.partition("actions", day) / DAY_FILE for day in action_days]
+    action_files = [ACTIONS.partition(home, day) / DAY_FILE for day in action_days]
     actions = f"select * from ({sql.by_day(map(sql.exact, action_files))}) where customer_id in {everyone}"
     sql.define(
         connection,
-        sampled_rankings=of_days({day: [home.partition("impressions", day) / DAY_FILE] for day in sampled}),
+        sampled_rankings=of_days({day: [IMPRESSIONS.partition(home, day) / DAY_FILE] for day in sampled}),
         sampled_output=of_days({day: parts(staged[day]) for day in sampled}),
-        sampled_actions=actions if action_files else sql.no_rows(COLUMNS["actions"]),
+        sampled_actions=actions if action_files else sql.no_rows(ACTIONS.columns(home.settings)),
     )
     differences = sql.rows(
         connection,

@@ -1,1 +1,1 @@
-"""Landing: from what a scan finds to loaded files in the ledger."""
+"""From what the sources list to loaded files: the ledger, the landed copies, and the rules for changed files."""

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from uuid import uuid4
 
-from ingest_assets.intake.records import Attempt, FileRecord, Typed
+from ingest_assets.landing.records import Attempt, FileRecord, Typed
 
 
 def now() -> datetime:

@@ -5,22 +5,22 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from uuid import uuid4
 
+from ingest_assets.engines.engine import Engine
 from ingest_assets.errors import Refused
-from ingest_assets.intake import reading
-from ingest_assets.intake.landed import Landed
-from ingest_assets.intake.records import FileRecord, Version
-from ingest_assets.intake.routing import reading_of
-from ingest_assets.intake.scanning import Entry, stat_of
-from ingest_assets.intake.typing_job import TypingJob
+from ingest_assets.formats import format_of
+from ingest_assets.formats.delivered import Delivered
+from ingest_assets.formats.format import Format
+from ingest_assets.formats.landed import Landed
 from ingest_assets.landing.contents import Contents
-from ingest_assets.landing.placing import Placement, Placer
-from ingest_assets.landing.typist import result_or_problem
-from ingest_assets.warehouse.engine import Engine
-from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.publishing import move_durably
+from ingest_assets.landing.copies import is_sound, take_in
+from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.placement import Placement, Placer
+from ingest_assets.landing.records import FileRecord, Version
+from ingest_assets.landing.routes import reading_of
+from ingest_assets.landing.typed_rows import result_or_problem
+from ingest_assets.landing.typing_job import TypingJob
+from ingest_assets.sources.source import Entry
 
 LARGE_BYTES = 1 << 26
 
@@ -32,6 +32,7 @@ class Candidate:
     file: FileRecord
     entry: Entry
     reload: bool
+    copy_name: str  # for its landed copy, if it needs a new one
     context: str = ""
     md5: str | None = None
     version: Version | None = None
@@ -40,44 +41,56 @@ class Candidate:
 
     def has_changed(self) -> bool:
         try:
-            return stat_of(self.entry.location) != self.entry.stat
+            return not self.entry.error and self.entry.source.stat(self.entry) != self.entry.stat
         except OSError:
             return True
 
 
 @dataclass(frozen=True)
 class CandidateReader:
-    home: Home
+    ledger: Ledger
     placer: Placer
     contents: Contents
     engine: Engine
     scan: int
 
     def read(self, candidate: Candidate) -> None:
+        """Gives the candidate a version and the job that types it, or a problem."""
         candidate.context = self.placer.router.route(candidate.file.path).context
         candidate.problem = result_or_problem(partial(self._read, candidate))
 
     def _read(self, candidate: Candidate) -> None:
-        file, entry, reload = candidate.file, candidate.entry, candidate.reload
+        file, entry = candidate.file, candidate.entry
         if entry.error:
             raise Refused(entry.error)
-        header = partial(reading.peek_header, Path(entry.location), entry.member)
+        if file.md5 and file.stat == entry.stat and not candidate.reload:
+            candidate.md5 = file.md5
+            if self._is_unchanged(candidate):
+                return
+        with entry.source.open(entry) as location:
+            self._read_file(candidate, Delivered(location, entry.member))
+
+    def _read_file(self, candidate: Candidate, delivered: Delivered) -> None:
+        file, format = candidate.file, format_of(delivered.member or delivered.path.name)
+        assert format
+        header = partial(format.header, delivered)
         if self._is_surely_new(candidate):
-            # Nothing hangs on its MD5 yet, and hashing takes one core as long as landing takes several.
+            # It can be no duplicate or move, so it is hashed and copied at the same time.
             with ThreadPoolExecutor(1) as pool:
-                hashing = pool.submit(md5_of, entry)
+                hashing = pool.submit(md5_of, delivered)
                 try:
                     placement = self.placer.place(file.path, header, None)
-                    copy_name, landed = self._land(entry, placement)
+                    copy_name, landed = self._new_copy(candidate, format, delivered, placement)
                 finally:
                     md5 = candidate.md5 = hashing.result()
         else:
-            md5 = candidate.md5 = file.md5 if file.md5 and file.stat == entry.stat and not reload else md5_of(entry)
-            if md5 == file.md5 and not reload and _is_settled(file, candidate.context):
+            md5 = candidate.md5 = candidate.md5 or md5_of(delivered)
+            if self._is_unchanged(candidate):
                 return
             versions = (self.contents.moved_from(file, md5) or file).versions
             placement = self.placer.place(file.path, header, versions[-1] if versions else None)
-            copy_name, landed = self._known_copy(candidate, md5, placement) or self._land(entry, placement)
+            known = self._known_copy(candidate, md5, placement)
+            copy_name, landed = known or self._new_copy(candidate, format, delivered, placement)
 
         candidate.job = placement.job(copy_name, landed)
         candidate.version = Version(
@@ -95,42 +108,44 @@ class CandidateReader:
         size = candidate.entry.stat[0]
         if size < LARGE_BYTES or candidate.file.md5 or candidate.entry.member:
             return False
-        return not any(
-            file.md5 and (not file.stat or file.stat[0] == size) for file in self.contents.ledger.files.values()
-        )
+        return not any(file.md5 and (not file.stat or file.stat[0] == size) for file in self.ledger.files.values())
+
+    def _is_unchanged(self, candidate: Candidate) -> bool:
+        """Whether this content has been read before, and reading it again would end the same way."""
+        file = candidate.file
+        if candidate.reload or candidate.md5 != file.md5:
+            return False
+        if file.status == "accepted" and not (self.ledger.home.landed / file.versions[-1].copy_name).exists():
+            return False
+        if file.status == "retracted" or (file.context == candidate.context and file.status != "waiting"):
+            return True
+        current = [version for version in file.versions[-1:] if version.md5 == file.md5 and version.typed]
+        return file.status == "accepted" and bool(current) and not current[0].note
 
     def _known_copy(self, candidate: Candidate, md5: str, placement: Placement) -> tuple[str, Landed] | None:
         wanted = reading_of(placement.options), candidate.context
         for version in () if candidate.reload else self.contents.landed(md5):
-            if (version.reading, version.context) == wanted and (self.home.landed / version.copy_name).exists():
+            if (version.reading, version.context) == wanted and is_sound(self.ledger, version.copy_name):
                 return version.copy_name, version.landed
         return None
 
-    def _land(self, entry: Entry, placement: Placement) -> tuple[str, Landed]:
-        connection, source, copy_name = self.engine.connection, Path(entry.location), f"{uuid4().hex}.parquet"
-        copy, scratch = self.home.stage() / copy_name, self.home.stage()
+    def _new_copy(
+        self, candidate: Candidate, format: Format, delivered: Delivered, placement: Placement
+    ) -> tuple[str, Landed]:
+        home, connection = self.ledger.home, self.engine.connection
+        copy, scratch = home.stage() / candidate.copy_name, home.stage()
         try:
-            landed = reading.land(
-                connection, source, entry.member, copy, placement.options, placement.expected, scratch
-            )
+            landed = format.copy(connection, delivered, placement.options, placement.expected, copy, scratch)
         finally:
             shutil.rmtree(scratch)
-        move_durably(copy, self.home.landed / copy_name)
-        return copy_name, landed
+        take_in(self.ledger, copy, candidate.copy_name)
+        return candidate.copy_name, landed
 
 
-def _is_settled(file: FileRecord, context: str) -> bool:
-    """Whether reading the same content again would end the same way."""
-    if file.status == "retracted" or (file.context == context and file.status != "waiting"):
-        return True
-    current = [version for version in file.versions[-1:] if version.md5 == file.md5 and version.typed]
-    return file.status == "accepted" and bool(current) and not current[0].note
-
-
-def md5_of(entry: Entry) -> str:
-    digest = hashlib.md5(usedforsecurity=False)
+def md5_of(file: Delivered) -> str:
     try:
-        with reading.open_delivered(Path(entry.location), entry.member) as stream:
+        with file.open() as stream:
+            digest = hashlib.md5(usedforsecurity=False)
             while block := stream.read(1 << 20):
                 digest.update(block)
     except PermissionError:

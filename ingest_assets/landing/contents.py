@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from ingest_assets.intake.ledger import Ledger
-from ingest_assets.intake.records import FileRecord, Version
-from ingest_assets.intake.routing import folder_day
+from ingest_assets.core.paths import folder_day
+from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.records import FileRecord, Version
 
 
 class Contents:

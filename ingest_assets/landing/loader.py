@@ -3,50 +3,52 @@
 import logging
 from collections.abc import Collection, Iterator
 
-from ingest_assets.intake.ledger import Ledger
-from ingest_assets.intake.records import Attempt, FileRecord
-from ingest_assets.intake.scanning import Entry
-from ingest_assets.intake.sources import Loaded
+from ingest_assets.core.progress import Progress
+from ingest_assets.engines.engine import Engine
 from ingest_assets.landing import rules
 from ingest_assets.landing.attempts import attempt_of
 from ingest_assets.landing.candidates import Candidate, CandidateReader
-from ingest_assets.landing.concluding import Concluder
 from ingest_assets.landing.contents import Contents
-from ingest_assets.landing.placing import Placer
+from ingest_assets.landing.copies import new_copy_names
+from ingest_assets.landing.labels import write_labels
+from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.loaded import Loaded
+from ingest_assets.landing.outcomes import OutcomeRecorder
+from ingest_assets.landing.placement import Placer
+from ingest_assets.landing.records import Attempt, FileRecord
 from ingest_assets.landing.survey import Survey
-from ingest_assets.landing.typist import Typist
-from ingest_assets.warehouse.engine import Engine
-from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.progress import Progress
+from ingest_assets.landing.typed_rows import Typist
+from ingest_assets.sources.source import Entry
 
 log = logging.getLogger(__name__)
 BATCH_FILES, BATCH_BYTES = 64, 1 << 28
 
 
 class Loader:
-    def __init__(self, home: Home, ledger: Ledger, survey: Survey, engine: Engine) -> None:
-        self.home, self.ledger, self.survey, self.engine = home, ledger, survey, engine
-        self.placer = Placer(home, ledger, survey.router, survey.inbox.readmes)
-        self.typist = Typist(home, self.placer, engine)
-        self.loaded_before = Loaded(home, ledger)
+    def __init__(self, ledger: Ledger, survey: Survey, placer: Placer, engine: Engine) -> None:
+        self.ledger, self.survey, self.placer, self.engine = ledger, survey, placer, engine
+        self.typist = Typist(ledger.home, placer, engine)
+        self.loaded_before = Loaded(ledger)
         self.scan = ledger.begin_scan(self.loaded_before.watermarks)
         self.attempts: list[Attempt] = []
 
     def load(self, reload: Collection[str] = ()) -> list[Attempt]:
+        """Does all that the survey found, and reads the paths in `reload` even if they are unchanged."""
         self._note_presence()
         to_read = {*self.survey.to_read, *reload} & self.survey.inbox.entries.keys()
         postponed = self._retype(to_read)
         contents = Contents(self.ledger)
-        reader = CandidateReader(self.home, self.placer, contents, self.engine, self.scan)
-        concluder = Concluder(self.typist, contents, self.loaded_before, self.scan)
+        reader = CandidateReader(self.ledger, self.placer, contents, self.engine, self.scan)
+        recorder = OutcomeRecorder(self.typist, contents, self.loaded_before, self.scan)
 
         entries = [self.survey.inbox.entries[path] for path in sorted(to_read)]
         with Progress("landed_files", _size(entries) / 1e6, "MB") as progress:
             for batch in _batches(entries):
-                candidates = [Candidate(self.ledger.files[e.path], e, e.path in reload) for e in batch]
+                named = zip(batch, new_copy_names(self.ledger, len(batch)), strict=True)
+                candidates = [Candidate(self.ledger.files[e.path], e, e.path in reload, name) for e, name in named]
                 for candidate in candidates:
                     reader.read(candidate)
-                self._finish_batch(candidates, concluder, postponed)
+                self._finish_batch(candidates, recorder, postponed)
                 progress.advance(_size(batch) / 1e6)
         self._hand_over()
         return self.attempts
@@ -57,6 +59,7 @@ class Loader:
             self._save([heir for _, heir in pairs], [gone.path for gone, _ in pairs], attempts)
 
     def retype(self) -> None:
+        """Brings the typed rows in line with the settings, and reads nothing new."""
         self._retype(to_read=())
 
     def _retype(self, to_read: Collection[str]) -> dict[str, list[Attempt]]:
@@ -94,7 +97,7 @@ class Loader:
         self._save(noted, forgotten, [])
 
     def _finish_batch(
-        self, candidates: list[Candidate], concluder: Concluder, postponed: dict[str, list[Attempt]]
+        self, candidates: list[Candidate], recorder: OutcomeRecorder, postponed: dict[str, list[Attempt]]
     ) -> None:
         # Checked before typing, which reads only the landed copy, and after a refusal, which it may explain.
         moving = {candidate.file.path for candidate in candidates if candidate.has_changed()}
@@ -111,9 +114,9 @@ class Loader:
             path = candidate.file.path
             if path in moving:
                 log.warning("%s: changed while it was being read, so it is left for the next run", path)
-            concluded = [] if path in moving else concluder.conclude(candidate, forget)
-            superseded = concluded and not candidate.problem
-            attempts += concluded if superseded else [*postponed.get(path, ()), *concluded]
+            recorded = [] if path in moving else recorder.record(candidate, forget)
+            superseded = recorded and not candidate.problem
+            attempts += recorded if superseded else [*postponed.get(path, ()), *recorded]
         self._save([candidate.file for candidate in candidates], forget, attempts)
 
     def _save(self, files: list[FileRecord], forget: list[str], attempts: list[Attempt]) -> None:
@@ -125,6 +128,7 @@ class Loader:
         attempts = [*attempts, *(attempt_of(old, "replaced", "its dt= folder was rewritten") for old in replaced)]
         self.ledger.save([*files, *changed], [*forget, *(old.path for old in replaced)], attempts)
         self.attempts += attempts
+        write_labels(self.ledger)
 
 
 def _size(entries: list[Entry]) -> int:

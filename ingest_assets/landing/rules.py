@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import date
 
+from ingest_assets.core.paths import dated_folder, folder_of
 from ingest_assets.errors import Refused
-from ingest_assets.intake.records import FileRecord, Version
-from ingest_assets.intake.routing import dated_folder
-from ingest_assets.intake.scanning import folder_of
-from ingest_assets.intake.sources import content_key
+from ingest_assets.landing.loaded import content_key
+from ingest_assets.landing.records import FileRecord, Version
 
 
 def check_not_rolling(old: Version, new: Version, first_day: date) -> None:

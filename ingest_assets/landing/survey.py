@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from ingest_assets.intake.ledger import Ledger
-from ingest_assets.intake.records import FileRecord
-from ingest_assets.intake.routing import Router, dated_folder
-from ingest_assets.intake.scanning import Inbox, folder_of, is_within, scan
-from ingest_assets.phrases import listed
-from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.publishing import fingerprint, names_in, read_manifest
+from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.paths import dated_folder, folder_of, is_within, table_day
+from ingest_assets.landing.copies import touched_copies
+from ingest_assets.landing.inbox import Inbox
+from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.polls import days_to_detach
+from ingest_assets.landing.records import FileRecord
+from ingest_assets.landing.routes import Router
+from ingest_assets.storage.publishing import names_in, read_manifest
 
 
 @dataclass
@@ -16,7 +18,8 @@ class Survey:
     inbox: Inbox
     router: Router
     to_read: list[str] = field(default_factory=list)
-    to_restore: list[str] = field(default_factory=list)  # unchanged, and to be read since their landed copy is lost
+    to_check: list[str] = field(default_factory=list)  # landed copies that something has touched
+    to_detach: dict[str, bool] = field(default_factory=dict)  # days of tables that the settings left, or came back to
     to_retype: list[str] = field(default_factory=list)
     to_note: list[str] = field(default_factory=list)  # appeared, left, or have a new _SUCCESS beside them
 
@@ -24,27 +27,20 @@ class Survey:
     def has_work(self) -> bool:
         # A file that is still being written is noted only by a scan that has other work.
         notes = set(self.to_note) - self.inbox.unsettled
-        return bool(self.to_read or self.to_retype or notes or self.inbox.changed_documents)
+        return bool(
+            self.to_read or self.to_retype or self.to_check or self.to_detach or notes or self.inbox.changed_documents
+        )
 
     @property
     def signature(self) -> str:
         """Stays the same for as long as the same work is left undone."""
         stats = [self.inbox.entries[path].stat for path in self.to_read]
         contexts = [self.router.route(path).context for path in (*self.to_read, *self.to_retype)]
-        return fingerprint(self.to_read, stats, contexts, self.to_retype, self.to_note, self.inbox.changed_documents)
-
-    @property
-    def warnings(self) -> list[str]:
-        """About what is in the inbox and will never be a row of `files`."""
-        inbox = self.inbox
-        warnings = [f"{folder or '.'}/: can't be listed; give this user permission" for folder in inbox.unreadable]
-        warnings += [f"{root}: no such folder; check csv_data_location and input_base_path" for root in inbox.missing]
-        warnings += [f"{path}: {readme.error}" for path, readme in inbox.readmes.items() if readme.error]
-        if inbox.ignored:
-            warnings.append(f"ignored, as not CSV, Parquet or a README in its place: {listed(sorted(inbox.ignored))}")
-        return warnings
+        work = self.to_read, self.to_retype, self.to_note, self.to_detach
+        return fingerprint(work, stats, contexts, self.inbox.changed_documents)
 
     def success_marker(self, path: str) -> int | None:
+        """The mtime of the _SUCCESS that speaks for a file in a `dt=` folder."""
         dated = dated_folder(folder_of(path))
         if not dated:
             return None
@@ -58,17 +54,18 @@ class Survey:
         return markers.get(folder)
 
     def is_present(self, file: FileRecord) -> bool:
-        if self.router.is_table_day(file.path):
+        if table_day(file.path):
             return True
-        if any(is_within(file.path, folder) for folder in self.inbox.unreadable):
+        if any(is_within(file.path, folder) for folder in self.inbox.unlisted):
             return file.path in self.inbox.entries or file.in_inbox
         return file.path in self.inbox.entries
 
 
-def survey(home: Home, ledger: Ledger, settled_only: bool = False, thorough: bool = True) -> Survey:
-    """`thorough` also checks each typed file's size, which a sensor tick has no time for."""
-    inbox = scan(home, ledger.documents, settled_only)
-    found = Survey(inbox, Router(home.settings, inbox.readmes))
+def survey(ledger: Ledger, inbox: Inbox, thorough: bool = True) -> Survey:
+    """`thorough` also looks at each landed copy and typed file, which a sensor tick has no time for."""
+    home = ledger.home
+    found = Survey(inbox, Router(home.settings, inbox.readmes), to_detach=days_to_detach(ledger))
+    found.to_check = touched_copies(ledger) if thorough else []
     typed, landed, typed_root = set(names_in(home.typed)), set(names_in(home.landed)), str(home.typed)
 
     for path, entry in sorted(inbox.entries.items()):
@@ -81,11 +78,9 @@ def survey(home: Home, ledger: Ledger, settled_only: bool = False, thorough: boo
             file is None
             or file.stat != entry.stat
             or (file.status != "retracted" and file.context != found.router.route(path).context)
+            or (file.status == "accepted" and file.versions[-1].copy_name not in landed)
         ):
             found.to_read.append(path)
-        elif file.status == "accepted" and file.versions[-1].copy_name not in landed:
-            found.to_read.append(path)
-            found.to_restore.append(path)
 
     for path, file in ledger.files.items():
         present = found.is_present(file)

@@ -1,1 +1,1 @@
-"""What the outputs should be, which of them are stale, and building those."""
+"""What an output is, what each should hold, and so what is stale. It names no output, and writes nothing."""

@@ -1,193 +1,113 @@
-"""The planner: the fingerprint that each output should have, from the loaded files and the settings.
+"""The plan: the fingerprint that each partition should have, beside the one that is published.
 
-Nothing here is remembered between runs. An output is stale if what is published has another one.
+Nothing here is remembered between runs. A partition is stale if the two differ.
 """
 
-from bisect import bisect_left
-from collections import defaultdict
-from datetime import date, timedelta
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
-from ingest_assets.events.overlap import contested_datasets
-from ingest_assets.history.window import window_start
-from ingest_assets.intake.ledger import Ledger
-from ingest_assets.intake.sources import Loaded, Source
-from ingest_assets.names import DAILY_ASSETS, EXTRACTS
-from ingest_assets.outputs import PARENTS
-from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.publishing import Manifest, fingerprint, names_in, read_manifest
+from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.loaded import Loaded
+from ingest_assets.planning.output import DailyOutput, Key, Needs, Output
+from ingest_assets.storage.pins import pins_of
+from ingest_assets.storage.publishing import Manifest, names_in, read_manifest
 
-# Raise this when a change to the code gives other outputs: every day is then stale.
-LOGIC_VERSION = 1
+Shared = TypeVar("Shared")
 
 
 class Plan:
-    """A view of one moment. Make a new one after anything is published."""
+    """The outputs for one state of the ledger. Whoever publishes a partition tells it, so it stays true."""
 
-    def __init__(self, home: Home, ledger: Ledger | None = None) -> None:
-        self.home, self.settings = home, home.settings
-        self.ledger = ledger or Ledger(home)
-        self.loaded = Loaded(home, self.ledger)
-        self.events: dict[date, list[Source]] = defaultdict(list)
-        self.rankings: dict[date, list[Source]] = defaultdict(list)
-        self.tables: dict[str, list[Source]] = defaultdict(list)
-        for source in self.loaded.sources:
-            if source.typed.kind == "table":
-                self.tables[source.typed.dataset].append(source)
-            for day in self.loaded.in_range(source):
-                (self.events if source.is_actions else self.rankings)[day].append(source)
-        self.event_days = sorted(self.events)
+    def __init__(self, ledger: Ledger, outputs: Sequence[Output[Any]]) -> None:
+        """`outputs` come after their parents."""
+        self.ledger, self.home, self.settings = ledger, ledger.home, ledger.home.settings
+        self.outputs = [output for output in outputs if output.exists(self.settings)]
+        self.daily = [output for output in self.outputs if isinstance(output, DailyOutput)]
+        self.loaded = Loaded(ledger)
         # Typing a file again may move its rows to any day, so no day is current while that has failed.
-        self.untyped_events = [s for s in self.loaded.sources if s.version.failure and s.typed.kind != "table"]
-        self._published: dict[str, dict[date, Manifest | None]] = {}
+        self.untyped_events = [f for f in self.loaded.files if f.version.failure and f.typed.kind != "table"]
+        self._partitions = {output.name: Partitions(self, output) for output in self.outputs}
+        self._shared: dict[object, Any] = {}
 
-    @cached_property
-    def sources_by_key(self) -> dict[str, Source]:
-        return {source.typed.key: source for source in self.loaded.sources}
+    def __getitem__(self, output: Output[Key]) -> "Partitions[Key]":
+        return self._partitions[output.name]
 
-    @cached_property
-    def from_sessions(self) -> bool:
-        if self.settings.impressions_from == "auto":
-            return not self.ledger.fact("impressions_have_loaded")
-        return self.settings.impressions_from == "sessions"
+    def once(self, compute: Callable[["Plan"], Shared]) -> Shared:
+        """For what several outputs work out from the loaded files alone."""
+        if compute not in self._shared:
+            self._shared[compute] = compute(self)
+        return cast(Shared, self._shared[compute])
 
-    @cached_property
-    def expected(self) -> dict[str, dict[date, str]]:
-        """Each daily asset's fingerprints, for the days on which it has anything."""
-        most = self.settings.past_actions_count
-        raw = {day: fingerprint([source.typed.key for source in self.events[day]]) for day in self.event_days}
-        clean = {day: fingerprint(self._cleaning(day)) for day in self.event_days}
-        content = {day: fingerprint(self._action_content(day)) for day in self.event_days}
-        actions = {day: fingerprint(content[day], most) for day in self.event_days}
-        if self.from_sessions:
-            with_sessions = [d for d in self.event_days if any(s.typed.days[d].has_sessions for s in self.events[d])]
-            impressions = {day: content[day] for day in with_sessions}
-        else:
-            impressions = {day: self._ranking_content(day) for day in sorted(self.rankings)}
-        padding = self.settings.zero_actions_padding
-        enriched = {
-            day: fingerprint(impressions[day], [actions[d] for d in self.window(day)], most, padding)
-            for day in self._days_to_enrich(list(impressions))
-        }
-        inputs = {"raw_events": raw, "clean_events": clean, **dict.fromkeys((*EXTRACTS, "actions"), actions)}
-        inputs |= {"impressions": impressions, "enriched_impressions": enriched}
-        return {
-            asset: {day: fingerprint(LOGIC_VERSION, asset, day, mark) for day, mark in inputs[asset].items()}
-            for asset in DAILY_ASSETS
-        }
+    @property
+    def days(self) -> list[date]:
+        """The days on which any output has a partition."""
+        return sorted({day for output in self.daily for day in self[output].expected})
 
-    def _cleaning(self, day: date) -> list[object]:
-        policy = self.settings.late_rows
-        return [
-            (source.typed.key, delivery, (source.watermark, policy) if source.is_late_on(day) else None)
-            for source, delivery in zip(self.events[day], _numbered_deliveries(self.events[day]), strict=True)
-        ]
-
-    def _action_content(self, day: date) -> list[object]:
-        """As little as settles the day's actions and sessions, so that an edit to a long file spares its other days."""
-        sources, holding = self.events[day], self.settings.late_rows == "hold"
-        contested = contested_datasets(day, sources)
-        content = [
-            (
-                source.typed.days[day].digest,
-                source.watermark if holding and source.is_late_on(day) else None,
-                (source.typed.key, delivery) if source.typed.dataset in contested else None,
-            )
-            for source, delivery in zip(sources, _numbered_deliveries(sources), strict=True)
-        ]
-        return sorted(content, key=str)
-
-    def _ranking_content(self, day: date) -> str:
-        sources = self.rankings[day]
-        return fingerprint([s.typed.key for s in sources] if len(sources) > 1 else sources[0].typed.days[day].digest)
-
-    def _days_to_enrich(self, days: list[date]) -> list[date]:
-        if self.settings.impressions_date:
-            return [day for day in days if day == self.settings.impressions_date]
-        newest = self.settings.impressions_lookback_days
-        return [day for day in days if newest is None or (days[-1] - day).days < newest]
-
-    def window(self, day: date) -> list[date]:
-        """The days with events that this day's histories reach."""
-        days = self.event_days
-        return days[bisect_left(days, window_start(self.settings, day)) : bisect_left(days, day)]
-
-    def published(self, asset: str) -> dict[date, Manifest | None]:
-        """Every day that has a folder. None is a folder that is damaged."""
-        if asset not in self._published:
-            folder, self._published[asset] = self.home.output(asset), {}
-            for name in names_in(folder):
-                if day := _day_of(name):
-                    self._published[asset][day] = read_manifest(f"{folder}/{name}")
-        return self._published[asset]
-
-    def current(self, asset: str, day: date) -> Manifest | None:
-        manifest = None if self.untyped_events else self.published(asset).get(day)
-        return manifest if manifest and manifest.fingerprint == self.expected[asset].get(day) else None
-
-    def facts(self, asset: str, day: date) -> dict[str, Any]:
-        """What was measured when the day was built, or nothing while it is stale."""
-        manifest = self.current(asset, day)
-        return manifest.facts if manifest else {}
-
-    def stale(self, asset: str) -> set[date]:
-        return {day for day in self.expected[asset] if not self.current(asset, day)}
-
-    @cached_property
+    @property
     def stale_days(self) -> set[date]:
         """The days on which some output is missing or out of date."""
-        return {day for asset in DAILY_ASSETS for day in self.stale(asset)}
+        return {day for output in self.daily for day in self[output].stale}
 
-    def stale_inputs(self, asset: str, day: date) -> dict[str, list[date]]:
-        """What must be built before this can be."""
-        if day not in self.expected[asset] or (asset == "impressions" and not self.from_sessions):
-            return {}
-        needed = {parent: self.window(day) if parent == "actions" else [day] for parent in PARENTS[asset]}
-        stale = {parent: [d for d in days if not self.current(parent, d)] for parent, days in needed.items()}
-        return {parent: days for parent, days in stale.items() if days}
 
-    def datasets_behind(self, day: date) -> list[str]:
-        """The action datasets that don't reach the day before. With none, the day is complete."""
-        return [dataset for dataset, last in self._last_days.items() if last < day - timedelta(days=1)]
+class Partitions(Generic[Key]):
+    """One output's entry in the plan."""
+
+    def __init__(self, plan: Plan, output: Output[Key]) -> None:
+        self.plan = plan
+        self.output: Output[Key] = output
 
     @cached_property
-    def _last_days(self) -> dict[str, date]:
-        return {dataset: max(days) for dataset, days in sorted(self.loaded.action_days.items())}
+    def inputs(self) -> dict[Key, str]:
+        return self.output.inputs(self.plan)
 
     @cached_property
-    def months(self) -> dict[str, list[date]]:
-        """The days of each month that is over, and so worth rolling up."""
-        months: dict[str, list[date]] = defaultdict(list)
-        for day in self.event_days:
-            months[f"{day:%Y-%m}"].append(day)
-        return {month: days for month, days in list(months.items())[:-1] if len(days) > 1}
+    def expected(self) -> dict[Key, str]:
+        """The fingerprint of each partition that should exist."""
+        return {key: self.output.fingerprint(key, inputs) for key, inputs in self.inputs.items()}
 
-    def month_fingerprint(self, month: str) -> str:
-        return fingerprint([self.expected["actions"][day] for day in self.months[month]])
+    @cached_property
+    def published(self) -> dict[Key, Manifest | None]:
+        """Every partition that has a folder. None is a folder that is damaged."""
+        folder = self.output.folder(self.plan.home)
+        keys = ((self.output.key_of(name), name) for name in names_in(folder))
+        return {key: read_manifest(f"{folder}/{name}") for key, name in keys if key}
 
-    def table_fingerprint(self, table: str) -> str:
-        return fingerprint(LOGIC_VERSION, [source.typed.key for source in self.tables[table]])
-
-    def current_table(self, table: str) -> Manifest | None:
-        if table not in self.tables or any(source.version.failure for source in self.tables[table]):
+    def current(self, key: Key) -> Manifest | None:
+        """The partition's manifest, unless it is stale or has no business existing."""
+        manifest = self.published.get(key)
+        if not manifest or manifest.fingerprint != self.expected.get(key):
             return None
-        manifest = read_manifest(self.home.tables / table)
-        return manifest if manifest and manifest.fingerprint == self.table_fingerprint(table) else None
+        return None if self.output.untyped_files(self.plan, key) else manifest
 
-    @cached_property
-    def stale_tables(self) -> list[str]:
-        return sorted(table for table in self.tables if not self.current_table(table))
+    @property
+    def all_current(self) -> dict[Key, Manifest]:
+        return {key: manifest for key in self.expected if (manifest := self.current(key))}
 
+    @property
+    def stale(self) -> list[Key]:
+        return sorted(key for key in self.expected if not self.current(key))
 
-def _day_of(name: str) -> date | None:
-    try:
-        return date.fromisoformat(name.removeprefix("dt=")) if name.startswith("dt=") else None
-    except ValueError:
-        return None
+    @property
+    def rows(self) -> int:
+        return sum(manifest.rows for manifest in self.all_current.values())
 
+    def facts(self, key: Key) -> dict[str, Any]:
+        """What was measured when the partition was built, or nothing while it is stale."""
+        manifest = self.current(key)
+        return manifest.facts if manifest else {}
 
-def _numbered_deliveries(sources: list[Source]) -> list[int]:
-    """Says which sources belong together, without their paths, which a move would change."""
-    numbers: dict[str, int] = {}
-    return [numbers.setdefault(source.delivery, len(numbers)) for source in sources]
+    def stale_needs(self, key: Key) -> Needs:
+        """What must be built before this can be."""
+        needed = self.output.needs(self.plan, key)
+        stale = {parent: [k for k in keys if not self.plan[parent].current(k)] for parent, keys in needed.items()}
+        return {parent: keys for parent, keys in stale.items() if keys}
+
+    def pins(self, ending: str = "", keys: Iterable[Key] | None = None) -> dict[str, str]:
+        """The pins for the current partitions' files whose names have this ending."""
+        pins: dict[str, str] = {}
+        for key in self.expected if keys is None else keys:
+            if (manifest := self.current(key)) and (names := [n for n in manifest.files if n.endswith(ending)]):
+                pins |= pins_of(self.output.partition(self.plan.home, key), names)
+        return pins

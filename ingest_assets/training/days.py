@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
+from ingest_assets.planning.guards import require_current
 from ingest_assets.planning.plan import Plan
-from ingest_assets.planning.requiring import require_current
-
-ENRICHED = "enriched_impressions"
 
 
 class IncompleteDayWarning(UserWarning):
@@ -28,6 +27,13 @@ class Day:
 def current_days(plan: Plan, days: Iterable[date]) -> list[Day]:
     home, length = plan.home, plan.settings.past_actions_count
     return [
-        Day(day, home.partition(ENRICHED, day), found.files, length, not plan.datasets_behind(day), found.fingerprint)
-        for day, found in require_current(plan, ENRICHED, sorted(days)).items()
+        Day(
+            day,
+            ENRICHED_IMPRESSIONS.partition(home, day),
+            found.files,
+            length,
+            not plan.loaded.datasets_behind(day),
+            found.fingerprint,
+        )
+        for day, found in require_current(plan, ENRICHED_IMPRESSIONS, sorted(days)).items()
     ]

@@ -12,15 +12,16 @@ from numbers import Integral
 
 import numpy as np
 
+from ingest_assets.core.phrases import spans
 from ingest_assets.errors import UsageError
-from ingest_assets.phrases import spans
-from ingest_assets.planning.plan import Plan
-from ingest_assets.planning.requiring import require_typed
-from ingest_assets.training.days import ENRICHED, Day, IncompleteDayWarning, current_days
+from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
+from ingest_assets.outputs import open_home, plan_of
+from ingest_assets.planning.guards import require_typed
+from ingest_assets.storage.home import Home
+from ingest_assets.training.days import Day, IncompleteDayWarning, current_days
 from ingest_assets.training.parts import Parts
 from ingest_assets.training.pools import Batch, Pool, Share, pooled, shares_between
 from ingest_assets.training.snapshots import read_snapshot, require_whole
-from ingest_assets.warehouse.home import Home
 
 
 def batches(
@@ -58,7 +59,7 @@ def batches(
     )
     if index >= count:
         raise UsageError(f"shard: the index {index} must be below the count {count}")
-    chosen = _choose(home if isinstance(home, Home) else Home.open(home), _dates(days), snapshot)
+    chosen = _choose(home if isinstance(home, Home) else open_home(home), _dates(days), snapshot)
     if incomplete := [day.dt for day in chosen if not day.complete]:
         message = f"{spans(incomplete)}: incomplete, since not every action dataset reaches the day before"
         warnings.warn(message, IncompleteDayWarning, stacklevel=2)
@@ -97,9 +98,9 @@ def _choose(home: Home, wanted: set[date] | None, snapshot: str | None) -> list[
     if snapshot is not None:
         frozen = read_snapshot(home, snapshot)
         return [require_whole(frozen[day]) for day in among(frozen, f"snapshot {snapshot}")]
-    plan = Plan(home)
+    plan = plan_of(home)
     require_typed(plan)
-    return current_days(plan, among(plan.expected[ENRICHED], str(home.root)))
+    return current_days(plan, among(plan[ENRICHED_IMPRESSIONS].expected, str(home.root)))
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ingest_assets.errors import IngestError, StaleDayError
+from ingest_assets.storage.publishing import MANIFEST, Manifest
 from ingest_assets.training.days import Day
-from ingest_assets.warehouse.publishing import MANIFEST, Manifest
 
 # An open file outlives its replacement, but a process may open only so many. The rest are checked at each read.
 MOST_OPEN_FILES = 200

@@ -14,13 +14,17 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ingest_assets.core.phrases import counted, listed, spans
 from ingest_assets.errors import IngestError, UsageError
-from ingest_assets.phrases import counted, listed, spans
+from ingest_assets.events.impressions import IMPRESSIONS
+from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
+from ingest_assets.history.lookback import lookback
+from ingest_assets.outputs import plan_of
+from ingest_assets.planning.guards import require_typed
 from ingest_assets.planning.plan import Plan
-from ingest_assets.planning.requiring import require_typed
-from ingest_assets.training.days import ENRICHED, Day, current_days
-from ingest_assets.warehouse.home import Home
-from ingest_assets.warehouse.publishing import flush, link, names_in
+from ingest_assets.storage.home import Home
+from ingest_assets.storage.publishing import flush, link, names_in
+from ingest_assets.training.days import Day, current_days
 
 SNAPSHOT_FORMAT = 1
 SNAPSHOT_MANIFEST = "snapshot.json"
@@ -57,9 +61,9 @@ def make_snapshot(home: Home, name: str, first: date, last: date) -> str:
     with home.writing():
         if os.path.lexists(target):
             raise UsageError(f"snapshot {name} exists already; choose another name, or delete {target}")
-        plan = Plan(home)
+        plan = plan_of(home)
         require_typed(plan)
-        enriched = plan.expected[ENRICHED]
+        enriched = plan[ENRICHED_IMPRESSIONS].expected
         days = current_days(plan, (day for day in enriched if first <= day <= last))
         if not days:
             remedy = f"choose from {spans(enriched)}" if enriched else "load some with `ingest-assets run`"
@@ -115,17 +119,16 @@ def _folder(home: Home, name: str) -> Path:
 
 
 def _describe(plan: Plan, days: list[Day]) -> Snapshot:
-    reached = {earlier for day in days for earlier in plan.window(day.dt)}
-    ranked = plan.events if plan.from_sessions else plan.rankings
-    sources = [source for day in reached for source in plan.events[day]]
-    sources += [source for day in days for source in ranked[day.dt]]
-    rankings = {day: manifest.rows for day, manifest in plan.published(ENRICHED).items() if manifest}
+    reached = {earlier for day in days for earlier in lookback(plan, day.dt)}
+    files = [file for day in reached for file in plan.loaded.events[day]]
+    files += [file for day in days for file in IMPRESSIONS.files(plan, day.dt)]
+    rankings = {day: manifest.rows for day, manifest in plan[ENRICHED_IMPRESSIONS].all_current.items()}
     return Snapshot(
         format_version=SNAPSHOT_FORMAT,
         created_at=datetime.now(UTC),
         history_length=plan.settings.past_actions_count,
         days={day.dt: FrozenDay(rankings=rankings[day.dt], complete=day.complete, files=day.files) for day in days},
-        inputs=[Input(path=path, md5=md5) for path, md5 in sorted({(s.path, s.version.md5) for s in sources})],
+        inputs=[Input(path=path, md5=md5) for path, md5 in sorted({(f.path, f.version.md5) for f in files})],
         settings=plan.settings.model_dump(mode="json", exclude=ADDRESSES),
     )
 

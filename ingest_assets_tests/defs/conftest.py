@@ -3,9 +3,7 @@ from functools import cached_property
 import dagster as dg
 import pytest
 
-from ingest_assets.defs.assembly import build_definitions
-from ingest_assets.defs.runs import range_tags
-from ingest_assets.planning.runs import RangeRun
+from ingest_assets.defs.definitions import build_definitions
 
 
 class Deployment:
@@ -20,7 +18,10 @@ class Deployment:
 
     def launch(self, job, days=None, assets=None, **options):
         if days:
-            options["tags"] = range_tags(RangeRun((), *days))
+            options["tags"] = {
+                f"dagster/asset_partition_range_{end}": str(day)
+                for end, day in zip(("start", "end"), days, strict=True)
+            }
         selection = assets and [dg.AssetKey(asset) for asset in assets]
         return self.definitions.resolve_job_def(job).execute_in_process(
             instance=self.instance, asset_selection=selection, raise_on_error=False, **options

@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from ingest_assets.names import DAILY_ASSETS
 from ingest_assets_tests import sabotage
+from ingest_assets_tests.shop import DAILY_ASSETS
 
 THREE_DAYS = date(2025, 1, 1), date(2025, 1, 3)
 

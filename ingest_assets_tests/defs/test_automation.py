@@ -22,7 +22,7 @@ def test_the_sensor_takes_files_to_enriched_impressions_and_tables(deployment, s
     fill(shop)
     shop.put("fish/README.md", "## Schema", "- weight (integer): grams")
     shop.put("fish/a.csv", "weight", "12")
-    jobs = ["land_files", "load_tables", "daily_increment", "daily_increment"]
+    jobs = ["land_files", "load_tables", "daily_increment"]
     assert deployment.settle() == [(job, True) for job in jobs]
     assert (shop.histories(), shop.column("from fish")) == (sabotage.HISTORIES, [12])
 
@@ -48,7 +48,7 @@ def test_the_sensor_never_asks_twice_and_leaves_a_hopeless_file_alone(deployment
     deployment.run_request(request)
     deployment.settle()
     later(monkeypatch, 10**6)
-    monkeypatch.setattr("ingest_assets.intake.reading.open_delivered", None)
+    monkeypatch.setattr("ingest_assets.formats.delivered.Delivered.open", None)
     assert deployment.tick().skip_message == "Everything is current."
     assert shop.statuses()["events/bad.csv"] == "refused"
 
@@ -118,7 +118,7 @@ def test_an_idle_tick_makes_no_plan_yet_misses_no_change(deployment, shop, monke
     for change in changes:
         assert deployment.settle() == []
         with monkeypatch.context() as patch:
-            patch.setattr("ingest_assets.defs.automation.Plan", None)
+            patch.setattr("ingest_assets.defs.sensor.Plan", None)
             assert deployment.tick().skip_message == "Everything is current."
         change()
         assert deployment.settle()

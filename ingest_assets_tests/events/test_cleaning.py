@@ -2,6 +2,7 @@
 
 from datetime import date, datetime
 
+from ingest_assets.events.clean_events import CLEAN_EVENTS
 from ingest_assets_tests.events.rows import view
 from ingest_assets_tests.shop import EVENTS
 
@@ -71,7 +72,7 @@ def test_more_than_half_unusable_refuses_a_file_and_its_previous_version_stays(s
 def test_other_event_types_are_counted_and_are_no_actions(shop):
     types = ["view", "click", "cart", "add_to_cart", "purchase", "order", "remove_from_cart", ""]
     shop.put_events("events/a.csv", *(f"2024-01-01 10:00:00,{name},{i},1" for i, name in enumerate(types)))
-    facts = shop.load().plan.facts("clean_events", date(2024, 1, 1))
+    facts = shop.load().plan[CLEAN_EVENTS].facts(date(2024, 1, 1))
     assert shop.items() == list(range(8))
     assert shop.column("select action_type from actions order by item_id") == [1, 1, 2, 2, 3, 3]
     assert facts["other_event_types"] == {"remove_from_cart": 1, "(empty)": 1}

@@ -1,6 +1,6 @@
 """The quick reading of plain files may never differ from the careful one."""
 
-from ingest_assets.intake.values import PlainReader
+from ingest_assets.formats.values import PlainReader
 from ingest_assets_tests.shop import Shop
 
 HEADER = "event_time,event_type,product_id,user_id,price"
@@ -44,5 +44,5 @@ def test_ids_stay_as_delivered_in_raw_events(shop):
     rows = [[*PLAIN[:2], item, *PLAIN[3:]] for item in [*delivered, *"1" * len(delivered)]]
     shop.put_rows("events/a.csv", HEADER, rows)
     shop.load()
-    assert shop.plan.loaded.sources[0].version.landed.packed == [2, 3]
+    assert shop.plan.loaded.files[0].version.landed.packed == [2, 3]
     assert shop.column("select product_id from raw_events order by _line") == [row[2] for row in rows]

@@ -10,7 +10,7 @@ import pytest
 
 from ingest_assets.errors import IngestError
 from ingest_assets.events.actions_job import ActionsJob
-from ingest_assets.intake import reading
+from ingest_assets.formats.csv import Csv
 from ingest_assets_tests.events.rows import view
 from ingest_assets_tests.shop import EVENTS
 
@@ -37,7 +37,7 @@ def test_an_edit_replaces_the_rows_even_with_size_and_mtime_kept_and_so_does_a_r
         shop.load()
         assert shop.items() == [item]
     assert [attempt.status for attempt in shop.plan.ledger.attempts().values()] == ["loaded"] * 3
-    assert len(list(shop.home.landed.iterdir())) == 1
+    assert len(shop.copies()) == 1
 
 
 @pytest.mark.parametrize(("remedy", "items"), [("reload", [2, 3]), ("append", [1, 2, 3])])
@@ -161,12 +161,12 @@ def test_settings_that_refuse_a_loaded_file_lose_nothing_for_good(shop):
 def test_a_read_during_which_the_file_changed_is_discarded(shop, monkeypatch):
     def land_while_written(*arguments):
         monkeypatch.undo()
-        landed = reading.land(*arguments)
+        landed = Csv.copy(*arguments)
         shop.put_events(A, view(1, 1), view(1, 2))
         return landed
 
     shop.put_events(A, view(1, 1))
-    monkeypatch.setattr(reading, "land", land_while_written)
+    monkeypatch.setattr(Csv, "copy", land_while_written)
     shop.load()
     assert (shop.items(), list(shop.home.landed.glob("*"))) == ([], [])
     shop.load()
@@ -294,13 +294,13 @@ def test_days_are_stale_while_a_file_cannot_be_typed_with_new_settings(shop, mon
 def test_a_lost_landed_copy_is_read_again_or_named(shop):
     file = shop.put_events(A, view(1, 1))
     shop.load()
-    next(shop.home.landed.iterdir()).unlink()
+    shop.copies()[0].unlink()
     shop.load()
     assert shop.column("select product_id from raw_events") == ["1"]
     file.unlink()
-    next(shop.home.landed.iterdir()).unlink()
-    with pytest.raises(IngestError, match=f"put {A} back in the inbox"):
-        shop.run()
+    shop.copies()[0].unlink()
+    [error] = shop.run().errors
+    assert f"put {A} back in the inbox" in error
     shop.load(("retract", A))
     assert shop.items() == []
 

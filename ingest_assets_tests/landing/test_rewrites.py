@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from ingest_assets.intake.ledger import Ledger
+from ingest_assets.landing.ledger import Ledger
 from ingest_assets_tests.events.rows import view
 
 FOLDER = "events/dt=2024-01-01"

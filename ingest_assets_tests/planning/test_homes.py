@@ -3,9 +3,9 @@
 import shutil
 from datetime import date
 
-from ingest_assets.names import BUILT_IN_VIEWS
-from ingest_assets.warehouse import sql
-from ingest_assets.warehouse.home import Home
+from ingest_assets.core import sql
+from ingest_assets.outputs import view_names
+from ingest_assets.storage.home import Home
 from ingest_assets_tests.events.rows import view
 from ingest_assets_tests.shop import Shop
 
@@ -71,7 +71,7 @@ def test_a_deleted_warehouse_is_rebuilt_without_the_inbox(shop):
 
 def test_outputs_renames_folders_and_views(shop):
     fill(shop).load()
-    shop.configure("[outputs]\n" + "\n".join(f'{name} = "my {name}"' for name in BUILT_IN_VIEWS))
+    shop.configure("[outputs]\n" + "\n".join(f'{name} = "my {name}"' for name in view_names(shop.home.settings)))
     shop.load()
     assert shop.rows('select item_id, actions[:3] from "my training_examples"') == [(9, [5, 2, 1])]
     assert shop.column("select item_id from \"my latest_actions\"('2024-01-02')") == [1]

@@ -5,12 +5,11 @@ from datetime import date
 
 import pytest
 
-from ingest_assets.names import DAILY_ASSETS, EXTRACTS
-from ingest_assets.planning.runs import RangeRun, next_runs, stale_work
+from ingest_assets.planning.selection import next_days
 from ingest_assets_tests.events.rows import january, view
-from ingest_assets_tests.shop import EVENTS, Shop
+from ingest_assets_tests.shop import DAILY_ASSETS, EVENTS, Shop
 
-ACTIONS = (*EXTRACTS, "actions")
+ACTIONS = ("clicks_extract", "carts_extract", "orders_extract", "actions")
 ENRICHED = "enriched_impressions"
 HISTORIES = {"r2": [1], "r3": [2, 1], "r4": [4, 3, 2, 1]}
 
@@ -53,7 +52,8 @@ def day_numbers(days_by_asset):
 )
 def test_a_setting_makes_exactly_its_dependants_stale(built, setting, stale):
     built.configure(**setting)
-    assert day_numbers(stale_work(built.plan)) == stale
+    plan = built.plan
+    assert day_numbers({output.name: plan[output].stale for output in plan.daily}) == stale
 
 
 @pytest.mark.parametrize(
@@ -129,10 +129,13 @@ def test_a_damaged_day_is_rebuilt(built):
     assert built.column("select item_id from actions order by 1") == [1, 2, 3, 4]
 
 
-def test_long_idle_stretches_split_a_run(shop):
+def test_one_run_takes_days_however_far_apart_but_none_that_needs_a_day_left_out(shop):
     shop.put_events("events/a.csv", *(view(day, 1) for day in (1, 9, 18)))
+    shop.put_rankings("impressions/a.csv", ("2024-01-02", "r", 1, [9]), ("2024-01-19", "r", 1, [9]))
     plan = shop.load(last=date(2023, 1, 1)).plan
-    assert next_runs(plan, stale_work(plan)) == [
-        RangeRun(DAILY_ASSETS[:6], *january(1, 9)),
-        RangeRun(DAILY_ASSETS[:6], *january(18, 18)),
-    ]
+    wanted = {output: set(plan[output].stale) - set(january(9)) for output in plan.daily}
+    assert day_numbers({output.name: days for output, days in next_days(plan, wanted).items()}) == {
+        **{asset: [1, 18] for asset in DAILY_ASSETS[:6]},
+        "impressions": [2, 19],
+        ENRICHED: [2],
+    }

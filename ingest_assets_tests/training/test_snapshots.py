@@ -18,7 +18,7 @@ KILLED = """
 import os, sys
 from datetime import date
 from ingest_assets.training import snapshots
-from ingest_assets.warehouse.home import Home
+from ingest_assets.storage.home import Home
 snapshots.flush = lambda *paths: os._exit(9)
 snapshots.make_snapshot(Home.open(sys.argv[1]), "v1", date.min, date.max)
 """

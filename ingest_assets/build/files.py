@@ -1,0 +1,118 @@
+"""The three things that change the loaded files: land, reload and retract."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+
+from ingest_assets.build.placer import DatasetPlacer
+from ingest_assets.build.update import Update
+from ingest_assets.core.paths import table_day
+from ingest_assets.errors import Refused
+from ingest_assets.formats.delivered import Delivered
+from ingest_assets.landing.attempts import attempt_of, now
+from ingest_assets.landing.candidates import md5_of
+from ingest_assets.landing.copies import check_copies
+from ingest_assets.landing.known_paths import known_paths
+from ingest_assets.landing.loader import Loader
+from ingest_assets.landing.polls import Poll, detach, due_tables
+from ingest_assets.landing.records import Attempt
+from ingest_assets.landing.survey import Survey
+
+
+def has_landing_to_do(update: Update) -> bool:
+    return bool(update.home.settings.tables) or update.survey().has_work
+
+
+def land(update: Update, reload: Collection[str] = ()) -> list[Attempt]:
+    """Reads what is new or changed in every source, and the paths in `reload` whether they are or not."""
+    with update.step(), update.changing_ledger():
+        found, attempts = _prepared_survey(update)
+        ledger = update.ledger
+        tables = due_tables(ledger) if update.settled_only else update.home.settings.tables
+        polls = [Poll(ledger, found.router, name) for name in tables]
+        for poll in polls:
+            poll.read(update.engine.connection, reload)
+            attempts += poll.failures
+        polled = {path: entry for poll in polls for path, entry in poll.entries.items()}
+        found.inbox = replace(found.inbox, entries=found.inbox.entries | polled)
+        # A changed day is loaded as a reloaded file is, so it is never taken for a rolling export.
+        forced = {*reload, *polled} & found.inbox.entries.keys()
+        loaded = _loader(update, found).load(forced) if found.has_work or forced else []
+        for poll in polls:
+            poll.record(loaded)
+        update.inbox.changed_documents, update.has_typed = [], True
+    return _reported(update, attempts + loaded)
+
+
+def retype(update: Update) -> None:
+    """Brings the loaded files' typed rows in line with the settings, and reads nothing new."""
+    if update.has_typed:
+        return
+    found = update.survey()
+    if found.to_retype or found.to_detach:
+        with update.changing_ledger():
+            found, attempts = _prepared_survey(update)
+            (loader := _loader(update, found)).retype()
+        _reported(update, attempts + loader.attempts)
+    update.has_typed = True
+
+
+def reload(update: Update, path: str) -> list[Attempt]:
+    """Reads a file again. One that has left the inbox comes back from its landed copy."""
+    with update.step(), update.changing_ledger():
+        ledger, present = update.ledger, update.inbox.entries
+        paths = known_paths(ledger, path, present)
+        files = [ledger.files[path] for path in paths if path in ledger.files and not ledger.files[path].is_detached]
+        restored = []
+        for file in files:
+            # A table's day is landed anew only if it has changed.
+            from_copy = file.status == "retracted" if table_day(file.path) else file.path not in present
+            for version in file.versions:
+                version.retracted = False
+            if file.status == "retracted":
+                file.status, file.processed_at = "accepted" if file.versions else "waiting", now()
+                file.message = ""
+            if from_copy and file.versions:
+                restored.append(attempt_of(file, "loaded", "from its landed copy", file.versions[-1].typed))
+        ledger.save(files, attempts=restored)
+    return _reported(update, restored) + land(update, reload=paths)
+
+
+def retract(update: Update, path: str) -> list[Attempt]:
+    """Takes a file's rows out. Its landed copy stays, so that `reload` can bring them back."""
+    with update.step(), update.changing_ledger():
+        retype(update)
+        files = [update.ledger.files[path] for path in known_paths(update.ledger, path)]
+        for file in files:
+            # What is meant is the file as it is now, even if it has changed since it was read.
+            if (entry := update.inbox.entries.get(file.path)) and entry.stat != file.stat and not entry.error:
+                with suppress(Refused), entry.source.open(entry) as location:
+                    file.md5, file.stat = md5_of(Delivered(location, entry.member)), entry.stat
+            file.status, file.message, file.processed_at, file.is_detached = "retracted", "", now(), False
+            for version in file.versions:
+                version.retracted = True
+        attempts = [attempt_of(file, "retracted", "") for file in files]
+        update.ledger.save(files, attempts=attempts)
+    return _reported(update, attempts)
+
+
+def _prepared_survey(update: Update) -> tuple[Survey, list[Attempt]]:
+    """First does what changes a survey's answer: detaching tables' days, and setting damaged copies aside."""
+    ledger, found = update.ledger, update.survey()
+    attempts = detach(ledger, found.to_detach) if found.to_detach else []
+    found = update.survey() if found.to_detach else found
+    # A copy that is about to be read is checked even if nothing has touched it, or its file would get the blame.
+    suspects = [*found.to_check, *(v.copy_name for path in found.to_retype for v in ledger.files[path].versions)]
+    if suspects and check_copies(ledger, suspects, update.engine.connection):
+        found = update.survey()
+    return replace(found, to_check=[]), attempts
+
+
+def _loader(update: Update, found: Survey) -> Loader:
+    placer = DatasetPlacer(update.home, update.ledger, found.router, found.inbox.readmes)
+    return Loader(update.ledger, found, placer, update.engine)
+
+
+def _reported(update: Update, attempts: list[Attempt]) -> list[Attempt]:
+    update.report.attempts += attempts
+    return attempts

@@ -1,0 +1,121 @@
+"""Deciding which dataset or table a file belongs to, and so how it is read and typed."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache, partial
+
+from ingest_assets.core.headers import expected_names, find_columns
+from ingest_assets.core.kinds import BUILT_IN_DATASETS
+from ingest_assets.core.paths import folder_day, folder_of, is_within
+from ingest_assets.errors import Refused
+from ingest_assets.events.actions_job import ActionsJob
+from ingest_assets.events.ranking_job import RankingsJob
+from ingest_assets.formats.landed import Landed
+from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.placement import HeaderReader, Placement, Waiting
+from ingest_assets.landing.records import Document, Version
+from ingest_assets.landing.routes import Router
+from ingest_assets.outputs import view_names
+from ingest_assets.readme_tables.matching import likely_label, match
+from ingest_assets.readme_tables.readme import parse_readme
+from ingest_assets.readme_tables.registry import Registry
+from ingest_assets.readme_tables.schema import Readme
+from ingest_assets.readme_tables.typing_job import TableJob
+from ingest_assets.storage.home import Home
+
+
+@lru_cache(maxsize=256)
+def _parsed(path: str, text: str) -> Readme:
+    return parse_readme(text, markdown=path.lower().endswith(".md"))
+
+
+class DatasetPlacer:
+    def __init__(self, home: Home, ledger: Ledger, router: Router, readmes: dict[str, Document]) -> None:
+        self.home, self.ledger, self.router, self.present = home, ledger, router, readmes
+        self.registry = Registry(ledger.table_names, router, view_names(home.settings))
+        # Before any file is placed, since a new file in a moved folder may be read before those that show the move.
+        departed = {(d.stat[1], d.text): d for path, d in ledger.documents.items() if d.text and path not in readmes}
+        for path, readme in readmes.items():
+            if path not in ledger.documents and (old := departed.get((readme.stat[1], readme.text))):
+                self.registry.follow(folder_of(old.path), folder_of(path))
+
+    def place(self, path: str, header: HeaderReader, previous: Version | None) -> Placement:
+        """Raises Refused or Waiting if the file has no place."""
+        route = self.router.route(path)
+        if route.dataset:
+            return self._event(path, route.dataset)
+        refusals: list[Refused] = []
+        for group in self._describers(path, route.readmes, previous):
+            try:
+                return self._table(path, group, header, previous)
+            except Refused as refusal:
+                refusals.append(refusal)
+        # A slip in a table's README must not turn its rows into events.
+        was_table = bool(refusals and previous and previous.readmes)
+        if not was_table and (dataset := self._recognise(path, header)):
+            return self._event(path, dataset)
+        if refusals:
+            raise refusals[0]
+        raise Waiting(
+            "no README describes it; put one beside it, move it into "
+            f"{', '.join(f'{name}/' for name in self.router.datasets)}, or map it in a [datasets.NAME] section"
+        )
+
+    def _describers(self, path: str, nearest: Sequence[Document], previous: Version | None) -> list[Sequence[Document]]:
+        """The READMEs to try, a folder's at a time. Deleted ones go on describing the rows that they described."""
+        former = previous.readmes if previous else []
+        deleted = [] if any(p in self.present for p in former) else [self.ledger.documents[p] for p in former]
+        is_nearer = bool(deleted) and (not nearest or len(folder_of(former[0])) > len(folder_of(nearest[0].path)))
+        if self.ledger.files[path].in_inbox:
+            groups = [nearest, deleted if is_nearer and is_within(path, folder_of(former[0])) else []]
+        else:
+            # Its rows stay with their table, though its README has moved or a parent folder has one too.
+            folder = self.registry.folder(previous.typed.dataset) if previous and previous.typed else None
+            own = () if folder is None else self.router.route(f"{folder}/").readmes
+            groups = [own] if own else [deleted, nearest] if is_nearer else [nearest, deleted]
+        return [group for group in groups if group]
+
+    def _recognise(self, path: str, header: HeaderReader) -> str | None:
+        """An event dataset, by the header alone for `events`, and by the file's name too for the others."""
+        file_name = path.rpartition("/")[2].lower()
+        named = [name for name in BUILT_IN_DATASETS if re.match(rf"{name}(?![a-z])", file_name)]
+        for dataset in dict.fromkeys([*named, "events"]):
+            kind, options = self.router.kind(dataset), self.router.datasets[dataset]
+            try:
+                columns = header(options, [expected_names(kind, options)])
+                find_columns(kind, options, columns, folder_day(path) is not None)
+            except Refused:
+                continue
+            return dataset
+        return None
+
+    def _event(self, path: str, dataset: str) -> Placement:
+        kind, options = self.router.kind(dataset), self.router.datasets[dataset]
+        job_type = RankingsJob if kind == "impressions" else ActionsJob
+        job = partial(job_type, self.home, dataset=dataset, options=options, path=path, kind=kind)
+        return Placement(dataset, options, [expected_names(kind, options)], [], job)
+
+    def _table(
+        self, path: str, documents: Sequence[Document], header: HeaderReader, previous: Version | None
+    ) -> Placement:
+        if not any(document.text for document in documents) and documents[0].error:
+            raise Refused(f"its README {documents[0].path} can't be read: {documents[0].error}")
+        readmes = [_parsed(document.path, document.text) for document in documents]
+        layouts = [layout for readme in readmes for layout in readme.layouts]
+        expected = [[column.name for column in layout.columns] for layout in layouts]
+        folder, (file_folder, _, file_name) = folder_of(documents[0].path), path.rpartition("/")
+        was_in = previous.typed.dataset if previous and previous.typed else None
+        labels = {layout.label for layout in layouts}
+
+        # Options belong to the table, which is known only from the header, which they may be needed to read.
+        likely = self.registry.name(folder, likely_label(readmes, file_name), path, was_in, labels)
+        found = header(self.registry.options(likely.name, file_folder, folder), expected)
+        table = self.registry.name(folder, match(readmes, file_name, found).label, path, was_in, labels)
+        self.registry.give(table)
+        options = self.registry.options(table.name, file_folder, folder)
+
+        def job(copy_name: str, landed: Landed) -> TableJob:
+            columns = match(readmes, file_name, landed.columns)
+            return TableJob(self.home, copy_name, landed, table.name, options, path, columns, table.warning)
+
+        return Placement(table.name, options, expected, [document.path for document in documents], job)

@@ -1,0 +1,96 @@
+"""An update: one holder of the home's lock, with the ledger, scan, plan and engine that its steps share."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ingest_assets.build.refresh import refresh
+from ingest_assets.engines import open_engine
+from ingest_assets.engines.engine import Engine
+from ingest_assets.errors import IngestError, UsageError
+from ingest_assets.landing.copies import lost_copies, unknown_copies_error
+from ingest_assets.landing.inbox import Inbox, scan
+from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.records import Attempt
+from ingest_assets.landing.survey import Survey, survey
+from ingest_assets.outputs import OUTPUTS
+from ingest_assets.planning.plan import Plan
+from ingest_assets.storage.home import Home
+
+
+@dataclass
+class Report:
+    """What an update did."""
+
+    attempts: list[Attempt] = field(default_factory=list)
+    built: dict[str, set[Any]] = field(default_factory=dict)  # partitions, by output
+    errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.errors) or any(attempt.status in ("refused", "failed") for attempt in self.attempts)
+
+
+class Update:
+    def __init__(self, home: Home, cleanup: ExitStack, settled_only: bool) -> None:
+        self.home, self.settled_only, self.report, self._cleanup = home, settled_only, Report(), cleanup
+        self.ledger = Ledger(home)
+        self.has_typed = False  # whether the typed rows have been brought in line with the settings
+
+    @cached_property
+    def engine(self) -> Engine:
+        return self._cleanup.enter_context(open_engine(self.home))
+
+    @cached_property
+    def inbox(self) -> Inbox:
+        return scan(self.home, self.ledger.documents, self.settled_only)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan(self.ledger, OUTPUTS)
+
+    def survey(self) -> Survey:
+        return survey(self.ledger, self.inbox)
+
+    @contextmanager
+    def step(self) -> Iterator[None]:
+        """Puts a step's error into the report, and raises it again."""
+        try:
+            yield
+        except (IngestError, OSError) as error:
+            self.report.errors += [str(error)]
+            raise
+
+    @contextmanager
+    def changing_ledger(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            # Its records are changed before they are saved.
+            self.ledger = Ledger(self.home)
+            raise
+        finally:
+            self.__dict__.pop("plan", None)
+
+
+@contextmanager
+def updating(home: Home, settled_only: bool = False) -> Iterator[Update]:
+    """Holds the home, and ends by refreshing the catalog, also after a step has failed.
+
+    `settled_only` leaves out files that are still being written, and tables that were read just now.
+    """
+    with home.writing(), ExitStack() as cleanup:
+        update = Update(home, cleanup, settled_only)
+        if error := unknown_copies_error(update.ledger):
+            raise UsageError(error)
+        try:
+            yield update
+        except (IngestError, OSError):
+            with suppress(IngestError, OSError):
+                refresh(update.plan)
+            raise
+        update.report.warnings += refresh(update.plan)
+        update.report.errors += lost_copies(update.ledger).values()

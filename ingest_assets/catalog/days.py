@@ -1,0 +1,55 @@
+"""The `days` view."""
+
+from datetime import date
+
+from ingest_assets.catalog.view import View
+from ingest_assets.core import sql
+from ingest_assets.core.columns import DT, Column
+from ingest_assets.events.clean_events import CLEAN_EVENTS
+from ingest_assets.events.impressions import IMPRESSIONS
+from ingest_assets.events.raw_events import RAW_EVENTS
+from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
+from ingest_assets.history.extracts import ACTIONS
+from ingest_assets.planning.output import DailyOutput
+from ingest_assets.planning.plan import Plan
+
+_COLUMNS = (
+    DT,
+    Column("current", "BOOLEAN", "Whether every output of the day is up to date."),
+    Column("complete", "BOOLEAN", "Whether every action dataset reaches the day before."),
+    Column("raw_rows", "BIGINT", "Delivered event rows."),
+    Column("clean_rows", "BIGINT", "Rows in clean_events."),
+    Column("repeated_rows", "BIGINT", "Rows left out because another file has them."),
+    Column("held_rows", "BIGINT", "Late rows left out by late_rows = hold."),
+    Column("action_rows", "BIGINT", "Rows in actions."),
+    Column("impression_rows", "BIGINT", "Rows in impressions."),
+    Column("enriched_rows", "BIGINT", "Rows in enriched_impressions."),
+)
+
+
+def day_rows(plan: Plan) -> list[tuple[object, ...]]:
+    def count(output: DailyOutput, day: date, fact: str | None = None) -> int | None:
+        if not (manifest := plan[output].current(day)):
+            return None if day in plan[output].expected else 0
+        return sum(manifest.facts.get(fact, {}).values()) if fact else manifest.rows
+
+    stale = plan.stale_days
+    return [
+        (
+            day,
+            day not in stale,
+            not plan.loaded.datasets_behind(day),
+            count(RAW_EVENTS, day),
+            *(count(CLEAN_EVENTS, day, fact) for fact in (None, "repeated", "held")),
+            *(count(output, day) for output in (ACTIONS, IMPRESSIONS, ENRICHED_IMPRESSIONS)),
+        )
+        for day in plan.days
+    ]
+
+
+DAYS = View(
+    "days",
+    "One row per day with data. A count is NULL while its output is stale.",
+    lambda _: _COLUMNS,
+    lambda plan, connection: sql.store(connection, "_ingest.day_rows", _COLUMNS, day_rows(plan)),
+)

@@ -1,0 +1,59 @@
+"""The warnings about files, and all of a home's warnings together."""
+
+from difflib import get_close_matches
+
+from ingest_assets.catalog.files import file_rows
+from ingest_assets.core.kinds import BUILT_IN_DATASETS
+from ingest_assets.core.phrases import counted
+from ingest_assets.landing.copies import lost_copies
+from ingest_assets.planning.checks import Finding, warning_check
+from ingest_assets.planning.plan import Plan
+from ingest_assets.readme_tables.output import table_advice
+
+
+@warning_check
+def files_are_readable(plan: Plan) -> list[Finding]:
+    """No file is refused or waiting, or has rows that belong to no day."""
+    findings = [
+        Finding(f"{file.path}: {file.status}: {file.message}", [file.path])
+        for file in file_rows(plan)
+        if file.status in ("refused", "waiting")
+    ]
+    findings += [Finding(message, [path]) for path, message in lost_copies(plan.ledger).items()]
+    for file in plan.loaded.files:
+        path, typed = file.path, file.typed
+        if file.version.note:
+            findings.append(Finding(f"{path}: {file.version.note}", [path]))
+        dayless = typed.rows + typed.dropped - sum(rows.rows for rows in plan.loaded.in_range(file).values())
+        if dayless and typed.kind != "table":
+            why = "dropped" if dayless == typed.dropped else "dropped, before first_day or after today"
+            findings.append(Finding(f"{path}: {counted(dayless, 'row')} {why}; see `rejects`", [path], rows=dayless))
+    return findings
+
+
+def file_advice(plan: Plan) -> list[Finding]:
+    """Warnings about loaded files that no check covers: their rows are kept."""
+    findings = []
+    for file in plan.loaded.files:
+        findings += [Finding(f"{file.path}: {warning}", [file.path]) for warning in file.version.warnings]
+        if file.typed.kind != "table" and (cells := file.typed.bad_cells):
+            message = f"{file.path}: {counted(cells, 'bad cell')}; see `rejects`"
+            findings.append(Finding(message, [file.path], rows=cells))
+    return findings
+
+
+def unused_sections(plan: Plan) -> list[str]:
+    """A section with no kind is taken for a README table's, so a misspelt name would do nothing in silence."""
+    known = {*BUILT_IN_DATASETS, *plan.loaded.tables, *(entry.name for entry in plan.ledger.table_names)}
+    known |= {name.partition("__")[0] for name in known}
+    warnings = []
+    for name, section in plan.settings.datasets.items():
+        if plan.ledger.files and not section.kind and name not in known:
+            nearest = "".join(f"; did you mean {other}?" for other in get_close_matches(name, sorted(known), n=1))
+            warnings.append(f"datasets.{name}: has no kind, and no dataset or README table has that name{nearest}")
+    return warnings
+
+
+def all_findings(plan: Plan) -> list[Finding]:
+    of_outputs = [found for output in plan.outputs for check in output.warning_checks for found in check.find(plan)]
+    return [*files_are_readable.find(plan), *file_advice(plan), *of_outputs, *table_advice(plan)]

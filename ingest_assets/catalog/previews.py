@@ -1,0 +1,53 @@
+"""A few rows of an output, short enough to show."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from ingest_assets.catalog.rejects import REJECTS_VIEW
+from ingest_assets.core import sql
+from ingest_assets.core.columns import Column
+from ingest_assets.core.sql import Connection
+from ingest_assets.planning.output import DailyOutput
+from ingest_assets.planning.plan import Plan
+from ingest_assets.readme_tables.assembly import describe, table_rows
+from ingest_assets.readme_tables.output import README_TABLES
+from ingest_assets.storage.publishing import REJECTS, parts
+
+ROWS, LIST_ITEMS, CHARACTERS = 5, 4, 120
+Rows = list[dict[str, Any]]
+
+
+def day_preview(plan: Plan, output: DailyOutput, day: date, connection: Connection) -> Rows:
+    query = output.rows_of_day(plan, day, connection, ROWS)
+    columns = [column for column in output.columns(plan.settings) if column.name != "dt"]
+    return _shortened(connection, query, columns) if query else []
+
+
+def table_preview(plan: Plan, table: str, connection: Connection) -> Rows:
+    columns = describe(plan.loaded.tables[table]).columns
+    files = parts(README_TABLES.partition(plan.home, table))[:ROWS]
+    return _shortened(connection, table_rows(files, columns), columns)
+
+
+def sample_rejects(plan: Plan, connection: Connection, files: int = 10) -> Rows:
+    """The first rejects of the files that arrived last."""
+    found: Rows = []
+    for file in [file for file in reversed(plan.loaded.files) if file.typed.rejects][:files]:
+        if (listed := plan.home.typed / file.typed.key / REJECTS).exists():
+            query = (
+                f"select {sql.literal(file.path)} as path, * from {sql.parquet([listed])} order by line, column_name"
+            )
+            found += _shortened(connection, query, REJECTS_VIEW.columns(plan.settings))
+    return found
+
+
+def _shortened(connection: Connection, query: str, columns: Sequence[Column]) -> Rows:
+    cells = []
+    for column in columns:
+        name = sql.identifier(column.name)
+        text = f"{name}::varchar"
+        if column.type.endswith("[]"):
+            text = f"if(len({name}) > {LIST_ITEMS}, ({name}[:{LIST_ITEMS}]::varchar)[:-2] || ', …]', {text})"
+        cells.append(f"left({text}, {CHARACTERS}) as {name}")
+    return sql.records(connection, f"select {', '.join(cells)} from ({query} limit {ROWS})")

@@ -1,0 +1,44 @@
+"""The views that reshape the training set and the actions."""
+
+from ingest_assets.catalog.view import View
+from ingest_assets.core import sql
+from ingest_assets.core.columns import Column
+from ingest_assets.core.sql import Connection
+from ingest_assets.events.impressions import RANKING
+from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS, HISTORY
+from ingest_assets.history.extracts import ACTIONS
+from ingest_assets.planning.plan import Plan
+
+
+def _examples(plan: Plan, _: Connection) -> str:
+    step = sql.statement("catalog/training_examples")
+    return f"with enriched_rows as ({ENRICHED_IMPRESSIONS.view(plan)}) select * from ({step})"
+
+
+def _latest_actions(plan: Plan, _: Connection) -> str:
+    fixed = plan.settings.actions_start_date
+    first_day = f"date '{fixed}'" if fixed else f"day::date - {plan.settings.actions_lookback_days}"
+    step = sql.statement("catalog/latest_actions").replace("$most", str(plan.settings.past_actions_count))
+    in_lookback = f"select * from ({ACTIONS.view(plan)}) where dt >= {first_day} and dt < day::date"
+    return f"with actions_in_lookback as ({in_lookback}) select * from ({step})"
+
+
+TRAINING_EXAMPLES = View(
+    "training_examples",
+    "One row per item shown, with that customer's history.",
+    lambda settings: (
+        *RANKING,
+        Column("position", "INTEGER", "The item's place in the ranking, from 1."),
+        Column("item_id", "BIGINT", "The item shown."),
+        Column("is_order", "BOOLEAN", "Whether it was ordered."),
+        *HISTORY,
+    ),
+    _examples,
+)
+LATEST_ACTIONS = View(
+    "latest_actions",
+    "One row per action, the latest past_actions_count per customer and type in the lookback before that day.",
+    ACTIONS.columns,
+    _latest_actions,
+    parameters="day",
+)

@@ -1,0 +1,1 @@
+"""What every other package builds on: settings, kinds, columns, paths, fingerprints and SQL quoting."""

@@ -1,0 +1,5 @@
+"""The event types that are actions, and their codes."""
+
+CLICK, CART, ORDER = 1, 2, 3
+ACTION_TYPES = {"view": CLICK, "click": CLICK, "cart": CART, "add_to_cart": CART, "purchase": ORDER, "order": ORDER}
+ACTION_NAMES = {CLICK: "click", CART: "cart", ORDER: "order"}

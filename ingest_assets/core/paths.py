@@ -1,0 +1,50 @@
+"""Paths of files in the inbox, and of the days of warehouse tables. They use `/`, and have no leading one."""
+
+import re
+import unicodedata
+from datetime import date
+from functools import lru_cache
+
+# Ends the path of a warehouse table's day. No data file in the inbox ends so.
+TABLE_ENDING = ".table"
+# Stands for the day of a warehouse table's rows that have none.
+UNDATED = "undated"
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def is_within(path: str, folder: str) -> bool:
+    return not folder or path == folder or path.startswith(folder + "/")
+
+
+def comparable(path: str) -> str:
+    """A path as file systems that ignore case and Unicode form see it."""
+    return unicodedata.normalize("NFC", "" if path == "." else path).casefold()
+
+
+@lru_cache(maxsize=4096)
+def dated_folder(folder: str) -> tuple[str, date] | None:
+    """The innermost `dt=YYYY-MM-DD` folder on a path, and its day."""
+    for found in reversed(list(re.finditer(r"(?<![^/])dt=(\d{4}-\d\d-\d\d)(?![^/])", folder))):
+        try:
+            return folder[: found.end()], date.fromisoformat(found[1])
+        except ValueError:
+            continue
+    return None
+
+
+def folder_day(path: str) -> date | None:
+    dated = dated_folder(folder_of(path))
+    return dated[1] if dated else None
+
+
+def table_path(table: str, day: str) -> str:
+    return f"{table}/{day}{TABLE_ENDING}"
+
+
+def table_day(path: str) -> tuple[str, str] | None:
+    """The warehouse table and the day that a path stands for."""
+    table, _, day = path.removesuffix(TABLE_ENDING).rpartition("/")
+    return (table, day) if path.endswith(TABLE_ENDING) else None

@@ -1,0 +1,121 @@
+"""The sensor. It asks for files to be landed, and then for whatever the plan finds stale."""
+
+import json
+import time
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import dagster as dg
+
+from ingest_assets.build.home_state import home_state
+from ingest_assets.build.refresh import is_refreshed
+from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.defs.file_assets import LANDED_FILES
+from ingest_assets.defs.runs import catch_up_config, has_live_runs
+from ingest_assets.defs.table_partitions import match_table_partitions
+from ingest_assets.errors import UsageError
+from ingest_assets.landing.copies import unknown_copies_error
+from ingest_assets.landing.inbox import scan
+from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.polls import due_tables
+from ingest_assets.landing.survey import survey
+from ingest_assets.outputs import OUTPUTS, open_home
+from ingest_assets.planning.plan import Plan
+from ingest_assets.planning.selection import Selection, next_days
+from ingest_assets.readme_tables.output import README_TABLES
+from ingest_assets.storage.home import Home
+
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 30, 3600
+TABLES_IN_A_TICK = 2
+
+
+class Backoff:
+    """Work that is still wanted after its run has ended has failed. It waits twice as long each time."""
+
+    def __init__(self, cursor: str | None) -> None:
+        self.tried: dict[str, tuple[int, float]] = json.loads(cursor or "{}")
+
+    def is_waiting(self, work: str) -> bool:
+        tries, last = self.tried.get(work, (0, 0.0))
+        delay = min(FIRST_RETRY_SECONDS * 2 ** min(tries - 1, 16), LONGEST_RETRY_SECONDS)
+        return bool(tries and time.time() < last + delay)
+
+    def start(self, *work: str) -> str:
+        """Returns a run key. It is new each time, since a failed run spends its key."""
+        for key in work:
+            self.tried[key] = self.tried.get(key, (0, 0.0))[0] + 1, time.time()
+        return fingerprint([(key, self.tried[key]) for key in work])
+
+    def cursor(self, wanted: Collection[str]) -> str:
+        return json.dumps({work: tried for work, tried in self.tried.items() if work in wanted})
+
+
+def inbox_sensor(jobs: Sequence[Any], loaded: Home) -> dg.SensorDefinition:
+    # How the home looked when it was last found current. A new process looks closely once.
+    current_at: tuple[object, ...] = ()
+
+    @dg.sensor(
+        name="inbox_sensor",
+        description="Lands new and changed files once they are still, then builds whatever is stale.",
+        jobs=jobs,
+        minimum_interval_seconds=5,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        nonlocal current_at
+        opened = open_home(loaded.root)
+        if opened.is_busy() or has_live_runs(context.instance, opened):
+            return dg.SensorResult(skip_reason="A run is in progress.")
+        for key in ("first_day", "day_time_zone"):
+            if getattr(opened.settings, key) != getattr(loaded.settings, key):
+                return dg.SensorResult(skip_reason=f"{key} changed the partitions: reload the definitions.")
+        ledger = Ledger(opened)
+        inbox = scan(opened, ledger.documents, settled_only=True)
+        seen, polls = home_state(opened, inbox), [f"poll {table}" for table in due_tables(ledger)]
+        if seen == current_at and not polls:
+            return dg.SensorResult(skip_reason="Everything is current.")
+        if error := unknown_copies_error(ledger):
+            raise UsageError(error)
+        found, plan = survey(ledger, inbox, thorough=False), Plan(ledger, OUTPUTS)
+        match_table_partitions(context.instance, plan)
+        backoff = Backoff(context.cursor)
+        landing = [found.signature] if found.has_work else []
+        requests, wanted = _requests(plan, landing + polls, backoff)
+        current_at = () if wanted or found.inbox.unsettled else seen
+        writing = f" {len(found.inbox.unsettled):,} files are still being written." if found.inbox.unsettled else ""
+        reason = "Failed work waits for its retry." if wanted else "Everything is current."
+        return dg.SensorResult(requests, None if requests else reason + writing, backoff.cursor(wanted))
+
+    return sensor
+
+
+def _requests(plan: Plan, landing: list[str], backoff: Backoff) -> tuple[list[dg.RunRequest], set[str]]:
+    """The runs to launch now, and the keys of all the work that is left."""
+    days = {(output, day): plan[output].expected[day] for output in plan.daily for day in plan[output].stale}
+    tables = {table: plan[README_TABLES].expected[table] for table in plan[README_TABLES].stale}
+    # Every step ends by refreshing the catalog and the exports, so the cheapest job serves for that.
+    if not landing and not is_refreshed(plan):
+        landing = ["refresh"]
+    wanted = {*days.values(), *tables.values(), *landing}
+
+    if ready := [work for work in landing if not backoff.is_waiting(work)]:
+        config = {"ops": {LANDED_FILES: {"config": {"settled_only": True}}}}
+        return [dg.RunRequest(backoff.start(*ready), config, job_name="land_files")], wanted
+    requests = [
+        dg.RunRequest(backoff.start(tables[table]), job_name="load_tables", tags={"dagster/partition": table})
+        for table in [table for table, work in tables.items() if not backoff.is_waiting(work)][:TABLES_IN_A_TICK]
+    ]
+    due = {out: [day for day in plan[out].stale if not backoff.is_waiting(days[out, day])] for out in plan.daily}
+    if buildable := next_days(plan, due):
+        # Only the first step is sure to be tried: one day's failure there skips the later ones for all.
+        first = next(iter(buildable))
+        requests.append(
+            dg.RunRequest(
+                backoff.start(*(days[first, day] for day in buildable[first])),
+                catch_up_config(buildable, Selection()),
+                tags={"dagster/partition": str(max(map(max, buildable.values())))},
+                job_name="daily_increment",
+                asset_selection=[dg.AssetKey(output.name) for output in buildable],
+            )
+        )
+    return requests, wanted

@@ -1,0 +1,39 @@
+"""Delimited text. `layout` finds the header, `parallel` reads a tidy file quickly, and `row_by_row` any file."""
+
+from pathlib import Path
+
+from ingest_assets.core.settings import Dataset
+from ingest_assets.core.sql import Connection
+from ingest_assets.formats.csv.layout import Layout, find_layout
+from ingest_assets.formats.csv.rows import Fitter
+from ingest_assets.formats.delivered import Delivered
+from ingest_assets.formats.format import Expected
+from ingest_assets.formats.landed import Landed
+from ingest_assets.formats.text import Text
+
+
+class Csv:
+    endings: tuple[str, ...] = (".csv", ".tsv", ".gz")
+    is_text = True
+
+    def header(self, file: Delivered, options: Dataset, expected: Expected) -> list[str]:
+        return _layout(Text(file, options.encoding), options, expected).columns
+
+    def copy(
+        self, connection: Connection, file: Delivered, options: Dataset, expected: Expected, target: Path, scratch: Path
+    ) -> Landed:
+        from ingest_assets.formats.csv.parallel import read_in_parallel
+        from ingest_assets.formats.csv.row_by_row import read_row_by_row
+
+        delivered = Text(file, options.encoding)
+        layout = _layout(delivered, options, expected)
+        text = delivered.copy_to(scratch / "unpacked.csv") if file.is_packed else delivered
+        landed = read_in_parallel(connection, text, layout, target, scratch) or read_row_by_row(text, layout, target)
+        return landed.model_copy(update={"warnings": delivered.warnings})
+
+
+def _layout(text: Text, options: Dataset, expected: Expected) -> Layout:
+    layout = find_layout(text, options, expected)
+    fitter = Fitter(layout)
+    list(fitter.rows(layout.sample))
+    return layout.keeping(fitter.unnamed_with_data)

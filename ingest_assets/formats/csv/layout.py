@@ -1,0 +1,175 @@
+"""What the head of a CSV file settles: its delimiter, its header, and which columns hold data."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
+from statistics import median_high, mode
+from unicodedata import normalize
+
+from ingest_assets.core.columns import name_key
+from ingest_assets.core.settings import Dataset
+from ingest_assets.errors import Refused
+from ingest_assets.formats import limits
+from ingest_assets.formats.csv.records import DELIMITERS, FILLER, SPACES, Record, UnclosedQuote, records
+from ingest_assets.formats.format import Expected
+from ingest_assets.formats.text import Text
+
+SEP_LINE = re.compile(r'\ufeff?"?sep=([^"\r\n])"?[,;\t|]*\s*', re.IGNORECASE)
+NUMBER = re.compile(r"[-+($€£ ]*\d[\d.,' \xa0\u202f]*(e[-+]?\d+)?[ %)$€£]*", re.IGNORECASE)
+LONGEST_NAME = 500
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    names: list[str]  # one for each field of the header; empty where it has none
+    first_line: int  # the line after the header
+    above: list[Record]
+    sample: list[Record]  # the first records below the header
+    unnamed: frozenset[int] = frozenset()  # the fields that have no name but hold data
+
+    @property
+    def kept(self) -> list[int]:
+        return [field for field, name in enumerate(self.names) if name or field in self.unnamed]
+
+    @property
+    def columns(self) -> list[str]:
+        taken = set(map(name_key, self.names))
+        return [self.names[field] or _made_up_name(field, taken) for field in self.kept]
+
+    @property
+    def width(self) -> int:
+        """How many fields a whole row has at least."""
+        return reach(self.names)
+
+    def keeping(self, fields: Iterable[int]) -> "Layout":
+        return replace(self, unnamed=self.unnamed.union(fields))
+
+
+def find_layout(text: Text, options: Dataset, expected: Expected) -> Layout:
+    lines = _head(text)
+    delimiters, first_line = options.delimiter or DELIMITERS, 1
+    if lines and (declared := SEP_LINE.fullmatch(lines[0])):
+        delimiters, first_line = options.delimiter or declared[1], 2
+    readings = {delimiter: _read(lines[first_line - 1 :], delimiter, first_line) for delimiter in delimiters}
+    readings = {delimiter: found for delimiter, found in readings.items() if found}
+    if not readings:
+        raise Refused("the file is empty, or starts with nothing but empty rows; export it again")
+    if options.header:
+        names = [header_name(name) for name in options.header]
+        delimiter = max(readings, key=lambda delimiter: _fit(len(names), readings[delimiter]))
+        layout = Layout(delimiter, names, first_line, [], readings[delimiter])
+    else:
+        delimiter, index = _header_by_names(readings, expected) or _header_by_shape(readings)
+        found = readings[delimiter]
+        header = found[index]
+        if header.is_open:
+            raise UnclosedQuote(header)
+        below = header.line + len(header.text.encode().splitlines())
+        names = list(map(header_name, header.cells))
+        layout = Layout(delimiter, names, below, found[:index], found[index + 1 :])
+    check_names(layout.names)
+    if not layout.width:
+        raise Refused("the header names no column; add names, or set `header`")
+    return layout
+
+
+def header_name(cell: str) -> str:
+    return cell.strip().strip(SPACES) if cell.strip(FILLER) else ""
+
+
+def caseless(name: str) -> str:
+    """Punctuation stays, since `Change` and `Change %` are two columns."""
+    return normalize("NFKC", name).casefold()
+
+
+def check_names(names: list[str]) -> None:
+    if reach(names) > limits.COLUMNS:
+        raise Refused(f"it has more than {limits.COLUMNS:,} columns; split it, or set `delimiter`")
+    seen: dict[str, str] = {}
+    for name in filter(None, names):
+        if (key := caseless(name)) in seen:
+            raise Refused(
+                f"two columns have one name, {seen[key][:60]!r} and {name[:60]!r}; "
+                "rename one, or set `header` if the file has none"
+            )
+        seen[key] = name
+
+
+def reach(cells: list[str]) -> int:
+    """How many cells there are without the empty ones at the end."""
+    return next((count for count in range(len(cells), 0, -1) if cells[count - 1].strip(FILLER)), 0)
+
+
+def _head(text: Text) -> list[str]:
+    lines, size = [], 0
+    for line in islice(text.lines(), limits.HEAD_LINES):
+        lines.append(line)
+        if (size := size + len(line)) > limits.MEGABYTE:
+            break
+    return lines
+
+
+def _read(lines: list[str], delimiter: str, first_line: int) -> list[Record]:
+    found = []
+    try:
+        for record in records(lines, delimiter, first_line):
+            found.append(record._replace(cells=record.cells[: limits.COLUMNS + 1]))
+    except UnclosedQuote as error:
+        # No refusal yet: the head may end inside quotes, and a wrong delimiter makes sound ones look broken.
+        found.append(error.record)
+    return found
+
+
+def _fit(width: int, found: list[Record]) -> tuple[bool, int, int]:
+    """How well a delimiter explains these records as a table of that width. More is better."""
+    fitting = sum(reach(record.cells) <= width <= len(record.cells) for record in found)
+    return width > 1, fitting, width
+
+
+def _header_by_names(readings: dict[str, list[Record]], expected: Expected) -> tuple[str, int] | None:
+    layouts = [set(map(name_key, names)) for names in expected if names]
+    if not layouts:
+        return None
+    is_one_column = _usual_width(readings[_header_by_shape(readings)[0]]) == 1
+
+    def matches(record: Record) -> int:
+        names = {name_key(cell) for cell in record.filled if len(cell) <= LONGEST_NAME}
+        # One name alone could as well be a title or a value.
+        counts = ((len(names & keys), 1 if is_one_column else min(2, len(keys))) for keys in layouts)
+        return max(count if count >= needed else 0 for count, needed in counts)
+
+    candidates = []
+    for delimiter, found in readings.items():
+        counts = list(map(matches, found))
+        if best := max(counts):
+            # The first good match, not the best: a joined file's second header may have more names.
+            index = next(index for index, count in enumerate(counts) if 2 * count > best)
+            fit = _fit(reach(found[index].cells), found[index:])
+            candidates.append(((counts[index], fit), (delimiter, index)))
+    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+
+
+def _header_by_shape(readings: dict[str, list[Record]]) -> tuple[str, int]:
+    """The delimiter that gives the most even table, and the first record that is as full as its rows."""
+    delimiter = max(readings, key=lambda key: _fit(_usual_width(readings[key]), readings[key]))
+    found = readings[delimiter]
+    usual_reach = median_high(reach(record.cells) for record in found)
+    usual_filled = median_high(len(record.filled) for record in found)
+    for index, record in enumerate(found):
+        has_index_column = not record.cells[0].strip(FILLER)
+        if len(record.cells) >= usual_reach and 2 * (len(record.filled) + has_index_column) > usual_filled:
+            return delimiter, index
+    return delimiter, 0
+
+
+def _usual_width(found: list[Record]) -> int:
+    return mode(sorted((len(record.cells) for record in found), reverse=True))
+
+
+def _made_up_name(field: int, taken: set[str]) -> str:
+    name = f"column_{field + 1}"
+    while name_key(name) in taken:
+        name += "_unnamed"
+    return name

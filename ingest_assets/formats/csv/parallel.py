@@ -1,0 +1,164 @@
+"""The fast reader: one parallel DuckDB COPY, kept only if every line proves to be one whole row.
+
+The last lines are read exactly as well, so a footer or a cut-off line doesn't slow down the rest.
+"""
+
+import os
+from collections import deque
+from pathlib import Path
+
+import duckdb
+import numpy as np
+
+from ingest_assets.core import sql
+from ingest_assets.errors import Refused
+from ingest_assets.formats import limits
+from ingest_assets.formats.csv import row_by_row
+from ingest_assets.formats.csv.footer import with_footer_marked
+from ingest_assets.formats.csv.layout import Layout
+from ingest_assets.formats.csv.records import records
+from ingest_assets.formats.csv.rows import Fitter, Row
+from ingest_assets.formats.landed import Landed, landed_rows
+from ingest_assets.formats.text import Text
+
+TAIL_LINES = 10 * limits.FOOTER_ROWS
+WITNESSES = 3
+
+
+def read_in_parallel(
+    connection: sql.Connection, text: Text, layout: Layout, target: Path, scratch: Path
+) -> Landed | None:
+    """None if the file needs the exact reader."""
+    fitter = Fitter(layout)
+    if layout.unnamed or not layout.sample or fitter.above_header():
+        return None
+    line_count, size, tail = _survey(text, layout)
+    tail_line = line_count - len(tail) + 1
+    try:
+        rows = list(fitter.rows(records(map(bytes.decode, tail), layout.delimiter, tail_line)))
+    except Refused:  # the tail may start inside quotes
+        return None
+    rows = with_footer_marked(rows, layout)
+    whole = _leading_whole_rows(rows, tail_line)
+    body_rows = tail_line + whole - layout.first_line
+    if not whole or fitter.unnamed_with_data:
+        return None
+
+    body = text.file.path
+    # DuckDB's globs take a backslash for a separator, and its paths must be valid UTF-8.
+    if whole < len(tail) or not text.is_utf8 or "\\" in str(body) or not str(body).isprintable():
+        body = text.copy_to(scratch / "body.csv").file.path
+        os.truncate(body, size - sum(map(len, tail[whole:])))
+    rest = rows[whole:]
+    copy = scratch / "body.parquet" if rest else target
+    packed = _integer_ids(layout)
+    query = _packing(_query(body, fitter), len(layout.kept), packed)
+    try:
+        if sql.write(connection, query, copy, f"use_tmp_file false, {sql.FEW_DICTIONARIES}") != body_rows:
+            return None
+    except (duckdb.InvalidInputException, duckdb.ConversionException):
+        return None
+    types = ["VARCHAR"] * len(layout.kept)
+    landed = Landed(columns=layout.columns, types=types, rows=body_rows, first_line=layout.first_line, packed=packed)
+    if not rest:
+        return landed
+    end = scratch / "end.parquet"
+    row_by_row.write(iter([rest]), layout, end)
+    numbered = f"select * exclude (_copy) from ({landed_rows([copy], landed)})"
+    both = f"{numbered} union all from {sql.parquet([end])}"
+    return Landed(columns=layout.columns, types=types, rows=sql.write(connection, both, target), first_line=None)
+
+
+def _survey(text: Text, layout: Layout) -> tuple[int, int, list[bytes]]:
+    """The number of lines, the size as UTF-8, and the last lines below the header."""
+    count = size = 0
+    last: deque[bytes] = deque(maxlen=3)
+    for block in text.blocks():
+        count += _count_line_ends(block)
+        size += len(block)
+        last.append(block)
+    count += not last[-1].endswith((b"\n", b"\r"))
+    wanted = min(TAIL_LINES, count - layout.first_line + 1)
+    return count, size, b"".join(last).splitlines(keepends=True)[-wanted:]
+
+
+def _count_line_ends(block: bytes) -> int:
+    codes = np.frombuffer(block, np.uint8)
+    ends = codes == ord("\n")
+    if b"\r" in block:
+        returns = codes == ord("\r")
+        returns[:-1] &= ~ends[1:]
+        ends |= returns
+    return int(np.count_nonzero(ends))
+
+
+def _leading_whole_rows(rows: list[Row], first_line: int) -> int:
+    for index, row in enumerate(rows):
+        text = row.record.text.rstrip("\r\n")
+        if row.fault or row.record.line != first_line + index or "\n" in text or "\r" in text:
+            return index
+    return len(rows)
+
+
+def _integer_ids(layout: Layout) -> list[int]:
+    """Casting ids as they are parsed costs next to nothing, and spares typing two passes over their text."""
+    first = layout.sample[0].cells
+    return [
+        index
+        for index, (name, field) in enumerate(zip(layout.columns, layout.kept, strict=True))
+        if name.lower().endswith("id") and field < len(first) and first[field].isdecimal()
+    ]
+
+
+def _packing(rows: str, width: int, packed: list[int]) -> str:
+    if not packed:
+        return rows
+    # In a subquery, since DuckDB would cast a second time inside NULLIF.
+    casts = ", ".join(f"try_cast(c{index} as bigint) as id{index}" for index in packed)
+    cells = ", ".join(f"id{index} as c{index}" if index in packed else f"c{index}" for index in range(width))
+    odd = ", ".join(f"nullif(cast_ids.c{index}, id{index}::varchar) as _odd{index}" for index in packed)
+    return f"select {cells}, {odd} from (select *, {casts} from ({rows})) as cast_ids"
+
+
+def _query(body: Path, fitter: Fitter) -> str:
+    layout = fitter.layout
+    field_count = max(layout.width, min(len(layout.names), len(layout.sample[0].cells)))
+    fields = ", ".join(f"f{field}: 'varchar'" for field in range(field_count))
+    cells = ", ".join(f"f{field} as c{index}" for index, field in enumerate(layout.kept))
+    return f"""
+        select {cells}
+        from read_csv(
+            {sql.literal(sql.exact(body))}, columns = {{{fields}}}, delim = {sql.literal(layout.delimiter)},
+            quote = '"', escape = '"', skip = {layout.first_line - 1}, header = false, auto_detect = false,
+            strict_mode = true, compression = 'none', hive_partitioning = false
+        )
+        where case {_doubts(fitter, field_count)} then error('not a plain row') else true end"""
+
+
+def _doubts(fitter: Fitter, field_count: int) -> str:
+    """The branches of a CASE that stop at what may be an empty row, a header or data under no name.
+
+    Only a few columns are looked at, and a leading digit clears a row at almost no cost.
+    """
+    layout = fitter.layout
+
+    def evidence(field: int) -> tuple[int, int]:
+        values = [record.cells[field] for record in layout.sample if field < len(record.cells)]
+        return sum(value[:1].isdigit() for value in values), sum(map(bool, values))
+
+    def key(value: str) -> str:
+        return rf"regexp_replace(lower(nfc_normalize({value})), '[^\pL\pM\pN]+', '', 'g')"
+
+    witnesses = [f"f{field}" for field in sorted(layout.kept, key=evidence, reverse=True)[:WITNESSES]]
+    names = f"list_transform({sql.literals(layout.columns)}, lambda name: {key('name')})"
+    doubts = [f"list_contains({names}, {key(witness)})" for witness in witnesses]
+    doubts.append(" and ".join(f"coalesce({key(witness)}, '') = ''" for witness in witnesses))
+    doubts.append("starts_with(f0, '\N{BYTE ORDER MARK}')")
+    unnamed = [
+        "not regexp_full_match(f0, '[0-9]+')" if field == 0 else f"f{field} is not null"
+        for field in sorted(set(range(field_count)) - set(layout.kept))
+    ]
+    branches = [f"when {' or '.join(unnamed)} then error('data under no name')"] if unnamed else []
+    if not fitter.digits_start_names:
+        branches.append(f"when {witnesses[0]} >= '0' and {witnesses[0]} < ':' then true")
+    return " ".join([*branches, f"when {' or '.join(doubts)}"])

@@ -1,0 +1,68 @@
+"""The exact reader, for any file that the parallel one can't vouch for: row by row, in batches."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ingest_assets.formats import limits
+from ingest_assets.formats.csv.footer import with_footer_marked
+from ingest_assets.formats.csv.layout import Layout
+from ingest_assets.formats.csv.records import records
+from ingest_assets.formats.csv.rows import Fitter, Row
+from ingest_assets.formats.landed import Landed
+from ingest_assets.formats.text import Text
+
+BATCH_CELLS = 4000  # in larger batches, rows live long enough to keep the garbage collector busy
+GROUP_BYTES = 32 * limits.MEGABYTE
+MARKS = [("_line", pa.int64()), ("_fault", pa.string()), ("_short", pa.bool_()), ("_text", pa.string())]
+
+
+def read_row_by_row(text: Text, layout: Layout, target: Path) -> Landed:
+    fitter = Fitter(layout)
+    count = write(_batches(text, fitter), layout, target)
+    if fitter.unnamed_with_data:
+        return read_row_by_row(text, layout.keeping(fitter.unnamed_with_data), target)
+    return Landed(columns=layout.columns, types=["VARCHAR"] * len(layout.kept), rows=count, first_line=None)
+
+
+def write(batches: Iterator[list[Row]], layout: Layout, target: Path) -> int:
+    """Writes rows with their lines and faults, and returns how many there were."""
+    schema = pa.schema([(f"c{index}", pa.string()) for index in range(len(layout.kept))] + MARKS)
+    count, size, group = 0, 0, []
+    with target.open("wb") as stream, pq.ParquetWriter(stream, schema, compression="zstd") as writer:
+        for rows in filter(None, batches):
+            group.append(_to_arrow(rows, schema))
+            count += len(rows)
+            if (size := size + group[-1].nbytes) > GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group))
+                size, group = 0, []
+        if group:
+            writer.write_table(pa.Table.from_batches(group))
+    return count
+
+
+def _batches(text: Text, fitter: Fitter) -> Iterator[list[Row]]:
+    layout = fitter.layout
+    yield fitter.above_header()
+    lines = islice(text.lines(), layout.first_line - 1, None)
+    most_rows = BATCH_CELLS // len(layout.kept) + 2 * limits.FOOTER_ROWS
+    rows: list[Row] = []
+    size = 0
+    for row in fitter.rows(records(lines, layout.delimiter, layout.first_line)):
+        rows.append(row)
+        size += len(row.record.text)
+        if len(rows) >= most_rows or size > limits.ROW_BYTES:
+            yield rows[: -limits.FOOTER_ROWS]
+            size, rows = 0, rows[-limits.FOOTER_ROWS :]
+    yield with_footer_marked(rows, layout)
+
+
+def _to_arrow(rows: list[Row], schema: pa.Schema) -> pa.RecordBatch:
+    cells, written, faults, are_short = zip(*rows, strict=True)
+    columns = [[cell or None for cell in column] for column in zip(*cells, strict=True)]
+    lines = [record.line for record in written]
+    texts = [row.fault and row.record.text.rstrip("\r\n") for row in rows]
+    return pa.record_batch([*columns, lines, faults, are_short, texts], schema=schema)

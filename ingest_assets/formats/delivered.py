@@ -1,0 +1,111 @@
+"""The bytes of a delivered file, also from inside a zip or gzip archive."""
+
+import errno
+import gzip
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from ingest_assets.errors import Refused
+from ingest_assets.formats import limits
+
+BROKEN = "the archive is broken or cut off; copy or pack it again"
+GZIP_MAGIC = b"\x1f\x8b"
+ENCRYPTED_FLAG = 0x41
+
+
+@dataclass(frozen=True)
+class Delivered:
+    """A file on this machine, or one member of it if it is a zip."""
+
+    path: Path
+    member: str | None = None
+
+    @property
+    def is_packed(self) -> bool:
+        with self.open() as stream:
+            return self.member is not None or stream.read(len(GZIP_MAGIC)) == GZIP_MAGIC
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """The bytes of the file or the member."""
+        with self.path.open("rb") as stored, self._member_of(stored) as stream:
+            yield stream
+
+    def blocks(self) -> Iterator[bytes]:
+        """The unpacked bytes. A block ends with a line, unless that is longer than a block."""
+        with self.path.open("rb") as stored, self._member_of(stored) as delivered, _refusing_damage():
+            is_gzip = delivered.read(len(GZIP_MAGIC)) == GZIP_MAGIC
+            delivered.seek(0)
+            stream = gzip.GzipFile(fileobj=delivered) if is_gzip else delivered
+            start, unpacked = stored.tell(), 0
+            while block := stream.read(limits.MEGABYTE) + stream.readline(limits.MEGABYTE):
+                # Judged stretch by stretch, so the refusal comes early however large the archive is.
+                if (unpacked := unpacked + len(block)) > limits.UNPACKED_BYTES:
+                    _check_expansion(unpacked, stored.tell() - start)
+                    start, unpacked = stored.tell(), 0
+                yield block
+
+    @contextmanager
+    def _member_of(self, stored: BinaryIO) -> Iterator[BinaryIO]:
+        if self.member is None:
+            yield stored
+            return
+        with _open_zip(stored) as archive, _refusing_damage(), _open_member(archive, self.member) as unpacked:
+            described = archive.getinfo(self.member)
+            _check_expansion(described.file_size, described.compress_size)
+            yield unpacked
+
+
+def zip_members(file: Path) -> list[str]:
+    """The names of the files in an archive. Raises Refused if they can't all be read."""
+    with file.open("rb") as stored, _open_zip(stored) as archive:
+        members = [member for member in archive.infolist() if not member.filename.endswith("/")]
+    if any(member.flag_bits & ENCRYPTED_FLAG for member in members):
+        raise Refused("the archive is encrypted; pack it again without a password")
+    names = [member.filename for member in members]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise Refused(f"the archive has {count} members named {name!r}; pack it again with one")
+    _check_expansion(sum(member.file_size for member in members), file.stat().st_size)
+    return names
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError):
+        raise Refused(BROKEN) from None
+    except OSError as error:
+        if error.errno == errno.EINVAL:  # a damaged offset points before the start of the file
+            raise Refused(BROKEN) from None
+        raise
+
+
+def _open_zip(stored: BinaryIO) -> zipfile.ZipFile:
+    try:
+        with _refusing_damage():
+            return zipfile.ZipFile(stored)
+    except (ValueError, NotImplementedError):
+        raise Refused(BROKEN) from None
+
+
+def _open_member(archive: zipfile.ZipFile, name: str) -> BinaryIO:
+    try:
+        # Python unpacks the other methods with no bound on memory.
+        if archive.getinfo(name).compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            return cast(BinaryIO, archive.open(name))
+    except (KeyError, ValueError, RuntimeError):
+        raise Refused(BROKEN) from None
+    raise Refused("the archive uses an unusual compression method; pack it again with Deflate")
+
+
+def _check_expansion(size: int, packed: int) -> None:
+    if size > limits.UNPACKED_BYTES and size > limits.EXPANSION * packed:
+        raise Refused(f"the archive expands to over {limits.EXPANSION} times its size; deliver it unpacked")

@@ -1,0 +1,151 @@
+"""The typed readings of one file's cells, with its missing-value codes and zones applied."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+from unicodedata import normalize
+
+from ingest_assets.core import sql
+from ingest_assets.core.settings import Dataset
+from ingest_assets.formats.values import numbers, times
+from ingest_assets.formats.values.cells import SPACES, Cell, FileRows, let, matches
+from ingest_assets.formats.values.zones import Zone
+
+Wanted = Literal["integer", "number", "boolean", "time", "date"]
+
+MISSING = r"(?i)n\.?a\.?|#?n/a|<na>|-?nan|nat|\(?null\)?|none|nil|\\n|[-.?\x{2013}\x{2014}]|--|\.\.\.?"
+TRUE, FALSE = r"(?i)true|t|yes|y|1(?:[.,]00?)?", r"(?i)false|f|no|n|0(?:[.,]00?)?"
+SPREADSHEET_ERROR = r"#[\pL/0_ ]+[!?]|#{3,}|Err:\d+"
+OTHERWISE: dict[Wanted, str] = {
+    "integer": "not an integer",
+    "number": "not a number",
+    "boolean": "not a boolean; use true/false, yes/no or 1/0",
+    "time": "not a time; set time_format if it is one",
+    "date": "not a date; set time_format if it is one",
+}
+
+
+@dataclass(frozen=True)
+class Time:
+    instant: str  # the UTC TIMESTAMP
+    day: str  # its DATE in day_time_zone
+    is_date: str  # whether the cell was a bare date
+
+
+class ValueReader:
+    """Gives SQL over the columns of `view`, a view of one landed file, which it scans where a
+    column's spelling has to be settled. It raises Refused where the column leaves that open."""
+
+    def __init__(
+        self,
+        connection: sql.Connection,
+        view: str,
+        options: Dataset,
+        day_time_zone: str,
+        null_values: Iterable[str] = (),
+    ) -> None:
+        codes = {normalize("NFC", code.strip(SPACES)) for code in (*options.null_values, *null_values)}
+        self._codes = tuple(sorted(codes - {""}))
+        self._numeric_codes = ", ".join(
+            code.replace(",", ".") if options.decimal == "," else code
+            for code in self._codes
+            if re.fullmatch(rf"[-+]?[0-9]{{1,19}}(?:[.{options.decimal or ''}][0-9]{{1,9}})?", code)
+        )
+        self._options = options
+        self._day_time_zone = day_time_zone
+        rows = self._rows = FileRows(connection, view, self._codes)
+        self._notation = cache(lambda cell, is_whole=False: numbers.settle(rows, cell, options.decimal, is_whole))
+        self._reading = cache(lambda cell: self._uncoded(cell, times.read(rows, cell, options.time_format)))
+        self._zone = cache(lambda name: Zone(connection, name))
+
+    def shared_point(self, cells: Sequence[Cell]) -> str | None:
+        """The `decimal` setting, or else the one that these columns imply together."""
+        return self._options.decimal or numbers.shared_point(self._rows, cells)
+
+    def assumes_point(self, cell: Cell) -> bool:
+        """Whether `number` took the dot in 1.234 for a decimal mark, with nothing to confirm it."""
+        return self._notation(cell).is_assumed
+
+    def text(self, cell: Cell) -> str:
+        return self._uncoded(cell, f"nfc_normalize({cell.trimmed})")
+
+    def is_present(self, cell: Cell) -> str:
+        """False where a cell that gave no value was meant to be empty."""
+        present = f"not {matches('_text', MISSING)}"
+        if self._numeric_codes:
+            number = "try_cast(replace(_text, ',', '.') as double)"
+            present += f" and coalesce({number} not in ({self._numeric_codes}), true)"
+        return f"coalesce({let('_text', self.text(cell), present)}, false)"
+
+    def id(self, cell: Cell) -> str:
+        return self._uncoded_number(cell, numbers.identifier(cell, self._options.decimal))
+
+    def integer(self, cell: Cell) -> str:
+        return self._uncoded_number(cell, numbers.integer(cell, self._notation(cell, is_whole=True)))
+
+    def number(self, cell: Cell, type: str = "DOUBLE") -> str:
+        if type == "DOUBLE":
+            return self._uncoded_number(cell, numbers.double(cell, self._notation(cell)))
+        return self._uncoded_number(cell, numbers.decimal(cell, self._notation(cell), type))
+
+    def boolean(self, cell: Cell) -> str:
+        if cell.type == "BOOLEAN":
+            value = cell.column
+        elif cell.is_numeric:
+            value = f"case when {cell.column} in (0, 1) then {cell.column} = 1 end"
+        else:
+            words = f"case when {matches('_text', FALSE)} then false when {matches('_text', TRUE)} then true end"
+            value = let("_text", cell.trimmed, words)
+        return self._uncoded(cell, value)
+
+    def time(self, cell: Cell) -> Time:
+        day_zone = self._zone(self._day_time_zone)
+        zone = self._zone(self._options.time_zone or self._day_time_zone)
+        local = zone.to_utc("_read.clock")
+        if zone is not day_zone:
+            local = f"case when _read.is_date then {day_zone.to_utc('_read.clock')} else {local} end"
+        shifted = "make_timestamp(epoch_us(_read.clock) - _read.east * 60000000::bigint)"
+        instant = let("_read", self._reading(cell), f"if(_read.east is null, {local}, {shifted})")
+        is_date = let("_read", self._reading(cell), "_read.clock is not null and _read.is_date")
+        return Time(instant, f"({day_zone.from_utc(instant)})::date", is_date)
+
+    def date(self, cell: Cell) -> str:
+        return f"({self._reading(cell)}).clock::date"
+
+    def reason(self, cell: Cell, wanted: Wanted) -> str:
+        """Why a cell gave no value."""
+        causes = {SPREADSHEET_ERROR: "spreadsheet error"}
+        if wanted == "integer" and cell.is_float:
+            causes[r"-?\d+\.0|.*e\+\d+"] = "too large for a float to hold exactly; export it as an integer"
+        elif wanted == "integer":
+            causes[r"-?\d(?:[.,]\d+)?[eE]\+?[1-9]\d"] = "rounded by a spreadsheet; export it as text"
+            causes[r"[-+]?\d{19,}"] = "not an integer of 64 bits"
+            if not self._options.decimal:
+                causes[numbers.EITHER_WAY] = "not an integer as written; decimal says if its mark is for thousands"
+        elif wanted == "number":
+            causes[r"[-+]?[\d.,]+ ?%"] = "a percentage; export it as a plain number, or type the column as text"
+            causes[r"[-+]?\d*\.?\d+"] = "a number that doesn't fit the column's digits or decimal mark"
+            causes[r"[-+]?\d[\d.]*,[\d.,]+"] = "not a number as this column writes them; see decimal"
+        elif wanted in ("time", "date") and self._options.time_format:
+            causes[".*"] = f"not a {wanted} in time_format {self._options.time_format!r}"
+        cases = (f"when {matches('_text', form)} then {sql.literal(cause)}" for form, cause in causes.items())
+        return let("_text", cell.trimmed, f"case {' '.join(cases)} else {sql.literal(OTHERWISE[wanted])} end")
+
+    def _uncoded(self, cell: Cell, value: str) -> str:
+        """The value, unless the cell is one of the codes for a missing one."""
+        if cell.is_numeric:
+            codes, delivered = self._numeric_codes, cell.column
+        elif cell.is_temporal:
+            dates = (code for code in self._codes if re.match(r"\d{4}-", code))
+            codes = ", ".join(f"try_cast({sql.literal(code)} as {cell.type})" for code in dates)
+            delivered = cell.column
+        else:
+            codes, delivered = ", ".join(map(sql.literal, self._codes)), f"nfc_normalize({cell.trimmed})"
+        return f"(case when {delivered} in ({codes}) then null else {value} end)" if codes else f"({value})"
+
+    def _uncoded_number(self, cell: Cell, value: str) -> str:
+        if self._numeric_codes and not cell.is_numeric:
+            value = let("_number", value, f"case when _number not in ({self._numeric_codes}) then _number end")
+        return self._uncoded(cell, value)

@@ -1,0 +1,148 @@
+"""Dates and times as people spell them, and settling whether a column has the day or the month first."""
+
+from typing import Literal
+
+from ingest_assets.core import sql
+from ingest_assets.errors import Refused
+from ingest_assets.formats.values.cells import Cell, FileRows, are_few, let, matches
+
+Order = Literal["day first", "month first"] | None
+
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+# Excel's rule: 29 is 2029, and 30 is 1930.
+CENTURY_PIVOT = 30
+COMPACT_DATE = r"(?:1[6-9]|2\d)\d\d(?:0[1-9]|1[0-2])[0-3]\d"
+COMPACT = rf"{COMPACT_DATE}(?:\d{{4}}|\d{{6}})?(?:\.0)?"
+EPOCH = r"-?\d{9,19}(?:\.\d+)?"
+OFFSET = r"[-+](?:0?\d|1[0-5])(?::?[0-5]\d)?"
+FIELD = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
+SPELLED = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"{FIELD}([-/ ]|\. ?){FIELD}(?:[-/]|[.,]? |[.,])(\d{{1,4}})\.?"
+    r"(?:(?:t|,? |,? at )(\d\d?)(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))?)? ?(?:([ap])\.?m\.?)?"
+    rf" ?(z|(?:utc|gmt)?(?:{OFFSET})?)(?: utc)??)?$"
+)
+PARTS = ("a", "mark", "b", "c", "hour", "minute", "second", "half", "zone")
+# Rewritings that leave fewer spellings for SPELLED to know.
+REWRITES = (
+    (r"[\s\x{a0}\x{202f}]+", " "),
+    (r"^(\d{4})(\d\d)(\d\d)(?:\.0$|([t ])|$)", r"\1-\2-\3\4"),
+    (r"^(\d{4})(\d\d)(\d\d)(\d{4}|\d{6})$", r"\1-\2-\3t\4"),
+    (r"^(\d{4}-\d\d-\d\d[t ]\d\d)(\d\d)", r"\1:\2"),
+    (r"^(\d{4}-\d\d-\d\d[t ]\d\d:\d\d)(\d\d)", r"\1:\2"),
+    (r"^(\d\d?)([a-z]{3})(\d{4}|\d\d)\b", r"\1 \2 \3"),
+)
+# All three in digits with the year last. 24-01-13 is left out: its year may stand at either end.
+NEEDS_ORDER = "strlen(_part.a) <= 2 and _part.b < 'a' and (strlen(_part.c) = 4 or _part.mark not in ('-', ' '))"
+
+
+def reading(clock: str, east: str = "null", is_date: str = "false") -> str:
+    """A time as written: its clock, its offset in minutes if it has one, and whether it is a bare date."""
+    return f"struct_pack(clock := {clock}, east := ({east})::integer, is_date := {is_date})"
+
+
+def minutes_east(text: str) -> str:
+    """The offset with which a text ends, or 0."""
+    parts = rf"regexp_extract({text}, '([-+])(\d\d??):?(\d\d)?$', ['sign', 'hours', 'minutes'])"
+    minutes = f"{_int('_east.hours')} * 60 + {_int('_east.minutes')}"
+    return let("_east", parts, f"if(_east.sign = '-', -1, 1) * ({minutes})")
+
+
+def read(text: str, order: Order) -> str:
+    hour = (
+        "case when _part.hour <> '' and _part.minute = '' and _part.half = '' then null "
+        f"when _part.half = '' then {_int('_part.hour')} when {_int('_part.hour')} <= 12 "
+        f"then {_int('_part.hour')} % 12 + if(_part.half = 'p', 12, 0) end"
+    )
+    clock = (
+        f"try_cast({_date(order)}::varchar || ' ' || {hour} || ':' || {_int('_part.minute')} || ':' "
+        "|| coalesce(nullif(replace(_part.second, ',', '.'), ''), '00') as timestamp)"
+    )
+    east = f"case when _part.zone <> '' then {minutes_east('_part.zone')} end"
+    return let("_part", _parts(text), reading(clock, east, "_part.hour = ''"))
+
+
+def settle(rows: FileRows, cell: Cell) -> Order:
+    if not rows.has(f"{cell.written} not like '____-__-__%' and {cell.written} <> ''"):
+        return None
+    year_first = _make_date(_year("_part.a"), _int("_part.b"), _int("_part.c"))
+    dates = (
+        f"case when {NEEDS_ORDER} then struct_pack(dmy := {_year_last('_part.a', '_part.b')}, "
+        f"mdy := {_year_last('_part.b', '_part.a')}, ymd := if(strlen(_part.c) = 2, {year_first}, null)) end"
+    )
+    is_epoch = f"{matches('_text', EPOCH)} and not {matches('_text', COMPACT)}"
+    total, epochs, epoch, ordered, day_first, month_first, either, looks_year_first = rows.summary(
+        cell,
+        f"""count(*), count(*) filter ({is_epoch}), min(_text) filter ({is_epoch}),
+        count(coalesce(_value.dmy, _value.mdy)),
+        min(_text) filter (_value.dmy is not null and _value.mdy is null),
+        min(_text) filter (_value.mdy is not null and _value.dmy is null),
+        min(_text) filter (_value.dmy <> _value.mdy),
+        count(_value.ymd) = count(_value.dmy)
+            and max(_value.ymd) - min(_value.ymd) < max(_value.dmy) - min(_value.dmy)""",
+        f"case when _text not like '____-__-__%' then {let('_part', _parts('_text'), dates)} end",
+    )
+    if not are_few(epochs, total):
+        raise Refused(
+            f"column {cell.name!r} has numbers like {epoch!r} for times; "
+            'set time_format = "epoch_s" or "epoch_ms" for this dataset'
+        )
+    if day_first and month_first:
+        problem = f"both {day_first!r}, with the day first, and {month_first!r}, with the month first"
+    elif day_first and looks_year_first:
+        problem = f"dates like {day_first!r}, which may start with the day or the year"
+    elif day_first or month_first:
+        return "day first" if day_first else "month first"
+    elif either:
+        problem = f"dates like {either!r}, which may start with the day or the month"
+    else:
+        return None
+    if are_few(ordered, total):
+        return None
+    raise Refused(
+        f'column {cell.name!r} has {problem}; set time_format for this dataset, such as "%d/%m/%Y" or "%m/%d/%Y %H:%M"'
+    )
+
+
+def _parts(text: str) -> str:
+    text = f"lower({text})"
+    for pattern, replacement in REWRITES:
+        text = f"regexp_replace({text}, '{pattern}', '{replacement}', 'g')"
+    return f"regexp_extract({text}, '{SPELLED}', {sql.literals(PARTS)})"
+
+
+def _date(order: Order) -> str:
+    day, month = ("_part.b", "_part.a") if order == "month first" else ("_part.a", "_part.b")
+    is_settled = "true" if order else f"{_int(day)} = {_int(month)}"
+    return f"""(case
+        when _part.a >= 'a' then {_year_last("_part.b", "_part.a")}
+        when strlen(_part.a) = 4 then {_make_date(_int("_part.a"), _month("_part.b"), _int("_part.c"))}
+        when _part.b >= 'a' then {_year_last("_part.a", "_part.b")}
+        when {NEEDS_ORDER} and {is_settled} then {_year_last(day, month)}
+    end)"""
+
+
+def _year_last(day: str, month: str) -> str:
+    return _make_date(_year("_part.c"), _month(month), _int(day))
+
+
+def _make_date(year: str, month: str, day: str) -> str:
+    return f"try_cast(nullif({year}, 0) || '-' || {month} || '-' || {day} as date)"
+
+
+def _year(digits: str) -> str:
+    century = f"case strlen({digits}) when 4 then 0 when 2 then if({digits} < '{CENTURY_PIVOT}', 2000, 1900) end"
+    return f"({_int(digits)} + {century})"
+
+
+def _month(field: str) -> str:
+    names = sql.literal(" ".join([*MONTHS, *(month[:3] for month in MONTHS)]))
+    position = f"list_position(split({names}, ' '), replace({field} || '.', 'sept.', 'sep.')[:-2])"
+    return f"coalesce(try_cast({field} as integer), ({position} - 1) % 12 + 1)"
+
+
+def _int(digits: str) -> str:
+    return f"coalesce(try_cast({digits} as integer), 0)"

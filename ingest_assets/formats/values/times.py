@@ -1,0 +1,117 @@
+"""Reading a cell as a time as written (see `spellings.reading`), by its type, `time_format` or spelling."""
+
+import re
+
+from ingest_assets.core import sql
+from ingest_assets.errors import Refused, first_line
+from ingest_assets.formats.values import spellings
+from ingest_assets.formats.values.cells import Cell, FileRows, let, matches
+from ingest_assets.formats.values.spellings import reading
+
+EPOCH_MICROSECONDS = {"epoch_s": 10**6, "epoch_ms": 10**3}
+FIRST, LAST = "timestamp '0001-01-01'", "timestamp '9999-12-31 23:59:59.999999'"
+NUMBER = r"-?\d+(?:\.\d+)?"
+ISO_DATE = r"[1-9]\d{3}-\d\d-\d\d"
+ISO = ISO_DATE + r"[T ]\d\d:\d\d:\d\d(?:\.\d+)?"
+
+
+def read(rows: FileRows, cell: Cell, time_format: str | None) -> str:
+    if cell.is_temporal:
+        return _native(cell)
+    if time_format in EPOCH_MICROSECONDS:
+        # A dataset with epoch times may also have a date column, written 20240113.
+        if rows.has(f"{matches(cell.trimmed, NUMBER)} and not {_is_compact_or_null(rows, cell)}"):
+            return _epoch(cell, EPOCH_MICROSECONDS[time_format])
+    elif time_format:
+        return _patterned(rows.connection, cell, time_format)
+    return _spelled(cell, spellings.settle(rows, cell))
+
+
+def _is_compact_or_null(rows: FileRows, cell: Cell) -> str:
+    spelled = [rf"{spellings.COMPACT_DATE}(?:\.0)?", *map(re.escape, rows.null_values)]
+    return matches(cell.trimmed, "|".join(spelled))
+
+
+def _native(cell: Cell) -> str:
+    value = cell.column
+    clock = f"try_cast({value} as timestamp)"
+    is_instant = cell.type.startswith(("TIMESTAMP WITH", "TIMESTAMPTZ"))
+    if cell.type.endswith("_NS"):
+        # A cast would round the last instant of a day into the next.
+        clock = f"make_timestamp((epoch_ns({value}) - (epoch_ns({value}) % 1000 + 1000) % 1000) // 1000)"
+    elif is_instant:
+        clock = f"make_timestamp(epoch_us({value}))"
+    clock = let("_clock", clock, f"case when _clock between {FIRST} and {LAST} then _clock end")
+    return reading(clock, "0" if is_instant else "null", str(cell.type == "DATE"))
+
+
+def _epoch(cell: Cell, unit: int) -> str:
+    def counted(count: str) -> str:
+        in_range = f"_count between epoch_us({FIRST}) // {unit} and epoch_us({LAST}) // {unit}"
+        clock = f"case when {in_range} then make_timestamp((_count * {unit})::bigint) end"
+        return reading(let("_count", count, clock), "0")
+
+    if cell.is_numeric:
+        return counted(f"try_cast({cell.column} as {'bigint' if cell.is_integer else 'double'})")
+    text = cell.written
+    return f"""case
+        when {matches(text, "[0-9]{1,18}")} then {counted(f"{text}::bigint")}
+        when {matches(cell.trimmed, NUMBER)} then {counted(f"try_cast({cell.trimmed} as decimal(28, 6))")}
+        else {_spelled(cell, None)}
+    end"""
+
+
+def _patterned(connection: sql.Connection, cell: Cell, pattern: str) -> str:
+    codes = "".join(re.findall("%-?(.)", pattern))
+    _check(connection, pattern, codes)
+    clock = f"try_strptime(_text, {sql.literal(pattern)})::timestamp"
+    # strptime takes 'epoch' and 'infinity' whatever the pattern, and 24 as the year 24.
+    digits = "[0-9]{4}" if "Y" in codes else "[0-9]"
+    clock = f"case when regexp_matches(_text, '{digits}') then {clock} end"
+    is_date = not re.search("[HIMSTXc]", codes)
+    if is_date:
+        found = reading("_clock", is_date="true")
+    elif re.search("[zZ]", codes):
+        east = spellings.minutes_east("_text") if "z" in codes else "0"
+        found = reading(f"_clock + to_minutes({east})", east)
+    else:
+        found = reading("_clock", "0" if pattern.endswith(("Z", "UTC", "GMT")) else "null")
+    # The dataset's other column, a date beside a time, has day and month in the same order.
+    order: spellings.Order = None
+    if re.search("dm[yY]|md[yY]", codes):
+        order = "day first" if "dm" in codes else "month first"
+    either = f"case when _clock is not null then {found} else {_spelled(cell, order)} end"
+    return let("_text", cell.trimmed, let("_clock", clock, either))
+
+
+def _check(connection: sql.Connection, pattern: str, codes: str) -> None:
+    import duckdb
+
+    advice = 'use a strptime pattern like "%d/%m/%Y %H:%M"'
+    try:
+        sql.rows(connection, f"select try_strptime('', {sql.literal(pattern)}) is null")
+    except duckdb.Error as error:
+        raise Refused(f"time_format {pattern!r} can't be used ({first_line(error)}); {advice}") from None
+    if not re.search("[YyGcx]", codes):
+        raise Refused(f"time_format {pattern!r} has no year; {advice}")
+    if "M" in codes and not re.search("[HI]", codes):
+        raise Refused(f"time_format {pattern!r} has minutes (%M) but no hour, and a month is %m; {advice}")
+
+
+def _spelled(cell: Cell, order: spellings.Order) -> str:
+    """ISO 8601 by the cheapest test that tells its form, and the rest by its parts."""
+    text = cell.written
+    clock = f"try_cast({text} as timestamp)"
+    seconds = "____-__-_____:__:__"
+    east = f"(epoch_us({clock}) - epoch_us(try_cast({text} as timestamptz))) // 60000000"
+    return f"""case
+        when {text} is null then null
+        when {text} >= '1' and ({text} like '{seconds} UTC' or {text} like '{seconds}Z')
+            then {reading(clock, "0")}
+        when {text} >= '1' and {text} like '{seconds}' then {reading(clock)}
+        when strlen({text}) = 10 and {matches(text, ISO_DATE)} then {reading(clock, is_date="true")}
+        when {matches(text, ISO + "(?:Z| UTC|[+]00|[+]00:00)")} then {reading(clock, "0")}
+        when {matches(text, ISO + "[-+](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?")} then {reading(clock, east)}
+        when {matches(text, ISO)} then {reading(clock)}
+        else {spellings.read(cell.trimmed, order)}
+    end"""

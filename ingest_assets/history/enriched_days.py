@@ -1,0 +1,105 @@
+"""Staging days of `enriched_impressions`: cutting them into units of work, and checking what those wrote."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from functools import partial
+
+import numpy as np
+
+from ingest_assets.core import sql
+from ingest_assets.core.progress import Progress
+from ingest_assets.engines.engine import Engine, attempt, side_by_side
+from ingest_assets.events.impressions import IMPRESSIONS
+from ingest_assets.history import enrichment, verification
+from ingest_assets.history.enrichment import CustomerRange, Part
+from ingest_assets.history.extracts import ACTIONS
+from ingest_assets.history.kernel import Ints
+from ingest_assets.history.lookback import lookback
+from ingest_assets.history.rollups import BYTES_FOR_A_RANGE, ROLLUPS, finished_months
+from ingest_assets.history.segments import DaySegment, MonthSegment, Segment
+from ingest_assets.planning.plan import Plan
+from ingest_assets.storage.publishing import Staged, parts
+
+# Days that share one pass over the segments. More would make each day's parts too small.
+DAYS_AT_ONCE = 16
+
+
+def enrich(plan: Plan, engine: Engine, days: Sequence[date]) -> Iterator[tuple[date, Staged | str]]:
+    rankings = {day: getattr(plan[IMPRESSIONS].current(day), "rows", 0) for day in days}
+    yield from ((day, Staged(plan.home.stage(), 0)) for day in days if not rankings[day])
+    days = [day for day in days if rankings[day]]
+    with Progress("enriched_impressions", sum(rankings.values()), "rankings") as progress:
+        for start in range(0, len(days), DAYS_AT_ONCE):
+            yield from _enrich_together(plan, engine, days[start : start + DAYS_AT_ONCE], progress).items()
+
+
+def _enrich_together(plan: Plan, engine: Engine, days: list[date], progress: Progress) -> dict[date, Staged | str]:
+    home = plan.home
+    segments = segments_for(plan, days)
+    customers = {day: enrichment.ranking_customers(home, day) for day in days}
+    ranges = enrichment.split(customers, plan.settings.past_actions_count)
+    units = [partial(attempt, partial(enrichment.enrich_range, CustomerRange(home, r, segments))) for r in ranges]
+
+    written: dict[date, list[Part]] = defaultdict(list)
+    errors: dict[date, str] = {}
+    for rows, result in zip(ranges, engine.map(units, side_by_side(plan.settings, BYTES_FOR_A_RANGE)), strict=True):
+        for day, (start, stop) in rows.items():
+            if isinstance(result, str):
+                errors[day] = result
+            else:
+                written[day].append(result[day])
+            progress.advance(stop - start)
+
+    folders = {day: home.stage() for day in days if day not in errors}
+    for day, folder in folders.items():
+        for index, part in enumerate(written[day]):
+            part.file.rename(folder / f"data_{index:05}.parquet")
+    if not folders:
+        return dict(errors)
+    sampled = verification.sample({day: customers[day] for day in folders}, plan[IMPRESSIONS].expected[days[0]])
+    action_days = sorted({reached for day in folders for reached in lookback(plan, day)})
+    violations = verification.find_differences(home, sampled, folders, action_days, engine.connection)
+
+    results: dict[date, Staged | str] = dict(errors)
+    for day, folder in folders.items():
+        lengths = np.sum([part.lengths for part in written[day]], axis=0)
+        count = sql.count(engine.connection, parts(folder))
+        expected = len(customers[day]) - (0 if plan.settings.zero_actions_padding else int(lengths[0]))
+        miscount = "" if count == expected else f"{count:,} rows, but there are {expected:,} rankings to enrich"
+        facts = {**_spread(lengths), "customers_checked": len(sampled[day])}
+        results[day] = Staged(folder, count, facts, violations.get(day, miscount))
+    return results
+
+
+def segments_for(plan: Plan, days: Iterable[date]) -> list[tuple[Segment, frozenset[date]]]:
+    """Covers each day's lookback with whole months where it can, and single days at the two ends."""
+    home = plan.home
+    months = {month: days for month, days in plan.once(finished_months).items() if plan[ROLLUPS].current(month)}
+    reached_by: dict[tuple[date, str], set[date]] = defaultdict(set)
+    for day in days:
+        left = set(lookback(plan, day))
+        for month, month_days in months.items():
+            if left.issuperset(month_days):
+                left.difference_update(month_days)
+                reached_by[month_days[-1], month].add(day)
+        for single in left:
+            reached_by[single, ""].add(day)
+    return [
+        (
+            MonthSegment(ROLLUPS.partition(home, month)) if month else DaySegment(ACTIONS.partition(home, last)),
+            frozenset(by),
+        )
+        for (last, month), by in sorted(reached_by.items(), reverse=True)
+    ]
+
+
+def _spread(lengths: Ints) -> dict[str, object]:
+    """Of history lengths, from how many rankings have each."""
+    total, cumulative = int(lengths.sum()), np.cumsum(lengths)
+    shares = {"min": 0, "p25": 0.25, "median": 0.5, "p75": 0.75, "max": 1}
+    return {
+        "history_lengths": {k: int(np.searchsorted(cumulative, max(share * total, 1))) for k, share in shares.items()},
+        "share_without_history": round(int(lengths[0]) / total, 4),
+        "share_with_full_history": round(int(lengths[-1]) / total, 4),
+    }

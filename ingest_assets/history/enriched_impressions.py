@@ -1,0 +1,98 @@
+"""`enriched_impressions`: each ranking with its customer's history."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import Any
+
+from ingest_assets.core.columns import Column
+from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.phrases import spans
+from ingest_assets.core.settings import Settings
+from ingest_assets.engines.engine import Engine
+from ingest_assets.events.impressions import IMPRESSIONS, ITEMS, RANKING
+from ingest_assets.history.extracts import ACTIONS
+from ingest_assets.history.lookback import lookback, lookback_start, skipped_days
+from ingest_assets.history.rollups import ROLLUPS
+from ingest_assets.planning.checks import BlockingCheck, Finding, warning_check
+from ingest_assets.planning.output import DailyOutput, Needs, Output
+from ingest_assets.planning.plan import Plan
+from ingest_assets.storage.publishing import Staged
+
+HISTORY = (
+    Column("actions", "BIGINT[]", "Items acted on before this day, newest first, padded with 0."),
+    Column("action_types", "TINYINT[]", "The type of each of those actions: 1 click, 2 cart, 3 order, 0 padding."),
+)
+
+
+@warning_check
+def lookback_is_covered(plan: Plan) -> list[Finding]:
+    """The lookback is a year or more, the day is complete, and no daily dataset skips days."""
+    settings, findings = plan.settings, []
+    starts = {day: lookback_start(settings, day) for day in plan[ENRICHED_IMPRESSIONS].expected}
+    if short := [day for day, start in starts.items() if (day - start).days < 365]:
+        setting = "actions_start_date" if settings.actions_start_date else "actions_lookback_days"
+        findings.append(Finding(f"{setting} makes histories reach back less than a year", days=short))
+    for dataset, present in sorted(plan.loaded.action_days.items()):
+        if incomplete := [day for day in starts if dataset in plan.loaded.datasets_behind(day)]:
+            message = f"{spans(incomplete)}: incomplete, since {dataset} reaches only {max(present)}"
+            findings.append(Finding(f"{message}; rebuilt when the rest arrives", days=incomplete))
+        if gaps := [gap for gap in skipped_days(present) if any(start <= gap < day for day, start in starts.items())]:
+            findings.append(Finding(f"{dataset} is usually daily, but has nothing on {spans(gaps)}", days=gaps))
+    return findings
+
+
+class EnrichedImpressions(DailyOutput):
+    name = "enriched_impressions"
+    description = "One row per ranking, with that customer's latest actions from before that day."
+    group = "training"
+    blocking_check = BlockingCheck(
+        "histories_match_actions", "A sample of histories equals the same histories recomputed in plain SQL."
+    )
+    warning_checks = (lookback_is_covered,)
+
+    def columns(self, settings: Settings) -> Sequence[Column]:
+        count = Column("action_count", "INTEGER", "The length of the history without its padding.")
+        return (*RANKING, ITEMS, *HISTORY, count)
+
+    def parents(self, settings: Settings) -> Sequence[Output[Any]]:
+        return ACTIONS, IMPRESSIONS, ROLLUPS
+
+    def lookback_days(self, settings: Settings, parent: Output[Any]) -> int:
+        return settings.actions_lookback_days if parent is ACTIONS else 0
+
+    def needs(self, plan: Plan, key: date) -> Needs:
+        return {ACTIONS: lookback(plan, key), IMPRESSIONS: [key]}
+
+    def inputs(self, plan: Plan) -> dict[date, str]:
+        settings, rankings, actions = plan.settings, plan[IMPRESSIONS].inputs, plan[ACTIONS].inputs
+        shape = settings.past_actions_count, settings.zero_actions_padding
+        return {
+            day: fingerprint(rankings[day], [actions[earlier] for earlier in lookback(plan, day)], *shape)
+            for day in _days_to_enrich(settings, list(rankings))
+        }
+
+    def overwrites(self, settings: Settings, incremental: bool) -> bool:
+        return settings.impressions_output_mode == "overwrite"
+
+    def stage(self, plan: Plan, engine: Engine, keys: Sequence[date]) -> Iterator[tuple[date, Staged | str]]:
+        from ingest_assets.history.enriched_days import enrich
+
+        return enrich(plan, engine, keys)
+
+    def metadata(self, plan: Plan, day: date) -> dict[str, Any]:
+        facts = plan[self].facts(day)
+        return {
+            **{f"history_length_{name}": length for name, length in facts.get("history_lengths", {}).items()},
+            **{name: value for name, value in facts.items() if name.startswith("share_")},
+            "complete": not plan.loaded.datasets_behind(day),
+        }
+
+
+ENRICHED_IMPRESSIONS = EnrichedImpressions()
+
+
+def _days_to_enrich(settings: Settings, days: list[date]) -> list[date]:
+    if settings.impressions_date:
+        return [day for day in days if day == settings.impressions_date]
+    newest = settings.impressions_lookback_days
+    return [day for day in days if newest is None or (days[-1] - day).days < newest]

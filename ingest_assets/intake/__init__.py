@@ -1,1 +1,0 @@
-"""Scanning the inbox, reading files, and the ledger of what was loaded."""

@@ -1,1 +1,0 @@
-"""DataHub, Spark, warehouse tables and the audit table."""

@@ -1,0 +1,128 @@
+"""What is in the inbox: data files, READMEs and the rest. A scan opens only the READMEs and archives that changed."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ingest_assets.core.paths import is_within
+from ingest_assets.core.phrases import listed
+from ingest_assets.errors import Refused
+from ingest_assets.formats import format_of
+from ingest_assets.formats.delivered import Delivered, zip_members
+from ingest_assets.formats.text import read_readme
+from ingest_assets.landing.records import Document
+from ingest_assets.sources.folder import Folder
+from ingest_assets.sources.source import Entry, Source, is_hidden
+from ingest_assets.storage.home import Home
+
+SUCCESS_MARKER = "_SUCCESS"
+
+
+@dataclass
+class Inbox:
+    entries: dict[str, Entry] = field(default_factory=dict)
+    readmes: dict[str, Document] = field(default_factory=dict)
+    changed_documents: list[Document] = field(default_factory=list)
+    success_markers: dict[str, int] = field(default_factory=dict)  # mtimes, by folder
+    unsettled: set[str] = field(default_factory=set)  # paths to leave as they are for now
+    ignored: list[str] = field(default_factory=list)
+    unlisted: dict[str, str] = field(default_factory=dict)  # as in a Listing
+    missing: list[Path] = field(default_factory=list)  # where a setting says that the inbox is
+
+    @property
+    def warnings(self) -> list[str]:
+        """About what is in the inbox and will never be a row of `files`."""
+        warnings = [f"{path or '.'}: {cause}" for path, cause in sorted(self.unlisted.items())]
+        warnings += [f"{root}: no such folder; check csv_data_location and input_base_path" for root in self.missing]
+        warnings += [f"{path}: {readme.error}" for path, readme in self.readmes.items() if readme.error]
+        if self.ignored:
+            warnings.append(f"ignored, as not CSV, Parquet or a README in its place: {listed(sorted(self.ignored))}")
+        return warnings
+
+
+def scan(home: Home, known: dict[str, Document], settled_only: bool = False) -> Inbox:
+    """`known` are the documents as last read. `settled_only` marks what changed within settle_seconds."""
+    # Every write moves ctime, and no copying tool can set it back, as they do mtime.
+    cutoff = time.time_ns() - int(home.settings.settle_seconds * 1e9) if settled_only else None
+    inbox = Inbox()
+    for root in dict.fromkeys((home.csv_inbox, home.parquet_inbox)):
+        if root.is_dir():
+            source = Folder(root, (home.warehouse, home.state.resolve(), home.snapshots.resolve()))
+            _Sorter(inbox, known, cutoff, root == home.csv_inbox, root == home.parquet_inbox).add_all(source)
+        elif root != home.root / "inbox":
+            inbox.missing.append(root)
+    return inbox
+
+
+def _is_readme(name: str) -> bool:
+    return name.lower().endswith((".md", ".txt")) and "readme" in name.rpartition("/")[2].lower()
+
+
+@dataclass
+class _Sorter:
+    """Puts one source's files where they belong in an Inbox."""
+
+    inbox: Inbox
+    known: dict[str, Document]
+    cutoff: int | None
+    takes_text: bool
+    takes_others: bool
+    unsettled_readme_folders: set[str] = field(default_factory=set)
+
+    def add_all(self, source: Source) -> None:
+        listing = source.list()
+        self.inbox.unlisted |= listing.unlisted
+        for entry in listing.entries:
+            self._add(entry)
+        for folder in self.unsettled_readme_folders:
+            self.inbox.unsettled.update(path for path in self.inbox.entries if is_within(path, folder))
+
+    def _add(self, entry: Entry) -> None:
+        settled = self.cutoff is None or entry.stat[2] <= self.cutoff
+        folder, _, name = entry.path.rpartition("/")
+        found = format_of(name)
+        if entry.error or (found and (self.takes_text if found.is_text else self.takes_others)):
+            self._add_data(entry, settled)
+        elif name == SUCCESS_MARKER:
+            if entry.member is None:
+                self.inbox.success_markers[folder] = entry.stat[1]
+        elif _is_readme(name):
+            if not settled:
+                self.unsettled_readme_folders.add(folder)
+            if document := self._document(entry, settled):
+                self.inbox.readmes[entry.path] = document
+        elif name.lower().endswith(".zip") and entry.member is None:
+            self._add_archive(entry, settled)
+        else:
+            self.inbox.ignored.append(entry.path)
+
+    def _add_data(self, entry: Entry, settled: bool) -> None:
+        self.inbox.entries[entry.path] = entry
+        if not settled:
+            self.inbox.unsettled.add(entry.path)
+
+    def _add_archive(self, entry: Entry, settled: bool) -> None:
+        if not (document := self._document(entry, settled)):
+            return
+        if document.error:
+            self._add_data(entry._replace(error=document.error), settled)
+        for member in document.members:
+            if not any(is_hidden(part) for part in member.split("/") if part not in (".", "..")):
+                self._add(entry._replace(path=f"{entry.path}/{member}", member=member))
+
+    def _document(self, entry: Entry, settled: bool) -> Document | None:
+        known = self.known.get(entry.path)
+        if not settled or (known and known.stat == entry.stat):
+            return known
+        document = Document(path=entry.path, stat=entry.stat)
+        try:
+            with entry.source.open(entry) as file:
+                if _is_readme(entry.path):
+                    document.text = read_readme(Delivered(file, entry.member))
+                else:
+                    document.members = zip_members(file)
+        except (Refused, OSError) as error:
+            document.error = str(error)
+            document.text, document.members = (known.text, known.members) if known else ("", [])
+        self.inbox.changed_documents.append(document)
+        return document

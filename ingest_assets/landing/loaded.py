@@ -1,0 +1,113 @@
+"""The loaded files: what every output is a function of."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import cached_property
+
+from ingest_assets.core.paths import dated_folder, folder_day, folder_of
+from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.records import DayRows, Typed, Version
+
+
+@dataclass(frozen=True)
+class LoadedFile:
+    """One loaded content, under the path that stands for it."""
+
+    path: str
+    version: Version
+    typed: Typed
+    watermark: datetime | None  # rows at or before it are late
+    is_superseded: bool  # by a later version, which on_change = "append" keeps beside it
+
+    @property
+    def delivery(self) -> str:
+        """Equal rows are real repeats within one delivery, and overlap between two."""
+        if not (dated := dated_folder(folder_of(self.path))):
+            return self.typed.key
+        return f"{dated[0]}/{self.version.arrival}" if self.is_superseded else dated[0]
+
+    @property
+    def is_actions(self) -> bool:
+        return self.typed.kind not in ("impressions", "table")
+
+    @property
+    def only_day(self) -> date | None:
+        """The day of all its rows, if they have just one."""
+        return next(iter(self.typed.days)) if len(self.typed.days) == 1 and not self.typed.dropped else None
+
+    def is_late_on(self, day: date) -> bool:
+        return self.is_actions and self.watermark is not None and self.typed.days[day].first <= self.watermark
+
+
+def content_key(path: str, version: Version) -> tuple[object, ...]:
+    """Paths that agree in this are duplicates."""
+    typed = version.typed
+    return typed and (typed.kind == "table", typed.dataset), folder_day(path), version.md5
+
+
+class Loaded:
+    """The loaded files in order of arrival and path, and those of each day and README table."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger, self.settings, self.today = ledger, ledger.home.settings, ledger.home.today()
+        holders = [(file, version) for file in ledger.files.values() for version in file.versions if version.is_in]
+        self.by_content: dict[tuple[object, ...], LoadedFile] = {}
+        for file, version in sorted(holders, key=lambda holder: holder[0].precedence(holder[1])):
+            if version.typed and (content := content_key(file.path, version)) not in self.by_content:
+                watermark = ledger.watermarks[version.found].get(version.typed.dataset)
+                is_superseded = version is not file.versions[-1]
+                self.by_content[content] = LoadedFile(file.path, version, version.typed, watermark, is_superseded)
+        self.files = sorted(self.by_content.values(), key=lambda s: (s.version.arrival, s.path))
+        self.by_key = {file.typed.key: file for file in self.files}
+
+        self.events: dict[date, list[LoadedFile]] = {}
+        self.rankings: dict[date, list[LoadedFile]] = {}
+        self.tables: dict[str, list[LoadedFile]] = {}
+        for loaded in self.files:
+            if loaded.typed.kind == "table":
+                self.tables.setdefault(loaded.typed.dataset, []).append(loaded)
+            for day in self.in_range(loaded):
+                (self.events if loaded.is_actions else self.rankings).setdefault(day, []).append(loaded)
+        self.event_days = sorted(self.events)
+
+    @cached_property
+    def from_sessions(self) -> bool:
+        """Whether rankings are derived from sessions, rather than read from impressions files."""
+        if self.settings.impressions_from == "auto":
+            return not self.ledger.fact("impressions_have_loaded")
+        return self.settings.impressions_from == "sessions"
+
+    def in_range(self, file: LoadedFile) -> dict[date, DayRows]:
+        """The file's days from first_day to today."""
+        first, last = self.settings.first_day, self.today
+        return {day: rows for day, rows in file.typed.days.items() if first <= day <= last}
+
+    def loaded_days(self, file: LoadedFile) -> dict[date, DayRows]:
+        """The days in range, without those that `hold` keeps out whole."""
+        held_until = file.watermark if file.is_actions and self.settings.late_rows == "hold" else None
+        return {d: rows for d, rows in self.in_range(file).items() if not held_until or rows.last > held_until}
+
+    @cached_property
+    def watermarks(self) -> dict[str, datetime]:
+        newest: dict[str, datetime] = {}
+        for file in self.files:
+            for rows in self.loaded_days(file).values():
+                newest[file.typed.dataset] = max(rows.last, newest.get(file.typed.dataset, rows.last))
+        return dict(sorted(newest.items()))
+
+    @cached_property
+    def action_days(self) -> dict[str, set[date]]:
+        """The days on which each action dataset has rows."""
+        days: dict[str, set[date]] = {}
+        for file in self.files:
+            if file.is_actions and (loaded := self.loaded_days(file)):
+                days.setdefault(file.typed.dataset, set()).update(loaded)
+        return days
+
+    def datasets_behind(self, day: date) -> list[str]:
+        """The action datasets that don't reach the day before. With none, the day is complete."""
+        return [dataset for dataset, last in self._last_days.items() if last < day - timedelta(days=1)]
+
+    @cached_property
+    def _last_days(self) -> dict[str, date]:
+        return {dataset: max(days) for dataset, days in sorted(self.action_days.items())}

@@ -1,0 +1,151 @@
+"""What the ledger keeps about files. This is stored state: a new field needs a default."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from ingest_assets.core.columns import Column
+from ingest_assets.core.kinds import Kind
+from ingest_assets.core.phrases import counted
+from ingest_assets.formats.landed import Landed
+from ingest_assets.sources.source import Stat
+
+
+class DayRows(BaseModel, frozen=True):
+    """A file's rows on one day."""
+
+    rows: int
+    first: datetime
+    last: datetime
+    digest: str  # of the values that reach histories and rankings, so an edit elsewhere leaves them current
+    has_sessions: bool = False
+
+
+class Description(BaseModel, frozen=True):
+    """What a README says of a file's table, and where the two disagree."""
+
+    title: str
+    text: str
+    columns: list[Column]
+    disagreements: list[str]
+
+
+class Typed(BaseModel, frozen=True):
+    """The outcome of typing a landed copy. The rows are a cache, in the warehouse under `key`."""
+
+    key: str
+    dataset: str  # an event dataset, or a README table
+    kind: Kind | Literal["table"]
+    rows: int
+    dropped: int
+    rejects: int
+    days: dict[date, DayRows] = Field(default_factory=dict)
+    description: Description | None = None
+    warnings: list[str] = Field(default_factory=list)
+
+    @property
+    def bad_cells(self) -> int:
+        return self.rejects - self.dropped
+
+    @property
+    def view(self) -> str:
+        return {"table": self.dataset, "impressions": "impressions"}.get(self.kind, "clean_events")
+
+
+class Version(BaseModel):
+    """One accepted content of a path."""
+
+    md5: str
+    copy_name: str  # of the landed copy
+    landed: Landed
+    reading: str  # fingerprint of the options that need the file itself
+    arrival: int  # the scan that accepted it
+    found: int  # the scan whose watermarks say which rows are late
+    context: str = ""  # fingerprint of the settings and READMEs with which it was last typed
+    readmes: list[str] = Field(default_factory=list)
+    typed: Typed | None = None  # None while those settings refuse it
+    note: str = ""
+    failure: str = ""  # the fault of the machine that keeps `typed` out of date
+    retracted: bool = False
+    withheld: bool = False  # a new part of a rewritten folder, until all the others load
+    lost_rows: int = 0  # for a warehouse table's day that is now empty, the rows that it had
+
+    @property
+    def warnings(self) -> list[str]:
+        emptied = f"had {counted(self.lost_rows, 'row')} and now has none; check that the database meant to drop them"
+        return [*self.landed.warnings, *([emptied] if self.lost_rows else [])]
+
+    @property
+    def is_in(self) -> bool:
+        return bool(self.typed) and not (self.retracted or self.withheld)
+
+
+class FileRecord(BaseModel):
+    """A path. The status is that of its newest content, which need not be the loaded one."""
+
+    path: str
+    found: int  # the scan that first saw the path, or the one whose place it took
+    in_inbox: bool = True
+    since: int = 0  # the scan that last saw it come or go
+    stat: Stat | None = None  # None until it has been read
+    md5: str | None = None
+    context: str = ""
+    status: Literal["accepted", "waiting", "refused", "retracted"] = "waiting"
+    message: str = "not read yet"
+    processed_at: datetime | None = None
+    success_marker: int | None = None  # mtime of the _SUCCESS last seen beside it
+    versions: list[Version] = Field(default_factory=list)  # oldest first; several for on_change = "append"
+    origin: str = ""  # for a warehouse table's day, a fingerprint of the database and table that it was read from
+    is_detached: bool = False  # retracted for as long as the settings don't name that origin
+
+    def precedence(self, version: Version) -> tuple[int, int, str]:
+        """Of duplicates, the least stands for all. They share one arrival, so that is the path found first."""
+        return version.arrival, self.found, self.path
+
+
+class Copy(BaseModel):
+    """A file in landed/. Only one that is `incoming` or `superseded` is ever deleted."""
+
+    name: str
+    # Incoming from before it is written until a version holds it, and superseded once none does any more.
+    state: Literal["incoming", "held", "superseded"]
+    checksum: str = ""
+    stat: Stat | None = None  # when it last had that checksum
+    is_labelled: bool = False  # whether its label says what the ledger does
+
+
+class Document(BaseModel):
+    """A README's text or an archive's list of members, so that a scan need not open either."""
+
+    path: str
+    stat: Stat
+    text: str = ""
+    members: list[str] = Field(default_factory=list)
+    error: str = ""
+
+
+class TableName(BaseModel):
+    folder: str
+    label: str
+    name: str
+    warning: str = ""
+
+
+class Attempt(BaseModel):
+    """One try at a file, as the audit table also holds it."""
+
+    id: str
+    path: str
+    md5: str | None
+    size: int | None
+    table_name: str | None
+    status: str
+    rows_appended: int
+    rows_skipped: int
+    message: str
+    processed_at: datetime
+
+    @property
+    def line(self) -> str:
+        return ": ".join(filter(None, (self.path, self.status, self.message)))

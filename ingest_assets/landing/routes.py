@@ -1,0 +1,73 @@
+"""Where a path belongs, as far as its folder, the settings and the READMEs around it can say."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.kinds import BUILT_IN_DATASETS, Kind
+from ingest_assets.core.paths import TABLE_ENDING, comparable, folder_of, is_within
+from ingest_assets.core.settings import Dataset, Settings
+from ingest_assets.landing.records import Document
+
+# Raise this when a change to typing gives other rows: every file is then typed again.
+TYPING_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Route:
+    dataset: str | None  # the event dataset whose folder holds the path
+    readmes: tuple[Document, ...]  # otherwise those of the nearest folder that has any
+    context: str  # changes whenever anything that typing depends on may have
+
+
+def reading_of(options: Dataset) -> str:
+    return fingerprint(options.encoding, options.delimiter, options.header)
+
+
+class Router:
+    def __init__(self, settings: Settings, readmes: dict[str, Document]) -> None:
+        self.settings = settings
+        self.datasets: dict[str, Dataset] = {name: Dataset() for name in BUILT_IN_DATASETS}
+        self.datasets |= {n: d for n, d in settings.datasets.items() if d.kind or n in BUILT_IN_DATASETS}
+        # A table's day always replaces its former rows.
+        self.datasets |= {name: table.model_copy(update={"on_change": None}) for name, table in settings.tables.items()}
+        folders = {name: name for name in BUILT_IN_DATASETS}
+        folders |= {comparable(dataset.path or name): name for name, dataset in self.datasets.items()}
+        self._folders = sorted(folders.items(), key=lambda item: -len(item[0]))
+        self._readmes: dict[str, list[Document]] = defaultdict(list)
+        for path, document in sorted(readmes.items()):
+            self._readmes[folder_of(path)].append(document)
+        tables = {name: table.model_dump(exclude={"url", "refresh_days"}) for name, table in settings.tables.items()}
+        self._settings = fingerprint(
+            TYPING_VERSION, settings.datasets, tables, settings.day_time_zone, settings.extra_columns
+        )
+        self._routes: dict[str, Route] = {}
+
+    def kind(self, dataset: str) -> Kind:
+        return self.datasets[dataset].kind or BUILT_IN_DATASETS[dataset]
+
+    def has_readme(self, folder: str) -> bool:
+        return folder in self._readmes
+
+    def is_table_day(self, path: str) -> bool:
+        return path.endswith(TABLE_ENDING) and folder_of(path) in self.settings.tables
+
+    def route(self, path: str) -> Route:
+        folder = folder_of(path)
+        if self.is_table_day(path):
+            return Route(folder, (), self._settings)
+        if folder not in self._routes:
+            self._routes[folder] = self._route(folder)
+        return self._routes[folder]
+
+    def _route(self, folder: str) -> Route:
+        # An archive of a dataset's folder, `clicks.zip`, counts as that folder.
+        unpacked = re.sub(r"\.zip(?![^/])", "", comparable(folder))
+        for dataset_folder, dataset in self._folders:
+            if is_within(comparable(folder), dataset_folder) or is_within(unpacked, dataset_folder):
+                return Route(dataset, (), fingerprint(self._settings, dataset))
+        while folder and folder not in self._readmes:
+            folder = folder_of(folder)
+        readmes = tuple(self._readmes.get(folder, ()))
+        return Route(None, readmes, fingerprint(self._settings, [(r.path, r.text, r.error) for r in readmes]))

@@ -1,0 +1,98 @@
+"""Typing landed copies: new ones, and old ones whose settings or READMEs have changed."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from ingest_assets.core.sql import Connection
+from ingest_assets.engines.engine import BYTES_FOR_A_ROW, Engine, side_by_side
+from ingest_assets.errors import IngestError, Refused, first_line
+from ingest_assets.landing.attempts import attempt_of, now
+from ingest_assets.landing.placement import Placement, Placer, Waiting
+from ingest_assets.landing.records import Attempt, FileRecord, Typed, Version
+from ingest_assets.landing.routes import reading_of
+from ingest_assets.landing.typing_job import TypingJob
+from ingest_assets.storage.home import Home
+from ingest_assets.storage.publishing import Staged, publish, read_manifest
+
+Result = TypeVar("Result")
+
+
+def result_or_problem(work: Callable[[], Result]) -> Result | Exception:
+    """Keeps one file's problem from stopping the others. Any but an IngestError is the machine's fault."""
+    import duckdb
+
+    try:
+        return work()
+    except (IngestError, OSError, MemoryError, duckdb.IOException, duckdb.OutOfMemoryException) as problem:
+        return problem
+    except duckdb.InterruptException:
+        raise
+    except duckdb.Error as error:
+        return Refused(f"its values can't be read: {first_line(error)}")
+
+
+def type_copy(job: TypingJob, connection: Connection) -> tuple[Typed, Path] | Exception:
+    def write() -> tuple[Typed, Path]:
+        staged = job.home.stage()
+        return job.write(connection, staged), staged
+
+    return result_or_problem(write)
+
+
+class Typist:
+    def __init__(self, home: Home, placer: Placer, engine: Engine) -> None:
+        self.home, self.placer, self.engine = home, placer, engine
+
+    def type(self, jobs: list[TypingJob]) -> list[Typed | Exception]:
+        """Types each job whose rows aren't in the warehouse already."""
+        results: dict[str, Typed | Exception] = {}
+        for job in jobs:
+            if manifest := read_manifest(self.home.typed / job.key):
+                results[job.key] = Typed.model_validate(manifest.facts["typed"])
+        fresh = {job.key: job for job in jobs if job.key not in results}
+        units = [partial(type_copy, job) for job in fresh.values()]
+        most_rows = max((job.landed.rows for job in fresh.values()), default=0)
+        at_once = side_by_side(self.home.settings, most_rows * BYTES_FOR_A_ROW)
+        for key, result in zip(fresh, self.engine.map(units, at_once), strict=True):
+            if isinstance(result, Exception):
+                results[key] = result
+            else:
+                results[key], staged = result
+                publish(self.home, Staged(staged, result[0].rows, {"typed": result[0]}), self.home.typed / key, key)
+        return [results[job.key] for job in jobs]
+
+    def retype(self, files: list[FileRecord]) -> list[Attempt]:
+        """Types the files' landed copies under today's settings and READMEs."""
+        placed: list[tuple[FileRecord, Version, Placement, TypingJob]] = []
+        attempts = []
+        for file in files:
+            for version in (version for version in file.versions if not version.retracted):
+                try:
+                    placement = self.placer.place(file.path, partial(_landed_header, version), version)
+                    placed.append((file, version, placement, placement.job(version.copy_name, version.landed)))
+                except (Refused, Waiting) as problem:
+                    attempts += self._retyped(file, version, problem)
+        for (file, version, placement, _), typed in zip(placed, self.type([p[3] for p in placed]), strict=True):
+            version.readmes = placement.readmes
+            attempts += self._retyped(file, version, typed)
+            if version.typed and version.reading != reading_of(placement.options):
+                version.note = "encoding, delimiter and header need the file itself, so its rows are as first read"
+        return attempts
+
+    def _retyped(self, file: FileRecord, version: Version, outcome: Typed | Exception) -> list[Attempt]:
+        if not isinstance(outcome, Typed | IngestError):
+            version.failure = first_line(outcome)
+            return [attempt_of(file, "failed", version.failure)]
+        before, version.failure = (version.typed, version.note), ""
+        version.context = self.placer.router.route(file.path).context
+        version.typed, version.note = (outcome, "") if isinstance(outcome, Typed) else (None, str(outcome))
+        if (version.typed, version.note) == before or (version.typed and version.typed == before[0]):
+            return []
+        file.processed_at = now()
+        return [attempt_of(file, "loaded" if version.typed else "refused", version.note, version.typed)]
+
+
+def _landed_header(version: Version, *_: object) -> list[str]:
+    return version.landed.columns

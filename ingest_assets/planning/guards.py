@@ -1,0 +1,36 @@
+"""What a reader asks of the plan before it trusts an output."""
+
+from collections.abc import Collection
+from datetime import date
+
+from ingest_assets.core.phrases import listed, spans
+from ingest_assets.errors import StaleDayError
+from ingest_assets.landing.inbox import scan
+from ingest_assets.landing.survey import survey
+from ingest_assets.planning.output import DailyOutput
+from ingest_assets.planning.plan import Plan
+from ingest_assets.storage.publishing import Manifest
+
+
+def require_current(plan: Plan, output: DailyOutput, days: Collection[date]) -> dict[date, Manifest]:
+    """The days' manifests. Raises StaleDayError if any is stale."""
+    current = {day: manifest for day in days if (manifest := plan[output].current(day))}
+    if stale := set(days) - set(current):
+        raise StaleDayError(f"{output.name} is stale on {spans(stale)}; `ingest-assets run` rebuilds it")
+    return current
+
+
+def require_typed(plan: Plan) -> None:
+    """Typing a file again may move its rows to any day, so until then no day can be trusted."""
+    found = survey(plan.ledger, scan(plan.home, plan.ledger.documents), thorough=False)
+    untyped = [
+        path
+        for path in found.to_retype
+        if found.router.route(path).dataset
+        or any(version.typed and version.typed.kind != "table" for version in plan.ledger.files[path].versions)
+    ]
+    if untyped:
+        raise StaleDayError(
+            f"{spans(plan.days) or 'every day'}: stale, since the settings have changed or the "
+            f"warehouse has lost the rows of {listed(untyped, 3)}; `ingest-assets run` rebuilds them"
+        )

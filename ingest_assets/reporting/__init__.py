@@ -1,1 +1,0 @@
-"""What a home holds, for people: file statuses, warnings and the catalog."""

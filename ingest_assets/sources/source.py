@@ -1,0 +1,63 @@
+"""What a source is: something that lists files, tells whether one has changed, and opens one."""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+# Size, mtime and ctime, the times in nanoseconds. A file is unchanged for as long as this is.
+Stat = tuple[int, int, int]
+
+
+class Entry(NamedTuple):
+    """A file that a source has listed, or a member of one that is a zip."""
+
+    source: "Source"
+    path: str
+    location: str  # the source's own name for it
+    stat: Stat
+    member: str | None = None
+    error: str = ""  # why it must not be opened
+    origin: str = ""  # see FileRecord.origin
+
+
+@dataclass
+class Listing:
+    entries: list[Entry] = field(default_factory=list)
+    unlisted: dict[str, str] = field(default_factory=dict)  # paths that couldn't be looked at or into, and why
+
+
+class Source(Protocol):
+    def list(self) -> Listing:
+        """Every file. Raises IngestError rather than give a listing that may be short."""
+
+    def stat(self, entry: Entry) -> Stat:
+        """The file's Stat as it is now. Raises OSError if it is gone."""
+
+    def open(self, entry: Entry) -> AbstractContextManager[Path]:
+        """The file, at a path on this machine that ends with its name."""
+
+
+class LocalFiles:
+    """`stat` and `open` for a source whose entries are files on this machine."""
+
+    def stat(self, entry: Entry) -> Stat:
+        return stat_of(entry.location)
+
+    def open(self, entry: Entry) -> AbstractContextManager[Path]:
+        return nullcontext(Path(entry.location))
+
+
+def stat_of(file: str | os.PathLike[str]) -> Stat:
+    found = os.stat(file)  # noqa: PTH116
+    return found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder of this name is never data: hidden, unfinished, or a tool's own."""
+    return (
+        name.startswith((".", "~$"))
+        or name in ("_temporary", "__MACOSX")
+        or name.lower().endswith((".tmp", ".part", ".crdownload"))
+    )

@@ -1,0 +1,156 @@
+"""The home folder: where everything is, its format version, and the lock that writers hold."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property
+from pathlib import Path
+from uuid import uuid4
+from zoneinfo import ZoneInfo
+
+from filelock import FileLock, Timeout
+
+from ingest_assets.core.settings import Settings, load_settings
+from ingest_assets.errors import UsageError
+
+FORMAT_VERSION = 1
+log = logging.getLogger(__name__)
+
+
+def locate(root: str | os.PathLike[str] | None = None) -> Path:
+    """The home's folder: the one given, else INGEST_ASSETS_HOME, else ./data."""
+    return Path(root or os.environ.get("INGEST_ASSETS_HOME") or "data").expanduser().resolve()
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+    settings: Settings
+
+    @classmethod
+    def open(cls, root: str | os.PathLike[str] | None = None) -> "Home":
+        folder = locate(root)
+        if not folder.is_dir():
+            raise UsageError(f"{folder}: no home here; make one with `ingest-assets init`, or give --home")
+        home = cls(folder, load_settings(folder / "ingest.toml"))
+        home._check_format()
+        for inbox in (home.csv_inbox, home.parquet_inbox):
+            if inbox.is_relative_to(home.warehouse) or home.warehouse.is_relative_to(inbox):
+                raise UsageError(f"output_base_path: must not hold the inbox {inbox}, or lie inside it")
+        if any(kept.is_relative_to(home.warehouse) for kept in (home.landed, home.snapshots)):
+            raise UsageError("output_base_path: must not hold the home's state or snapshots, since it may be deleted")
+        return home
+
+    @cached_property
+    def csv_inbox(self) -> Path:
+        return (self.root / self.settings.csv_data_location.expanduser()).resolve()
+
+    @cached_property
+    def parquet_inbox(self) -> Path:
+        return (self.root / self.settings.input_base_path.expanduser()).resolve()
+
+    @cached_property
+    def warehouse(self) -> Path:
+        return (self.root / self.settings.output_base_path.expanduser()).resolve()
+
+    @property
+    def state(self) -> Path:
+        return self.root / ".ingestion_state"
+
+    @property
+    def landed(self) -> Path:
+        return self.state / "landed"
+
+    @property
+    def set_aside(self) -> Path:
+        """Damaged state is moved here, and never deleted."""
+        return self.state / "set_aside"
+
+    @property
+    def snapshots(self) -> Path:
+        return self.root / "snapshots"
+
+    @property
+    def catalog(self) -> Path:
+        return self.warehouse / "catalog.duckdb"
+
+    @property
+    def typed(self) -> Path:
+        return self.warehouse / "_typed"
+
+    @property
+    def rollups(self) -> Path:
+        return self.warehouse / "_rollups"
+
+    @property
+    def tables(self) -> Path:
+        return self.warehouse / "readme_tables"
+
+    @property
+    def pins(self) -> Path:
+        """The catalog reads through this folder, so that the error of an outdated connection names the remedy."""
+        return self.warehouse / "_reconnect_if_a_file_here_is_missing"
+
+    @property
+    def staging(self) -> Path:
+        return self.warehouse / "_staging"
+
+    def output(self, name: str) -> Path:
+        return self.warehouse / self.settings.output_name(name)
+
+    def partition(self, name: str, day: date) -> Path:
+        return self.output(name) / f"dt={day}"
+
+    def today(self) -> date:
+        return datetime.now(ZoneInfo(self.settings.day_time_zone)).date()
+
+    def stage(self) -> Path:
+        """A new, empty folder from which a rename can publish."""
+        folder = self.staging / uuid4().hex
+        folder.mkdir(parents=True)
+        return folder
+
+    def _lock(self) -> FileLock:
+        self.state.mkdir(exist_ok=True)
+        return FileLock(self.state / "write.lock", is_singleton=True)
+
+    def is_busy(self) -> bool:
+        try:
+            with self._lock().acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Holds the home against other writers. It nests, and a kill releases it."""
+        lock = self._lock()
+        if self.is_busy():
+            log.info("Waiting for another run in this home to finish")
+        with lock:
+            outermost = lock.lock_counter == 1
+            if not (self.state / "format_version").exists():
+                (self.state / "format_version.new").write_text(f"{FORMAT_VERSION}\n")
+                (self.state / "format_version.new").replace(self.state / "format_version")
+            try:
+                if outermost:
+                    shutil.rmtree(self.staging, ignore_errors=True)
+                yield
+            finally:
+                if outermost:
+                    shutil.rmtree(self.staging, ignore_errors=True)
+
+    def _check_format(self) -> None:
+        file = self.state / "format_version"
+        version = file.read_text(errors="replace").strip() if file.exists() else str(FORMAT_VERSION)
+        if not version.isdecimal():
+            raise UsageError(f"{file}: holds no format version; restore it from a backup")
+        if int(version) > FORMAT_VERSION:
+            raise UsageError(
+                f"{self.root}: has format version {version}, which is newer than the {FORMAT_VERSION} "
+                "that this release reads; upgrade ingest-assets"
+            )

@@ -1,0 +1,115 @@
+"""Publishing a folder by rename, together with a fingerprint of what it was made from."""
+
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from ingest_assets.core.fingerprints import checksum
+from ingest_assets.storage.home import Home
+
+MANIFEST = "_manifest.json"
+DAY_FILE = "data_0.parquet"
+# Not *.parquet, so that a glob over an output's files never picks it up.
+REJECTS = "_rejects.pq"
+
+
+class Manifest(BaseModel):
+    fingerprint: str
+    rows: int
+    files: dict[str, int]  # sizes, by path within the folder
+    facts: dict[str, Any]  # what was measured while it was built
+    checksums: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Staged:
+    """What a unit of work hands back: a folder that is ready to publish, unless it failed its check."""
+
+    folder: Path
+    rows: int
+    facts: dict[str, object] = field(default_factory=dict)
+    violation: str = ""  # what the blocking check found wrong
+
+
+def read_manifest(folder: Path | str) -> Manifest | None:
+    """The folder's manifest, or None if it or any file that it lists is missing or cut short."""
+    try:
+        # Plain strings, since the planner does this for thousands of folders on each sensor tick.
+        with open(f"{folder}/{MANIFEST}", "rb") as file:  # noqa: PTH123
+            manifest = Manifest.model_validate_json(file.read())
+        sizes = {name: os.stat(f"{folder}/{name}").st_size for name in manifest.files}  # noqa: PTH116
+    except (OSError, ValidationError):
+        return None
+    return manifest if sizes == manifest.files else None
+
+
+def is_intact(folder: Path) -> bool:
+    """Whether every file of a published folder still has the checksum that its manifest holds."""
+    manifest = read_manifest(folder)
+    return bool(manifest and manifest.checksums == {name: checksum(folder / name) for name in manifest.files})
+
+
+def publish(home: Home, staged: Staged, target: Path, inputs: str) -> Manifest:
+    """Swaps `staged` in for `target`. A crash between the two renames leaves it absent, and so stale."""
+    files = {f.relative_to(staged.folder).as_posix(): f for f in sorted(staged.folder.rglob("*")) if f.is_file()}
+    text = Manifest(
+        fingerprint=inputs,
+        rows=staged.rows,
+        files={name: file.stat().st_size for name, file in files.items()},
+        facts=staged.facts,
+        checksums={name: checksum(file) for name, file in files.items()},
+    ).model_dump_json()
+    (staged.folder / MANIFEST).write_text(text, encoding="utf-8")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    old = home.stage()
+    if target.exists():
+        target.rename(old / "old")
+    staged.folder.rename(target)
+    shutil.rmtree(old)
+    return Manifest.model_validate_json(text)
+
+
+def withdraw(home: Home, target: Path) -> None:
+    """Removes a published folder in one step."""
+    if target.exists():
+        old = home.stage()
+        target.rename(old / "old")
+        shutil.rmtree(old)
+
+
+def parts(folder: Path) -> list[Path]:
+    """The Parquet files in a folder, at any depth."""
+    return sorted(folder.rglob("*.parquet"))
+
+
+def link(source: Path, target: Path) -> None:
+    """Published files are never edited, so a hard link is as good as a copy."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def move_durably(source: Path, target: Path) -> None:
+    """For what can't be rebuilt: once this returns, the file survives a power cut."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(source, target)
+    flush(target, target.parent)
+
+
+def flush(*paths: Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def names_in(folder: Path) -> list[str]:
+    return os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208

@@ -1,1 +1,0 @@
-"""CSV files that a README describes, as typed tables."""

@@ -1,1 +1,0 @@
-"""Paths, atomic publishing, fingerprints and the SQL engine."""

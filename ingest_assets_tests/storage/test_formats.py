@@ -1,0 +1,47 @@
+"""Homes stored by earlier releases. Never regenerate one: add a new folder for a new format version."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ingest_assets.errors import UsageError
+from ingest_assets.storage.home import FORMAT_VERSION
+from ingest_assets.training import batches
+from ingest_assets_tests.shop import Shop
+
+FROZEN = Path(__file__).parents[1] / "frozen_homes"
+LARGE = 2**53 + 1
+
+
+@pytest.mark.filterwarnings("ignore::ingest_assets.training.IncompleteDayWarning")
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_frozen_home_opens_whole_with_no_inbox_or_warehouse(tmp_path, version):
+    shop = Shop(shutil.copytree(FROZEN / f"format_{version}", tmp_path / "home"))
+    shop.load()
+    assert shop.histories() == {"R1": [LARGE, 1, 3]}
+    assert shop.rows("from fish") == [("Cod", 2020)]
+    assert shop.rows("select path, line from rejects order by all") == [
+        ("events/a.csv", 3),
+        ("events/a.csv", 5),
+        ("events/late.csv", 2),
+    ]
+    assert len(shop.plan.ledger.attempts()) == 8
+    assert shop.column("select product_id from raw_events where dataset = 'add_to_carts' order by _line") == [
+        "5",
+        "007",
+    ]
+    [batch] = batches(shop.root, snapshot="january")
+    assert batch["actions"].tolist() == [[LARGE, 1, 3, 0]] * 2
+
+    shop.configure(late_rows="restate")
+    shop.load(("reload", "events/wrong.csv"))
+    assert shop.histories() == {"R1": [66, LARGE, 4, 1, 3]}
+
+
+def test_a_newer_format_is_refused_and_left_alone(shop):
+    shop.load()
+    (marker := shop.home.state / "format_version").write_text(f"{FORMAT_VERSION + 1}\n")
+    with pytest.raises(UsageError, match="upgrade ingest-assets"):
+        shop.run()
+    assert marker.read_text() == f"{FORMAT_VERSION + 1}\n"
