@@ -1,8 +1,10 @@
 """`impressions`: a file a day, sorted by customer, with one row a ranking."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from datetime import date
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 from ingest_assets.core import sql
@@ -22,6 +24,8 @@ from ingest_assets.storage.publishing import DAY_FILE, REJECTS, Staged, parts
 
 # Enrichment reads a few thousand rankings at a time.
 ROW_GROUPS = "row_group_size 8192"
+# DuckDB works on 2048 rows at a time, however long their lists. So long rankings are handled in slices.
+LONG_RANKING, ITEMS_AT_ONCE = 500, 1_000_000
 RANKING = (DT, Column("ranking_id", "VARCHAR", "The ranking, or the session that stands for one."), CUSTOMER)
 ITEMS = Column("impressions", "STRUCT(item_id BIGINT, is_order BOOLEAN)[]", "The items shown, in order.")
 
@@ -74,11 +78,32 @@ def from_files(home: Home, day: date, files: Sequence[LoadedFile], connection: C
     sql.define(connection, typed_rows=f"select * from {sql.parquet(typed)}")
     resent = sql.write(connection, sql.statement("events/list_resent_rankings"), folder / REJECTS, sources=keys)
     sql.define(connection, resent_rows=f"select * from {sql.parquet([folder / REJECTS])}")
-    rows = sql.write(connection, sql.statement("events/keep_rankings"), folder / DAY_FILE, ROW_GROUPS)
+    if max(file.typed.days[day].longest_ranking for file in files) <= LONG_RANKING:
+        rows = sql.write(connection, sql.statement("events/keep_rankings"), folder / DAY_FILE, ROW_GROUPS)
+    else:
+        rows = _keep_in_slices(connection, sql.parquet(typed), folder / DAY_FILE)
     by_source = dict(sql.rows(connection, "select _source, count(*) from resent_rows group by all"))
     if not resent:
         (folder / REJECTS).unlink()
     return Staged(folder, rows, {"resent": by_source} if resent else {})
+
+
+def _keep_in_slices(connection: Connection, typed: str, target: Path) -> int:
+    """Writes a row group for each slice of the rankings, in their order."""
+    import pyarrow.parquet as pq
+
+    connection.execute(f"create temp table slices as {sql.statement('events/slice_rankings')}", {"most": ITEMS_AT_ONCE})
+    with ExitStack() as stack:
+        writer = None
+        for (number,) in sql.rows(connection, "select distinct slice from slices order by slice"):
+            in_slice = f"(select * from slices where slice = {number})"
+            sql.define(
+                connection, typed_rows=f"select * from {typed} semi join {in_slice} using (customer_id, ranking_id)"
+            )
+            rankings = connection.sql(sql.statement("events/keep_rankings")).to_arrow_table()
+            writer = writer or stack.enter_context(pq.ParquetWriter(target, rankings.schema, compression="zstd"))
+            writer.write_table(rankings)
+    return sql.count(connection, [target])
 
 
 def from_sessions(home: Home, day: date, connection: Connection) -> Staged:

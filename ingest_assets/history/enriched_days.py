@@ -38,7 +38,8 @@ def _enrich_together(plan: Plan, engine: Engine, days: list[date], progress: Pro
     home = plan.home
     segments = segments_for(plan, days)
     customers = {day: enrichment.ranking_customers(home, day) for day in days}
-    ranges = enrichment.split(customers, plan.settings.past_actions_count)
+    longest = max(plan.settings.past_actions_count, *(enrichment.items_per_ranking(home, day) for day in days))
+    ranges = enrichment.split(customers, longest)
     units = [partial(attempt, partial(enrichment.enrich_range, CustomerRange(home, r, segments))) for r in ranges]
 
     written: dict[date, list[Part]] = defaultdict(list)

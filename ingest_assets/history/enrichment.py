@@ -39,6 +39,14 @@ def ranking_customers(home: Home, day: date) -> Ints:
         return np.asarray(file.read(["customer_id"]).column(0).to_numpy(), np.int64)
 
 
+def items_per_ranking(home: Home, day: date) -> int:
+    """In the row group that has the longest rankings."""
+    footer = pq.read_metadata(IMPRESSIONS.partition(home, day) / DAY_FILE)
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    item_column = next(index for index in range(footer.num_columns) if footer.schema.column(index).name == "item_id")
+    return int(max((group.column(item_column).num_values // max(group.num_rows, 1) for group in groups), default=0))
+
+
 def split(customers: dict[date, Ints], history_length: int) -> list[dict[date, tuple[int, int]]]:
     """Cuts the days' rankings, which are sorted by customer, into ranges of equal size."""
     day_of = np.repeat(np.arange(len(customers)), [len(of_day) for of_day in customers.values()])
@@ -87,10 +95,11 @@ def enrich_range(work: CustomerRange, _: Connection) -> dict[date, Part]:
 
 
 def write_enriched(table: pa.Table, file: Path, length: int) -> None:
+    items = sum(len(chunk.flatten()) for chunk in table["impressions"].chunks) // max(len(table), 1)
     pq.write_table(
         table,
         file,
-        row_group_size=max(1, CELLS_IN_A_ROW_GROUP // length),
+        row_group_size=max(1, CELLS_IN_A_ROW_GROUP // max(length, items)),
         compression="zstd",
         compression_level=1,
         use_dictionary=False,

@@ -20,6 +20,7 @@ class DayRows(BaseModel, frozen=True):
     last: datetime
     digest: str  # of the values that reach histories and rankings, so an edit elsewhere leaves them current
     has_sessions: bool = False
+    longest_ranking: int = 0
 
 
 class Description(BaseModel, frozen=True):

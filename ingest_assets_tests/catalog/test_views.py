@@ -4,9 +4,13 @@ from datetime import date
 
 import duckdb
 
+from ingest_assets.build import files
+from ingest_assets.build.commit import catch_up
+from ingest_assets.build.update import updating
 from ingest_assets.core import sql
 from ingest_assets.core.settings import Settings
 from ingest_assets.outputs import VIEWS, daily_outputs
+from ingest_assets.planning.selection import Selection
 from ingest_assets_tests.events.rows import view
 
 COLUMNS = {
@@ -85,3 +89,33 @@ def test_the_views_work_attached_under_another_name(shop, connection):
     connection.execute(f"attach {sql.literal(shop.home.catalog)} as shop (read_only)")
     names = ("raw_events", "rejects", "training_examples", "latest_actions('2024-01-02')")
     assert [len(sql.rows(connection, f"from shop.{name}")) for name in names] == [2, 1, 1, 1]
+
+
+def test_a_connection_left_open_sees_its_own_state_or_is_told_to_reconnect(shop):
+    shop.put_events("events/a.csv", view(1, 1), view(2, 2), "never,view,1,1")
+    shop.put_rankings("impressions/a.csv", ("2024-01-03", "r", 1, [9]))
+    shop.load()
+    with duckdb.connect(shop.home.catalog, read_only=True) as analyst:
+        before = {name: sql.rows(analyst, f"from {name} order by all") for name in COLUMNS}
+
+        def told_to_reconnect():
+            told = set()
+            for name in COLUMNS:
+                try:
+                    assert sql.rows(analyst, f"from {name} order by all") == before[name]
+                except duckdb.IOException as error:
+                    assert "reconnect" in str(error)
+                    told.add(name)
+            return told
+
+        shop.put_events("events/b.csv", view(4, 4))
+        shop.load()
+        assert told_to_reconnect() == set()
+
+        shop.put_events("events/a.csv", view(1, 1), view(2, 22))
+        with updating(shop.home) as update:
+            files.land(update)
+            for output in update.plan.daily:
+                catch_up(update, output, Selection())
+            assert told_to_reconnect() == set()
+        assert told_to_reconnect() >= {"raw_events", "actions", "training_examples", "rejects"}

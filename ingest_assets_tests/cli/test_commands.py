@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -168,3 +169,44 @@ def test_an_ascii_locale_works_or_names_the_remedy(shop):
     forced = status(PYTHONUTF8="0")
     assert forced.returncode == 1
     assert forced.stderr.count(b"\n") == 1 and b"PYTHONUTF8=1" in forced.stderr
+
+
+def test_no_command_lets_a_file_name_or_a_cell_steer_the_terminal(shop, command, monkeypatch):
+    nasty = "\x1b]0;x\x07\x9b2J\r\u202e"
+    shop.put(f"events/bad{nasty}\n.csv", f"a{nasty[:6]},b", "1,2")
+    shop.put_rows(
+        f"events/a{nasty}.csv",
+        "event_time,event_type,product_id,user_id,user_session",
+        [("2025-01-01", kind, 1, 7, f"s{nasty[:9]}") for kind in ("view", nasty[:9])],
+    )
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("NO_COLOR", "1")
+    monkeypatch.setenv("TERM", "dumb")
+    for arguments in (
+        ["run"],
+        ["status"],
+        ["status", "--json"],
+        ["query", "select event_type, _file from raw_events"],
+        ["query", f"select error('{nasty}')"],
+        ["explain", "7", "2025-01-02"],
+        ["retract", f"events/b{nasty}.csv"],
+    ):
+        result = command(*arguments)
+        printed = result.stdout + result.stderr
+        assert "1b" in printed and not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]|^\\.csv", printed, re.M), (
+            arguments
+        )
+
+
+def test_verify_and_repair(shop, command):
+    sabotage.fill(shop)
+    shop.load()
+    assert (command("verify").returncode, "none damaged" in command("verify").stdout) == (0, True)
+    file = next(shop.home.output("enriched_impressions").glob("dt=2025-01-03/*.parquet"))
+    file.write_bytes(file.read_bytes()[::-1])
+    result = command("verify")
+    assert (result.returncode, result.stderr) == (1, "error: enriched_impressions/dt=2025-01-03 is damaged\n")
+    (shop.home.state / "ledger.sqlite").write_bytes(b"")
+    assert (command("run").returncode, "ingest-assets repair" in command("status").stdout) == (2, True)
+    assert "Restored 2 files to the ledger." in command("repair").stdout
+    assert shop.histories() == sabotage.HISTORIES

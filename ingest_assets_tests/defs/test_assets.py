@@ -1,9 +1,12 @@
 from datetime import date
 
+import dagster as dg
 import pytest
+from dagster_duckdb import DuckDBResource
 
 from ingest_assets_tests import sabotage
-from ingest_assets_tests.shop import DAILY_ASSETS
+from ingest_assets_tests.defs.conftest import Deployment
+from ingest_assets_tests.shop import DAILY_ASSETS, Shop
 
 THREE_DAYS = date(2025, 1, 1), date(2025, 1, 3)
 
@@ -170,3 +173,33 @@ def test_a_table_shows_its_columns_as_text(deployment, shop):
     assert "colour" in check.description
     assert "colour" in str(metadata["warnings"].records)
     assert shop.rows("from fish") == [("**cod**", None)]
+
+
+def test_two_homes_on_one_instance_keep_each_others_tables(deployment, shop, tmp_path):
+    other = Deployment(Shop(tmp_path / "other"), deployment.instance)
+    for each, tables in ((deployment, ("fish", "ports")), (other, ("boats", "ports"))):
+        for table in tables:
+            each.shop.put(f"{table}/README.md", "## Schema", "- name (string): Its name")
+            each.shop.put(f"{table}/a.csv", "name", table)
+        each.launch("land_files")
+    assert sorted(deployment.instance.get_dynamic_partitions("readme_tables")) == ["boats", "fish", "ports"]
+    for table in ("fish", "ports"):
+        deployment.launch("retract_file", run_config={"ops": {"retract_path": {"config": {"path": f"{table}/a.csv"}}}})
+    assert sorted(deployment.instance.get_dynamic_partitions("readme_tables")) == ["boats", "ports"]
+
+
+def test_a_users_asset_reads_the_new_rows_through_the_catalog_resource(deployment, shop):
+    @dg.asset(deps=["enriched_impressions"])
+    def longest(catalog: DuckDBResource):
+        with catalog.get_connection() as connection:
+            [(most,)] = connection.execute("select max(action_count) from enriched_impressions").fetchall()
+        return dg.MaterializeResult(metadata={"most": most})
+
+    sabotage.fill(shop)
+    definitions = dg.Definitions.merge(deployment.definitions, dg.Definitions([longest]))
+    result = definitions.resolve_implicit_global_asset_job_def().execute_in_process(
+        asset_selection=[dg.AssetKey(name) for name in ("landed_files", *DAILY_ASSETS, "longest")],
+        instance=deployment.instance,
+        tags={"dagster/asset_partition_range_start": "2025-01-01", "dagster/asset_partition_range_end": "2025-01-03"},
+    )
+    assert [day["most"] for day in shown(result, "longest").values()] == [4]

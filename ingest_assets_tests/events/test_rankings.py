@@ -1,5 +1,7 @@
 """Histories, and impressions in both layouts and from sessions."""
 
+import pytest
+
 from ingest_assets.events.ranking_job import MOST_ITEMS
 from ingest_assets_tests.events.rows import view
 from ingest_assets_tests.shop import EVENTS
@@ -123,3 +125,22 @@ def test_sessions_stand_in_only_until_an_impressions_file_has_ever_loaded(shop):
     shop.configure()
     shop.load(("retract", "impressions/a.csv"))
     assert rankings(shop) == {}
+
+
+@pytest.mark.parametrize("layout", ["text", "list", "items"])
+def test_long_rankings_are_typed_and_sorted_in_slices(shop, monkeypatch, layout):
+    for module in ("ranking_job", "impressions"):
+        monkeypatch.setattr(f"ingest_assets.events.{module}.ITEMS_AT_ONCE", 2 * MOST_ITEMS)
+    items = f"list_transform(range({MOST_ITEMS}), lambda n: {{item_id: n + range, is_order: n = 3}})"
+    keys = "date '2024-01-02' as dt, 'r' as ranking_id, nullif(range * 3 % 7, 2) as customer_id"
+    rankings = f"select {keys}, {items} as shown from range(7)"
+    columns = {
+        "text": "to_json(shown)::varchar as impressions",
+        "list": "shown as impressions",
+        "items": "unnest(shown, recursive := true)",
+    }
+    shop.put_parquet("impressions/a.parquet", f"select * exclude (shown), {columns[layout]} from ({rankings})")
+    shop.load()
+    wanted = f"select customer_id, shown from ({rankings}) where customer_id is not null order by 1"
+    assert shop.rows("select customer_id, impressions from enriched_impressions") == shop.rows(wanted)
+    assert shop.column("select min(line) from rejects") == [3 * MOST_ITEMS + 1 if layout == "items" else 4]

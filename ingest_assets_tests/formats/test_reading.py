@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import random
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ingest_assets.catalog.findings import all_findings
 from ingest_assets.core.settings import Dataset
 from ingest_assets.engines.engine import connect
 from ingest_assets.errors import Refused
@@ -23,6 +25,7 @@ from ingest_assets.formats.csv import Csv
 from ingest_assets.formats.delivered import Delivered, zip_members
 from ingest_assets.formats.landed import landed_rows
 from ingest_assets.formats.text import read_readme
+from ingest_assets_tests.shop import EVENTS
 
 NAMES = ["id", "name", "price"]
 CLEAN = "id,name,price\n1,café,2.5\n2,tea,3\n"
@@ -346,3 +349,25 @@ def test_every_written_row_is_loaded_or_listed(
     result = read(gzip.compress(content) if is_packed else content, expected=[names])
     assert result[:3] == (names, values, lines)
     assert [(line, is_short) for line, _, is_short, _ in result.faults] == faults
+
+
+@pytest.mark.parametrize("in_zip", [False, True])
+def test_an_archive_that_expands_too_far_is_refused_as_soon_as_it_does(tmp_path, monkeypatch, in_zip):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 40 * limits.MEGABYTE)
+    # With its noisy start, the archive as a whole expands less than the limit allows.
+    noise = random.Random(0).randbytes(2 * limits.MEGABYTE)
+    content = gzip.compress(noise) + gzip.compress(b"1,a,2\n" * 2_000_000) * 20
+    (tmp_path / "a").write_bytes(zipped(("a.gz", content), method=zipfile.ZIP_STORED) if in_zip else content)
+    unpacked = 0
+    with pytest.raises(Refused, match="expands"):
+        for block in Delivered(tmp_path / "a", "a.gz" if in_zip else None).blocks():
+            unpacked += len(block)
+    assert unpacked < 85 * limits.MEGABYTE
+
+
+def test_a_legacy_code_page_is_warned_of_until_it_is_confirmed(shop):
+    shop.put("events/a.csv").write_bytes(f"{EVENTS},brand\n2024-01-01,view,1,1,Nestlé\n".encode("cp1252"))
+    [finding] = all_findings(shop.load().plan)
+    assert "Windows-1252" in finding.message and "`encoding`" in finding.message
+    shop.configure('[datasets.events]\nencoding = "cp1252"')
+    assert (all_findings(shop.load().plan), shop.column("select brand from clean_events")) == ([], ["nestlé"])

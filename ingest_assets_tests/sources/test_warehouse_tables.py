@@ -1,16 +1,20 @@
 import subprocess
 import sys
 from datetime import date, datetime
+from urllib.parse import quote
+from uuid import uuid4
 
 import dagster as dg
 import duckdb
 import pyarrow as pa
 import pytest
 
-from ingest_assets.catalog.findings import files_are_readable
+from ingest_assets.catalog.findings import all_findings, files_are_readable
 from ingest_assets.defs.definitions import build_definitions
 from ingest_assets.landing import polls
+from ingest_assets.landing.repair import repair_ledger
 from ingest_assets.sources import databases
+from ingest_assets_tests.postgres import free_port
 
 LARGE = 2**63 - 1
 
@@ -256,3 +260,128 @@ def test_the_sensor_polls_only_when_it_is_time(shop, in_duckdb, monkeypatch):
     due = tick()
     assert [request.job_name for request in due.run_requests] == ["land_files"]
     assert not tick(due.cursor).run_requests
+
+
+def test_another_database_replaces_every_day_and_the_former_one_can_come_back(shop, in_duckdb, postgres):
+    shop.load()
+    in_duckdb.execute("delete from orders where config_id = 1")
+    url = postgres.new_database()
+    other = Warehouse(shop, url, lambda statement: postgres.execute(url, statement))
+    other.execute("delete from orders where config_id in (1, 5)")
+    other.execute("update orders set customer_id = null where config_id = 3")
+    other.correct(2)
+    shop.run()
+    assert (shop.items(), shop.statuses()["orders/2025-01-03.table"]) == ([4, 6, 102], "refused")
+
+    other.url = url.replace(postgres.PASSWORD, "changed")
+    other.configure()
+    other.correct(102)
+    assert not shop.load().attempts
+
+    in_duckdb.configure()
+    shop.load()
+    assert shop.items() == [1, 2, 3, 4, 5, 6]
+
+
+def test_another_table_replaces_every_day(shop, warehouse):
+    shop.load()
+    warehouse.execute("create view later as select * from orders where config_id > 2")
+    warehouse.correct(3)
+    warehouse.configure(table="later")
+    assert not all_findings(shop.load().plan)
+    assert shop.items() == [4, 5, 6, 103]
+
+
+def test_removing_the_section_takes_its_rows_out_until_it_is_back(shop, in_duckdb):
+    shop.load()
+    shop.load(("retract", "orders/2025-01-02"))
+    shop.configure()
+    shop.load()
+    assert (shop.items(), set(shop.statuses().values())) == ([], {"retracted"})
+    in_duckdb.execute("delete from orders where config_id = 1")
+    in_duckdb.configure()
+    shop.load()
+    assert shop.items() == [1, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize("year", [2026, 2099])
+def test_a_row_dated_far_ahead_does_not_freeze_the_days_to_refresh(shop, in_duckdb, year):
+    in_duckdb.execute(f"insert into orders values (7, 50, '{year}-01-01 10:00:00+00')")
+    in_duckdb.configure("refresh_days = 1")
+    land(shop)
+    in_duckdb.correct(5, 6)
+    assert land(shop) == [("orders/2025-01-06.table", 1)]
+
+
+def test_a_repaired_ledger_keeps_the_days_that_the_database_has_purged(shop, in_duckdb):
+    shop.load()
+    in_duckdb.execute("delete from orders where config_id = 1")
+    shop.plan.ledger.file.unlink()
+    repair_ledger(shop.home)
+    shop.load()
+    assert shop.items() == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_day_that_has_lost_all_its_rows_is_warned_of(shop, in_duckdb):
+    shop.load()
+    in_duckdb.execute("delete from orders where config_id = 6")
+    [finding] = all_findings(shop.load().plan)
+    assert finding.message.startswith("orders/2025-01-06.table: had 1 row and now has none")
+
+
+def test_a_read_that_row_level_security_would_filter_fails(shop, in_postgres):
+    role = f"reader_{uuid4().hex}"
+    in_postgres.execute(f"create role {role} login; grant select on orders to {role}")
+    in_postgres.url = in_postgres.url.replace("//ingest:", f"//{role}:")
+    in_postgres.configure()
+    shop.load()
+    in_postgres.execute("alter table orders enable row level security")
+    assert "BYPASSRLS" in failure(shop.run())
+    assert shop.items() == [1, 2, 3, 4, 5, 6]
+
+
+def test_rankings_can_be_an_array_of_a_composite_type_and_a_day_of_bad_ones_is_refused(shop, in_postgres):
+    in_postgres.execute(
+        "create type item as (item_id bigint, is_order boolean); "
+        "create table shown (dt date, ranking_id text, customer_id int, impressions item[]); "
+        f"insert into shown values ('2025-01-02', 'R', 7, array[({LARGE}, true)::item]), ('2025-01-03', 'S', 7, null)"
+    )
+    in_postgres.configure(table="shown", kind="impressions")
+    shop.run()
+    assert shop.rows("select ranking_id, item_id, is_order from training_examples") == [("R", LARGE, True)]
+    assert shop.statuses()["orders/2025-01-03.table"] == "refused"
+
+
+def test_a_bad_byte_in_a_sql_ascii_database_is_kept_as_text(shop, postgres):
+    name = f"test_{uuid4().hex}"
+    postgres.execute(postgres.url("postgres"), f"create database {name} encoding 'SQL_ASCII' template template0")
+    database = Warehouse(shop, postgres.url(name), lambda statement: postgres.execute(postgres.url(name), statement))
+    database.execute(r"alter table orders add note text default E'caf\303\251'")
+    database.execute(r"update orders set note = E'caf\351' where config_id = 1")
+    shop.load()
+    assert shop.column("select distinct other_columns['note'] from raw_events order by 1") == [r"caf\xe9", "café"]
+
+
+def test_no_failure_of_a_table_stops_the_files(shop, in_duckdb, monkeypatch):
+    monkeypatch.setattr(databases._DuckDB, "copy", lambda *_: 1 / 0)
+    shop.put("clicks/a.csv", "customer_id,item_id,click_time", "7,50,2025-01-06 08:00:00")
+    assert "division by zero" in failure(shop.run())
+    assert shop.items() == [50]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "postgresql://ingest@127.0.0.1:{closed},127.0.0.1:{port}/{name}",
+        "postgresql:///{name}?host={folder}&port={port}&user=ingest",
+        "postgres://ingest@{quoted}:{port}/{name}",
+        "postgresql+psycopg2://ingest:a/b%c?d@127.0.0.1:{port}/{name}",
+    ],
+)
+def test_every_address_that_libpq_takes_serves_a_table_and_the_audit(shop, in_postgres, postgres, form):
+    name, folder = in_postgres.url.rpartition("/")[2], str(postgres.folder)
+    url = form.format(name=name, closed=free_port(), port=postgres.port, folder=folder, quoted=quote(folder, safe=""))
+    in_postgres.url = url
+    in_postgres.configure(audit_url=url)
+    assert len(land(shop)) == 6
+    assert in_postgres.execute("select count(*) from ingestion_audit") == [(6,)]

@@ -13,6 +13,7 @@ final as (
         dt::timestamp as first,
         dt::timestamp as last,
         0 as unusable,
+        max(len(impressions)) as longest_ranking,
         sum(hash(hash(ranking_id, customer_id, impressions)))::varchar
         || case when count(*) > count(distinct row(ranking_id, customer_id)) then any_value(_source) else '' end
             as digest

@@ -23,6 +23,7 @@ from ingest_assets.formats.text import Text
 
 TAIL_LINES = 10 * limits.FOOTER_ROWS
 WITNESSES = 3
+GROUP_ROWS, GROUP_BYTES = 122_880, 64 * limits.MEGABYTE
 
 
 def read_in_parallel(
@@ -53,8 +54,11 @@ def read_in_parallel(
     copy = scratch / "body.parquet" if rest else target
     packed = _integer_ids(layout)
     query = _packing(_query(body, fitter), len(layout.kept), packed)
+    # A row group is held in memory whole, so long rows get small ones.
+    group_rows = max(1, min(GROUP_ROWS, GROUP_BYTES * line_count // size))
+    options = f"use_tmp_file false, row_group_size {group_rows}, {sql.FEW_DICTIONARIES}"
     try:
-        if sql.write(connection, query, copy, f"use_tmp_file false, {sql.FEW_DICTIONARIES}") != body_rows:
+        if sql.write(connection, query, copy, options) != body_rows:
             return None
     except (duckdb.InvalidInputException, duckdb.ConversionException):
         return None
