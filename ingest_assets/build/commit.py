@@ -6,7 +6,7 @@ The update that holds the home then refreshes the catalog.
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
@@ -31,6 +31,7 @@ class Outcome(Generic[Key]):
     violations: dict[Key, str] = field(default_factory=dict)  # of the blocking check
     errors: dict[Key, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)  # those two as lines, with any of the output's caches
+    cache_violations: dict[str, list[str]] = field(default_factory=dict)  # by the check of each cache that it reads
 
 
 def commit(update: Update, output: Output[Key], keys: Collection[Key], selection: Selection) -> Outcome[Key]:
@@ -39,11 +40,17 @@ def commit(update: Update, output: Output[Key], keys: Collection[Key], selection
         # A single asset may be launched from the UI after the settings changed or the warehouse was deleted.
         retype(update)
         settings = update.home.settings
-        read_caches = [parent for parent in output.parents(settings) if parent.is_cache]
-        problems = _commit_caches(update, read_caches, selection.force) if keys else []
-        outcome = _commit(update, output, keys, selection.overwrites(settings, output))
+        read = _commit_caches(update, output.caches(settings), selection.force and bool(keys))
+        # A cache with a blocking check guards the outputs that read it. Any other only makes them quicker.
+        checked = {cache.blocking_check.name: made for cache, made in read.items() if cache.blocking_check}
+        if guarding := [problem for made in checked.values() for problem in made.problems]:
+            outcome = Outcome(errors=dict.fromkeys(keys, guarding[0]))
+        else:
+            outcome = _commit(update, output, keys, selection.overwrites(settings, output))
+        outcome.cache_violations = {check: list(made.violations.values()) for check, made in checked.items()}
         fed_caches = [cache for cache in update.plan.outputs if cache.is_cache and output in cache.parents(settings)]
-        outcome.problems += problems + _commit_caches(update, fed_caches, force=False)
+        fed = _commit_caches(update, fed_caches, force=False)
+        outcome.problems += [problem for made in (read | fed).values() for problem in made.problems]
     update.report.errors += [problem for problem in outcome.problems if problem not in update.report.errors]
     return outcome
 
@@ -61,7 +68,8 @@ def end_catching_up(update: Update, selection: Selection) -> None:
     plan = update.plan
     update.report.warnings += [*update.inbox.warnings, *unused_sections(plan)]
     if not update.report.errors:
-        update.report.errors += _commit_caches(update, [cache for cache in plan.outputs if cache.is_cache], force=False)
+        mended = _commit_caches(update, [cache for cache in plan.outputs if cache.is_cache], force=False)
+        update.report.errors += [problem for made in mended.values() for problem in made.problems]
     # What failed has said so itself.
     for output in () if update.report.errors else plan.daily:
         blocked = {day: needs for day in selection.wanted(plan, output) if (needs := plan[output].stale_needs(day))}
@@ -117,9 +125,9 @@ def _commit(update: Update, output: Output[Key], keys: Collection[Key], overwrit
     return outcome
 
 
-def _commit_caches(update: Update, caches: list[Output[Any]], force: bool) -> list[str]:
+def _commit_caches(update: Update, caches: Iterable[Output[Any]], force: bool) -> dict[Output[Any], Outcome[Any]]:
     """Builds what is stale and can be built. A cache is also rebuilt whenever what it copies was."""
-    problems, built = [], update.report.built
+    outcomes, built = {}, update.report.built
     for cache in caches:
         partitions = update.plan[cache]
         keys = [
@@ -129,8 +137,8 @@ def _commit_caches(update: Update, caches: list[Output[Any]], force: bool) -> li
             if force or not partitions.current(key) or _reads_any(cache.needs(update.plan, key), built)
             if not partitions.stale_needs(key)
         ]
-        problems += _commit(update, cache, keys, overwrite=True).problems
-    return problems
+        outcomes[cache] = _commit(update, cache, keys, overwrite=True)
+    return outcomes
 
 
 def _reads_any(needs: Needs, built: Mapping[str, set[Any]]) -> bool:

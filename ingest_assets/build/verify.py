@@ -69,7 +69,7 @@ def _read_for(plan: Plan, output: Output[Any], key: object) -> Iterator[Path]:
         yield from (plan.home.typed / file.typed.key for file in output.files(plan, key))
     for parent, keys in needs.items():
         yield from (parent.partition(plan.home, each) for each in keys)
-    for cache in (parent for parent in output.parents(plan.settings) if parent.is_cache):
+    for cache in output.caches(plan.settings):
         for each in plan[cache].expected:
             if all(set(keys) <= set(needs.get(parent, ())) for parent, keys in cache.needs(plan, each).items()):
                 yield cache.partition(plan.home, each)

@@ -3,6 +3,7 @@
 from difflib import get_close_matches
 
 from ingest_assets.catalog.files import file_rows
+from ingest_assets.catalog.freshness import datasets_are_fresh
 from ingest_assets.core.kinds import BUILT_IN_DATASETS
 from ingest_assets.core.phrases import counted
 from ingest_assets.landing.copies import lost_copies
@@ -56,4 +57,10 @@ def unused_sections(plan: Plan) -> list[str]:
 
 def all_findings(plan: Plan) -> list[Finding]:
     of_outputs = [found for output in plan.outputs for check in output.warning_checks for found in check.find(plan)]
-    return [*files_are_readable.find(plan), *file_advice(plan), *of_outputs, *table_advice(plan)]
+    return [
+        *files_are_readable.find(plan),
+        *datasets_are_fresh.find(plan),
+        *file_advice(plan),
+        *of_outputs,
+        *table_advice(plan),
+    ]

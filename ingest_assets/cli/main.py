@@ -80,11 +80,16 @@ def ui(context: typer.Context, port: Annotated[int, typer.Option(min=1, max=6553
 
 
 @app.command()
-def status(context: typer.Context, json: Annotated[bool, typer.Option("--json", help="For programs.")] = False) -> None:
+def status(
+    context: typer.Context,
+    json: Annotated[bool, typer.Option("--json", help="For programs.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Exit with 1 if anything needs attention.")] = False,
+) -> None:
     """Show files by status, watermarks, stale days and warnings."""
     from ingest_assets.cli.status import print_status
 
-    print_status(_open(context), json)
+    needs_attention = print_status(_open(context), json)
+    raise typer.Exit(check and needs_attention)
 
 
 @app.command()

@@ -7,6 +7,7 @@ from pydantic_core import to_json
 from ingest_assets import exports
 from ingest_assets.catalog.files import STATUSES, file_rows
 from ingest_assets.catalog.findings import all_findings, unused_sections
+from ingest_assets.catalog.freshness import datasets_are_fresh
 from ingest_assets.cli.summary import print_other_event_types
 from ingest_assets.cli.terminal import say
 from ingest_assets.core.phrases import counted, listed, spans
@@ -19,7 +20,8 @@ from ingest_assets.readme_tables.output import README_TABLES
 from ingest_assets.storage.home import Home
 
 
-def print_status(home: Home, as_json: bool) -> None:
+def print_status(home: Home, as_json: bool) -> bool:
+    """Returns whether a day is stale, a file is refused or waiting, or a dataset is overdue."""
     plan = plan_of(home)
     found, files = survey(plan.ledger, scan(home, plan.ledger.documents)), file_rows(plan)
     counts = Counter(file.status for file in files)
@@ -29,6 +31,7 @@ def print_status(home: Home, as_json: bool) -> None:
         warnings.insert(0, unknown)
     if exports.is_behind(plan):
         warnings.append("the audit table or DataHub is behind; the next run tries again")
+    needs_attention = bool(plan.stale_days or counts["refused"] or counts["waiting"] or datasets_are_fresh.find(plan))
     if as_json:
         status = {
             "home": str(home.root),
@@ -42,7 +45,7 @@ def print_status(home: Home, as_json: bool) -> None:
             "warnings": warnings,
         }
         print(to_json(status, indent=2, ensure_ascii=True).decode())
-        return
+        return needs_attention
     say(f"Home: {home.root}")
     say(f"Files: {', '.join(f'{counts[s]:,} {s}' for s in STATUSES if counts[s]) or 'none'}")
     if unread:
@@ -57,3 +60,4 @@ def print_status(home: Home, as_json: bool) -> None:
     say("Warnings:" + ("" if warnings else " none"))
     for warning in warnings:
         say(f"  {warning}")
+    return needs_attention

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from ingest_assets.core.columns import name_key
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.kinds import KINDS, Kind
 from ingest_assets.core.phrases import listed
-from ingest_assets.core.settings import Dataset
 from ingest_assets.errors import Refused
 
 

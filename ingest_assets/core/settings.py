@@ -6,12 +6,10 @@ import re
 import tomllib
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
     ByteSize,
     Field,
     SecretStr,
@@ -21,86 +19,11 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
-from ingest_assets.core.actions import ACTION_TYPES
-from ingest_assets.core.kinds import BUILT_IN_DATASETS, KINDS, Kind
+from ingest_assets.core.datasets import Dataset, PlainName, WarehouseTable, Zone, check_section
 from ingest_assets.errors import UsageError
 
 ENVIRONMENT_PREFIX = "INGEST_ASSETS_"
-
-
-def _zone(name: str) -> str:
-    try:
-        # `localtime` would make results depend on the host.
-        ZoneInfo(name.replace("localtime", "?"))
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"{name!r} is not a time zone; use a name like 'Europe/Berlin'") from None
-    return name
-
-
-def _encoding(name: str) -> str:
-    try:
-        "".encode(name)
-    except LookupError:
-        raise ValueError(f"{name!r} is not an encoding; use a name like 'cp1252'") from None
-    return name
-
-
-def _time_format(pattern: str) -> str:
-    if pattern not in ("epoch_s", "epoch_ms") and "%" not in pattern:
-        raise ValueError("use 'epoch_s', 'epoch_ms' or a strptime pattern like '%d/%m/%Y %H:%M'")
-    return pattern
-
-
-def _plain_name(name: str) -> str:
-    if not re.fullmatch(r"[^\W_][\w -]*", name):
-        raise ValueError(f"{name!r} must start with a letter or digit, and hold only those, _, - and spaces")
-    return name
-
-
-Zone = Annotated[str, AfterValidator(_zone)]
-PlainName = Annotated[str, AfterValidator(_plain_name)]
 OutputMode = Literal["append", "overwrite"]
-
-
-class Dataset(BaseModel, extra="forbid", frozen=True):
-    """A `[datasets.NAME]` section."""
-
-    kind: Kind | None = None
-    path: str | None = None
-    columns: dict[str, str] = {}
-    event_types: dict[str, str] = {}
-    types: dict[str, str] = {}
-    header: Annotated[list[str], Field(min_length=1)] | None = None
-    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
-    delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
-    decimal: Literal[".", ","] | None = None
-    time_format: Annotated[str, AfterValidator(_time_format)] | None = None
-    time_zone: Zone | None = None
-    null_values: list[str] = []
-    on_change: Literal["replace", "append"] | None = None
-
-    @field_validator("event_types")
-    @classmethod
-    def _map_to_actions(cls, mapping: dict[str, str]) -> dict[str, str]:
-        for target in mapping.values():
-            if target not in ACTION_TYPES:
-                raise ValueError(f"{target!r} is not an action; use 'click', 'cart' or 'order'")
-        return {name.strip().lower(): target for name, target in mapping.items()}
-
-    @field_validator("path")
-    @classmethod
-    def _stay_in_inbox(cls, path: str | None) -> str | None:
-        if path is not None and (Path(path).is_absolute() or ".." in Path(path).parts):
-            raise ValueError("must be a folder inside the inbox, written relative to it")
-        return path and Path(path).as_posix()
-
-
-class WarehouseTable(Dataset, frozen=True):
-    """A `[tables.NAME]` section."""
-
-    url: SecretStr
-    table: str
-    refresh_days: int = Field(3, ge=0)
 
 
 class Settings(BaseSettings):
@@ -128,6 +51,7 @@ class Settings(BaseSettings):
     late_rows: Literal["restate", "hold"] = "restate"
     impressions_from: Literal["auto", "sessions", "files"] = "auto"
     extra_columns: Literal["drop", "expand"] = "drop"
+    fail_on: list[str] = []
     audit_url: SecretStr | None = None
     datahub_url: SecretStr | None = None
     settle_seconds: float = Field(10, ge=0, le=86_400)
@@ -186,23 +110,11 @@ class Settings(BaseSettings):
             raise ValueError(f"tables.{changing[0]}.on_change: a changed day always replaces its rows")
         for section, datasets in (("datasets", self.datasets), ("tables", self.tables)):
             for name, dataset in datasets.items():
-                _check_kind(section, name, dataset)
+                check_section(section, name, dataset)
         return self
 
     def output_name(self, view: str) -> str:
         return self.outputs.get(view, view)
-
-
-def _check_kind(section: str, name: str, dataset: Dataset) -> None:
-    kind = dataset.kind or BUILT_IN_DATASETS.get(name)
-    if kind is None:
-        if section == "tables" or dataset.columns or dataset.event_types:
-            raise ValueError(f"{section}.{name}.kind: is missing; use one of {', '.join(KINDS)}")
-    elif dataset.types:
-        raise ValueError(f"{section}.{name}.types: only a README table takes types")
-    elif unknown := set(dataset.columns) - set(KINDS[kind].columns):
-        known = ", ".join(KINDS[kind].columns)
-        raise ValueError(f"{section}.{name}.columns.{min(unknown)}: not a column of {kind}; use {known}")
 
 
 def load_settings(file: Path) -> Settings:

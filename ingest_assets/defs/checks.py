@@ -29,16 +29,20 @@ def warning_results(plan: Plan, checks: Iterable[WarningCheck]) -> list[dg.Asset
 
 
 def blocking_results(plan: Plan, output: DailyOutput, outcome: Outcome[date]) -> list[dg.AssetCheckResult]:
+    severity = dg.AssetCheckSeverity.ERROR
+    of_caches = [_result(name, list(map(Finding, found)), severity) for name, found in outcome.cache_violations.items()]
     # Days that could not be built were not measured, so the check has nothing to say of them.
     if not output.blocking_check or (outcome.errors and not outcome.violations):
-        return []
+        return of_caches
     findings = [
         Finding(f"{day}: {violation}", [file.path for file in output.files(plan, day)], [day])
         for day, violation in outcome.violations.items()
     ]
     rows = [manifest.rows for day in (*outcome.built, *outcome.skipped) if (manifest := plan[output].current(day))]
-    severity = dg.AssetCheckSeverity.ERROR
-    return [_result(output.blocking_check.name, findings, severity, days_passed=len(rows), rows_passed=sum(rows))]
+    return [
+        *of_caches,
+        _result(output.blocking_check.name, findings, severity, days_passed=len(rows), rows_passed=sum(rows)),
+    ]
 
 
 def _result(

@@ -38,7 +38,9 @@ def daily_asset(
         deps=_dependencies(output, settings),
         partitions_def=partitions,
         backfill_policy=dg.BackfillPolicy.single_run(),
-        check_specs=checks.specs(output.name, (*output.warning_checks, output.blocking_check)),
+        check_specs=checks.specs(
+            output.name, (*output.warning_checks, *(each.blocking_check for each in (output, *output.caches(settings))))
+        ),
         metadata={"dagster/column_schema": metadata.schema(output.columns(settings))},
         output_required=False,
     )
@@ -77,7 +79,7 @@ def daily_asset(
 
 def _dependencies(output: DailyOutput, settings: Settings) -> list[dg.AssetDep]:
     dependencies = [dg.AssetDep(LANDED_FILES)] if output.reads_landed_files else []
-    for parent in (parent for parent in output.parents(settings) if not parent.is_cache):
+    for parent in output.parents(settings):
         # Up to the day itself, though the core leaves it out: with -1, Dagster skips a backfill's first day.
         days = output.lookback_days(settings, parent)
         mapping = dg.TimeWindowPartitionMapping(start_offset=-days, allow_nonexistent_upstream_partitions=True)

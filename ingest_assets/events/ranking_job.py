@@ -63,12 +63,12 @@ class RankingsJob(EventJob):
             return
         import pyarrow.parquet as pq
 
-        with pq.ParquetFile(self.home.landed / self.copy_name, buffer_size=1 << 20, pre_buffer=False) as copy:
+        with pq.ParquetFile(self.copy, buffer_size=1 << 20, pre_buffer=False) as copy:
             landed, piece = self.landed, scratch / "slice.parquet"
             for index, batch in enumerate(copy.iter_batches(max(ITEMS_AT_ONCE // longest, 1), use_threads=False)):
                 with pq.ParquetWriter(piece := piece.with_stem(f"slice_{index}"), batch.schema) as writer:
                     writer.write_batch(batch)
-                sql.define(connection, landed_rows=landed_rows([piece], landed, with_packed=True))
+                sql.define(connection, landed_rows=landed_rows([piece], landed, internals=True))
                 yield index
                 piece.unlink()
                 if landed.first_line is not None:

@@ -44,7 +44,7 @@ def datasets(plan: Plan) -> list[Entity]:
 
 def _daily(plan: Plan, output: DailyOutput) -> Entity:
     settings, days, files = plan.settings, plan[output].all_current, output.direct_files(plan)
-    parents = [_view_urn(plan, settings.output_name(p.name)) for p in output.parents(settings) if not p.is_cache]
+    parents = [_view_urn(plan, settings.output_name(p.name)) for p in output.parents(settings)]
     properties = {"asset": output.name, "location": str(output.folder(plan.home)), "days": str(len(days))}
     if days:
         properties |= {"first_day": str(min(days)), "last_day": str(max(days))}

@@ -1,7 +1,8 @@
-"""The bytes of a delivered file, also from inside a zip or gzip archive."""
+"""The bytes of a delivered file, also from inside a zip, gzip or zstd archive."""
 
 import errno
 import gzip
+import sys
 import zipfile
 import zlib
 from collections import Counter
@@ -14,8 +15,13 @@ from typing import BinaryIO, cast
 from ingest_assets.errors import Refused
 from ingest_assets.formats import limits
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 BROKEN = "the archive is broken or cut off; copy or pack it again"
-GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC, ZSTD_MAGIC = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 ENCRYPTED_FLAG = 0x41
 
 
@@ -29,7 +35,7 @@ class Delivered:
     @property
     def is_packed(self) -> bool:
         with self.open() as stream:
-            return self.member is not None or stream.read(len(GZIP_MAGIC)) == GZIP_MAGIC
+            return self.member is not None or stream.read(len(ZSTD_MAGIC)).startswith((GZIP_MAGIC, ZSTD_MAGIC))
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
@@ -40,9 +46,7 @@ class Delivered:
     def blocks(self) -> Iterator[bytes]:
         """The unpacked bytes. A block ends with a line, unless that is longer than a block."""
         with self.path.open("rb") as stored, self._member_of(stored) as delivered, _refusing_damage():
-            is_gzip = delivered.read(len(GZIP_MAGIC)) == GZIP_MAGIC
-            delivered.seek(0)
-            stream = gzip.GzipFile(fileobj=delivered) if is_gzip else delivered
+            stream = _unpacking(delivered)
             start, unpacked = stored.tell(), 0
             while block := stream.read(limits.MEGABYTE) + stream.readline(limits.MEGABYTE):
                 # Judged stretch by stretch, so the refusal comes early however large the archive is.
@@ -76,11 +80,19 @@ def zip_members(file: Path) -> list[str]:
     return names
 
 
+def _unpacking(packed: BinaryIO) -> BinaryIO:
+    magic = packed.read(len(ZSTD_MAGIC))
+    packed.seek(0)
+    if magic.startswith(GZIP_MAGIC):
+        return cast(BinaryIO, gzip.GzipFile(fileobj=packed))
+    return cast(BinaryIO, zstd.ZstdFile(packed)) if magic == ZSTD_MAGIC else packed
+
+
 @contextmanager
 def _refusing_damage() -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError):
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, zstd.ZstdError, EOFError):
         raise Refused(BROKEN) from None
     except OSError as error:
         if error.errno == errno.EINVAL:  # a damaged offset points before the start of the file

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from ingest_assets.core.settings import Dataset
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.sql import Connection
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.formats.landed import Landed

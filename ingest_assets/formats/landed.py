@@ -24,17 +24,18 @@ class Landed(BaseModel, frozen=True):
     warnings: list[str] = []  # what had to be assumed to read the file
 
 
-def landed_rows(paths: list[Path], landed: Landed, with_packed: bool = False) -> str:
+def landed_rows(paths: list[Path], landed: Landed, internals: bool = False) -> str:
     """A query over landed copies of one layout.
 
     It gives the delivered columns as c0, c1, ..., so that no name from a file reaches SQL, and then:
     _line, on which the row starts; _fault, why the row is not a whole record, or NULL; _short, true if
     its only fault is too few fields; _text, a faulty row as written; and _copy, the index into `paths`.
-    `with_packed` adds each packed column as it is stored: c0_integer and c0_odd.
+    `internals` adds _row, which orders the rows of one line, and each packed column as stored: c0_integer and c0_odd.
     """
     names = [f"c{index}" for index in range(len(landed.columns))]
     cells = [f"coalesce(_odd{i}, {c}::varchar) as {c}" if i in landed.packed else c for i, c in enumerate(names)]
-    cells += [f"landed.c{i} as c{i}_integer, _odd{i} as c{i}_odd" for i in landed.packed if with_packed]
+    cells += [f"landed.c{i} as c{i}_integer, _odd{i} as c{i}_odd" for i in landed.packed if internals]
+    cells += [f"{'file_row_number' if landed.first_line is None else '0::bigint'} as _row"] if internals else []
     if landed.first_line is None:
         marks = "_line, _fault, _short, _text"
     else:

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from ingest_assets.core import sql
-from ingest_assets.core.settings import Dataset
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.formats.csv.layout import check_names

@@ -55,7 +55,10 @@ class EnrichedImpressions(DailyOutput):
         return (*RANKING, ITEMS, *HISTORY, count)
 
     def parents(self, settings: Settings) -> Sequence[Output[Any]]:
-        return ACTIONS, IMPRESSIONS, ROLLUPS
+        return ACTIONS, IMPRESSIONS
+
+    def caches(self, settings: Settings) -> Sequence[Output[Any]]:
+        return (ROLLUPS,)
 
     def lookback_days(self, settings: Settings, parent: Output[Any]) -> int:
         return settings.actions_lookback_days if parent is ACTIONS else 0

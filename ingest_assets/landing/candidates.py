@@ -12,12 +12,12 @@ from ingest_assets.formats import format_of
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.formats.format import Format
 from ingest_assets.formats.landed import Landed
+from ingest_assets.formats.reading_options import reading_of
 from ingest_assets.landing.contents import Contents
 from ingest_assets.landing.copies import is_sound, take_in
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.placement import Placement, Placer
 from ingest_assets.landing.records import FileRecord, Version
-from ingest_assets.landing.routes import reading_of
 from ingest_assets.landing.typed_rows import result_or_problem
 from ingest_assets.landing.typing_job import TypingJob
 from ingest_assets.sources.source import Entry

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from ingest_assets.core.settings import Dataset
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.errors import IngestError
 from ingest_assets.formats.format import Expected
 from ingest_assets.formats.landed import Landed

@@ -4,14 +4,15 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.kinds import BUILT_IN_DATASETS, Kind
 from ingest_assets.core.paths import TABLE_ENDING, comparable, folder_of, is_within
-from ingest_assets.core.settings import Dataset, Settings
+from ingest_assets.core.settings import Settings
 from ingest_assets.landing.records import Document
 
 # Raise this when a change to typing gives other rows: every file is then typed again.
-TYPING_VERSION = 1
+TYPING_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,6 @@ class Route:
     dataset: str | None  # the event dataset whose folder holds the path
     readmes: tuple[Document, ...]  # otherwise those of the nearest folder that has any
     context: str  # changes whenever anything that typing depends on may have
-
-
-def reading_of(options: Dataset) -> str:
-    return fingerprint(options.encoding, options.delimiter, options.header)
 
 
 class Router:
@@ -38,10 +35,11 @@ class Router:
         self._readmes: dict[str, list[Document]] = defaultdict(list)
         for path, document in sorted(readmes.items()):
             self._readmes[folder_of(path)].append(document)
-        tables = {name: table.model_dump(exclude={"url", "refresh_days"}) for name, table in settings.tables.items()}
-        self._settings = fingerprint(
-            TYPING_VERSION, settings.datasets, tables, settings.day_time_zone, settings.extra_columns
-        )
+        sections = {
+            name: section.model_dump(exclude={"url", "refresh_days", "max_delay_hours"}, exclude_defaults=True)
+            for name, section in {**settings.datasets, **settings.tables}.items()
+        }
+        self._settings = fingerprint(TYPING_VERSION, sections, settings.day_time_zone, settings.extra_columns)
         self._routes: dict[str, Route] = {}
 
     def kind(self, dataset: str) -> Kind:

@@ -8,10 +8,10 @@ from typing import TypeVar
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import BYTES_FOR_A_ROW, Engine, side_by_side
 from ingest_assets.errors import IngestError, Refused, first_line
+from ingest_assets.formats.reading_options import NEED_THE_FILE, reading_of
 from ingest_assets.landing.attempts import attempt_of, now
 from ingest_assets.landing.placement import Placement, Placer, Waiting
 from ingest_assets.landing.records import Attempt, FileRecord, Typed, Version
-from ingest_assets.landing.routes import reading_of
 from ingest_assets.landing.typing_job import TypingJob
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.publishing import Staged, publish, read_manifest
@@ -78,7 +78,7 @@ class Typist:
             version.readmes = placement.readmes
             attempts += self._retyped(file, version, typed)
             if version.typed and version.reading != reading_of(placement.options):
-                version.note = "encoding, delimiter and header need the file itself, so its rows are as first read"
+                version.note = f"{NEED_THE_FILE}, so its rows are as first read"
         return attempts
 
     def _retyped(self, file: FileRecord, version: Version, outcome: Typed | Exception) -> list[Attempt]:

@@ -1,12 +1,12 @@
 """What typing a landed copy starts from, for every kind of file."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ingest_assets.core import sql
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.fingerprints import fingerprint
-from ingest_assets.core.settings import Dataset
 from ingest_assets.core.sql import Connection
 from ingest_assets.formats.landed import Landed, landed_rows
 from ingest_assets.formats.values import Cell
@@ -23,6 +23,8 @@ class TypingJob(ABC):
     dataset: str
     options: Dataset
     path: str
+    # Read in place of the landed copy, if the dataset's keys reshape its rows. `landed` then describes this file.
+    reshaped_copy: Path | None = field(default=None, kw_only=True)
 
     @abstractmethod
     def inputs(self) -> tuple[object, ...]:
@@ -35,9 +37,13 @@ class TypingJob(ABC):
     @property
     def key(self) -> str:
         """Names the typed rows by everything that they depend on."""
-        unused = {"path", "on_change", "url", "table", "refresh_days"}
+        unused = {"path", "on_change", "url", "table", "refresh_days", "max_delay_hours"}
         options = self.options.model_dump(exclude=unused, exclude_defaults=True)
         return fingerprint(TYPING_VERSION, self.copy_name, self.dataset, options, self.inputs())
+
+    @property
+    def copy(self) -> Path:
+        return self.reshaped_copy or self.home.landed / self.copy_name
 
     def cell(self, position: int) -> Cell:
         landed = self.landed
@@ -46,6 +52,6 @@ class TypingJob(ABC):
     def define_rows(self, connection: Connection, usable: str = "_fault is null") -> None:
         sql.define(
             connection,
-            landed_rows=landed_rows([self.home.landed / self.copy_name], self.landed, with_packed=True),
+            landed_rows=landed_rows([self.copy], self.landed, internals=True),
             usable_rows=f"select * from landed_rows where {usable}",
         )

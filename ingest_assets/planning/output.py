@@ -61,6 +61,10 @@ class Output(ABC, Generic[Key]):
     def parents(self, settings: Settings) -> Sequence["Output[Any]"]:
         return ()
 
+    def caches(self, settings: Settings) -> Sequence["Output[Any]"]:
+        """The caches that it reads, which are built just before it."""
+        return ()
+
     @abstractmethod
     def inputs(self, plan: "Plan") -> dict[Key, str]:
         """For each partition that should exist, a fingerprint of everything that its rows depend on."""
@@ -71,7 +75,7 @@ class Output(ABC, Generic[Key]):
 
     def needs(self, plan: "Plan", key: Key) -> Needs:
         """What must be current before the partition can be built."""
-        return {parent: [key] for parent in self.parents(plan.settings) if not parent.is_cache}
+        return {parent: [key] for parent in self.parents(plan.settings)}
 
     def files(self, plan: "Plan", key: Key) -> Sequence[LoadedFile]:
         """The loaded files whose rows make up the partition."""

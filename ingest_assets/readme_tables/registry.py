@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.paths import comparable
-from ingest_assets.core.settings import Dataset
 from ingest_assets.errors import Refused
 from ingest_assets.landing.records import TableName
 from ingest_assets.landing.routes import Router

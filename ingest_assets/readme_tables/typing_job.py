@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ingest_assets.core import sql
+from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.columns import Column as TableColumn
 from ingest_assets.core.columns import name_key
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.kinds import KINDS
 from ingest_assets.core.phrases import counted, listed
-from ingest_assets.core.settings import Dataset
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.formats import rejects
@@ -17,7 +18,6 @@ from ingest_assets.formats.values import ValueReader, Wanted
 from ingest_assets.landing.records import Description, Typed
 from ingest_assets.landing.typing_job import TypingJob
 from ingest_assets.readme_tables.assembly import EXPANDED, properties
-from ingest_assets.readme_tables.column_types import duckdb_type
 from ingest_assets.readme_tables.schema import Column, Match
 
 KEPT = "_fault is null or _short"

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ingest_assets.core import sql
+from ingest_assets.core.datasets import WarehouseTable
 from ingest_assets.core.fingerprints import fingerprint
-from ingest_assets.core.settings import WarehouseTable
 from ingest_assets.engines.engine import duckdb_config, prepare
 from ingest_assets.errors import IngestError, Refused, first_line
 from ingest_assets.formats.values import Cell

@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ingest_assets.core import sql
+from ingest_assets.core.datasets import WarehouseTable
 from ingest_assets.core.headers import find_columns
 from ingest_assets.core.kinds import Kind
 from ingest_assets.core.paths import UNDATED, table_path
-from ingest_assets.core.settings import WarehouseTable
 from ingest_assets.errors import IngestError
 from ingest_assets.formats.values import Cell, ValueReader
-from ingest_assets.formats.values.times import EPOCH_MICROSECONDS
+from ingest_assets.formats.values.times import EPOCH_NANOSECONDS
 from ingest_assets.sources.databases import open_database, origin_of
 from ingest_assets.sources.source import Entry, Listing, LocalFiles, stat_of
 from ingest_assets.storage.home import Home
@@ -74,7 +74,7 @@ class Table(LocalFiles):
         condition = "true"
         # The time wins, so the date matters only where there is none.
         for cell in reversed(clocks):
-            is_epoch = cell.is_integer and cell is clocks[0] and self.table.time_format in EPOCH_MICROSECONDS
+            is_epoch = cell.is_integer and cell is clocks[0] and self.table.time_format in EPOCH_NANOSECONDS
             if not runs or not (cell.is_temporal or is_epoch):
                 condition = "true"
                 continue
@@ -91,7 +91,7 @@ class Table(LocalFiles):
         day_zone = self.home.settings.day_time_zone
         instant = datetime.combine(day, time.min, ZoneInfo(day_zone)).astimezone(UTC) + margin
         if cell.is_integer:
-            return str(int(instant.timestamp()) * 10**6 // EPOCH_MICROSECONDS[str(self.table.time_format)])
+            return str(int(instant.timestamp()) * 10**9 // EPOCH_NANOSECONDS[str(self.table.time_format)])
         if cell.type.startswith(("TIMESTAMP WITH", "TIMESTAMPTZ")):
             return sql.literal(instant)
         return sql.literal(instant.astimezone(ZoneInfo(self.table.time_zone or day_zone)).replace(tzinfo=None))

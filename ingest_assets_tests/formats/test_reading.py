@@ -17,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingest_assets.catalog.findings import all_findings
-from ingest_assets.core.settings import Dataset
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.engines.engine import connect
 from ingest_assets.errors import Refused
 from ingest_assets.formats import format_of, limits

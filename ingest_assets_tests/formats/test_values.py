@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from ingest_assets.core import sql
-from ingest_assets.core.settings import Dataset
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.errors import Refused
 from ingest_assets.formats.values import Cell, ValueReader
 

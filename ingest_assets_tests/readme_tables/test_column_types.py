@@ -1,6 +1,6 @@
 import pytest
 
-from ingest_assets.readme_tables.column_types import duckdb_type
+from ingest_assets.core.column_types import duckdb_type
 
 WORDS = {
     "VARCHAR": ["string", "Text", "character", "varchar(20)", "factor", "`str`", "<chr>"],

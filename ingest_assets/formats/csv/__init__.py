@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ingest_assets.core.settings import Dataset
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.sql import Connection
 from ingest_assets.formats.csv.layout import Layout, find_layout
 from ingest_assets.formats.csv.rows import Fitter
@@ -13,7 +13,7 @@ from ingest_assets.formats.text import Text
 
 
 class Csv:
-    endings: tuple[str, ...] = (".csv", ".tsv", ".gz")
+    endings: tuple[str, ...] = (".csv", ".tsv", ".gz", ".zst")
     is_text = True
 
     def header(self, file: Delivered, options: Dataset, expected: Expected) -> list[str]:

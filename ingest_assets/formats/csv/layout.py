@@ -8,7 +8,7 @@ from statistics import median_high, mode
 from unicodedata import normalize
 
 from ingest_assets.core.columns import name_key
-from ingest_assets.core.settings import Dataset
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.errors import Refused
 from ingest_assets.formats import limits
 from ingest_assets.formats.csv.records import DELIMITERS, FILLER, SPACES, Record, UnclosedQuote, records

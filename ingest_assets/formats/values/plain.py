@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from ingest_assets.core import sql
-from ingest_assets.core.settings import Dataset
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.formats.values.cells import Cell, matches
 from ingest_assets.formats.values.reader import Time, ValueReader, Wanted
 from ingest_assets.formats.values.times import FIRST, ISO_DATE, LAST

@@ -8,7 +8,7 @@ from typing import Literal
 from unicodedata import normalize
 
 from ingest_assets.core import sql
-from ingest_assets.core.settings import Dataset
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.formats.values import numbers, times
 from ingest_assets.formats.values.cells import SPACES, Cell, FileRows, let, matches
 from ingest_assets.formats.values.zones import Zone

@@ -8,7 +8,7 @@ from ingest_assets.formats.values import spellings
 from ingest_assets.formats.values.cells import Cell, FileRows, let, matches
 from ingest_assets.formats.values.spellings import reading
 
-EPOCH_MICROSECONDS = {"epoch_s": 10**6, "epoch_ms": 10**3}
+EPOCH_NANOSECONDS = {"epoch_s": 10**9, "epoch_ms": 10**6, "epoch_us": 10**3, "epoch_ns": 1}
 FIRST, LAST = "timestamp '0001-01-01'", "timestamp '9999-12-31 23:59:59.999999'"
 NUMBER = r"-?\d+(?:\.\d+)?"
 ISO_DATE = r"[1-9]\d{3}-\d\d-\d\d"
@@ -18,10 +18,10 @@ ISO = ISO_DATE + r"[T ]\d\d:\d\d:\d\d(?:\.\d+)?"
 def read(rows: FileRows, cell: Cell, time_format: str | None) -> str:
     if cell.is_temporal:
         return _native(cell)
-    if time_format in EPOCH_MICROSECONDS:
+    if time_format in EPOCH_NANOSECONDS:
         # A dataset with epoch times may also have a date column, written 20240113.
         if rows.has(f"{matches(cell.trimmed, NUMBER)} and not {_is_compact_or_null(rows, cell)}"):
-            return _epoch(cell, EPOCH_MICROSECONDS[time_format])
+            return _epoch(cell, EPOCH_NANOSECONDS[time_format])
     elif time_format:
         return _patterned(rows.connection, cell, time_format)
     return _spelled(cell, spellings.settle(rows, cell))
@@ -45,8 +45,13 @@ def _native(cell: Cell) -> str:
     return reading(clock, "0" if is_instant else "null", str(cell.type == "DATE"))
 
 
-def _epoch(cell: Cell, unit: int) -> str:
+def _epoch(cell: Cell, nanoseconds: int) -> str:
+    unit = max(nanoseconds // 1000, 1)
+
     def counted(count: str) -> str:
+        if nanoseconds == 1:
+            # Rounded down, or the last instant of a day would fall into the next.
+            count = let("_nanos", f"try_cast({count} as bigint)", "(_nanos - (_nanos % 1000 + 1000) % 1000) // 1000")
         in_range = f"_count between epoch_us({FIRST}) // {unit} and epoch_us({LAST}) // {unit}"
         clock = f"case when {in_range} then make_timestamp((_count * {unit})::bigint) end"
         return reading(let("_count", count, clock), "0")

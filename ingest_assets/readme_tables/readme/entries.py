@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from ingest_assets.readme_tables.column_types import duckdb_type
+from ingest_assets.core.column_types import duckdb_type
 
 _BRACKETS = r"[(\[{](?:[^()\[\]{}]|[(\[][^()\[\]{}]{0,40}[)\]]){0,120}[)\]}]"
 _SEPARATOR = r":(?!//)|\s-{1,3}>?(?:\s|$)|-\s|\s?\u2014|\s[\u2013\u2192]|=|\t|\s\s|\s\|\s"

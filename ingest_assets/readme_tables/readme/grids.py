@@ -5,8 +5,8 @@ Rows are split here, as many real tables break Markdown's rules: no row of dashe
 
 import re
 
+from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.columns import name_key
-from ingest_assets.readme_tables.column_types import duckdb_type
 from ingest_assets.readme_tables.readme.entries import Entry, read_name, stated_type
 from ingest_assets.readme_tables.readme.missing_codes import listed_codes
 from ingest_assets.readme_tables.readme.outline import Line, flattened
