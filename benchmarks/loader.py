@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.measuring import Failure
 from ingest_assets.training import batches
-from ingest_assets.training.pools import Batch
+from ingest_assets.training.arrays import Batch
 
 BATCH_SIZE = 256
 RANKINGS_IN_A_ROW_GROUP = 100

@@ -112,6 +112,6 @@ def median(runs: Iterable[Measurement]) -> Measurement:
 
 def disk_bytes(folder: Path, without: Sequence[Path] = ()) -> int:
     """The size of a folder's files, counting hard links once."""
-    files = (path for path in folder.rglob("*") if not any(map(path.is_relative_to, without)))
-    stats = (path.lstat() for path in files if path.is_file())
-    return sum({stat.st_ino: stat.st_size for stat in stats}.values())
+    stats = {path: path.lstat() for path in folder.rglob("*") if path.is_file()}
+    left_out = {stat.st_ino for path, stat in stats.items() if any(map(path.is_relative_to, without))}
+    return sum({stat.st_ino: stat.st_size for stat in stats.values() if stat.st_ino not in left_out}.values())

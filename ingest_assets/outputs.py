@@ -5,14 +5,18 @@ from typing import Any
 
 from ingest_assets.catalog.days import DAYS
 from ingest_assets.catalog.files import FILES
+from ingest_assets.catalog.key_views import KEY_VIEWS
 from ingest_assets.catalog.rejects import REJECTS_VIEW
 from ingest_assets.catalog.training_views import LATEST_ACTIONS, TRAINING_EXAMPLES
 from ingest_assets.catalog.view import View
 from ingest_assets.core.settings import Settings
 from ingest_assets.errors import UsageError
 from ingest_assets.events.clean_events import CLEAN_EVENTS
+from ingest_assets.events.id_keys import ID_KEYS
 from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.events.raw_events import RAW_EVENTS
+from ingest_assets.formats import FORMATS
+from ingest_assets.formats.expressions import BadExpression, references
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.history.extracts import ACTIONS, EXTRACTS
 from ingest_assets.history.rollups import ROLLUPS
@@ -24,6 +28,7 @@ from ingest_assets.storage.home import Home
 
 # Each comes after its parents.
 OUTPUTS: tuple[Output[Any], ...] = (
+    ID_KEYS,
     RAW_EVENTS,
     CLEAN_EVENTS,
     *EXTRACTS,
@@ -39,6 +44,7 @@ VIEWS: tuple[View, ...] = (
     DAYS,
     FILES,
     REJECTS_VIEW,
+    *KEY_VIEWS,
 )
 
 
@@ -51,8 +57,14 @@ def view_names(settings: Settings) -> list[str]:
     return [*(output.name for output in daily_outputs(settings)), *(view.name for view in VIEWS)]
 
 
+def reserved_names(settings: Settings) -> list[str]:
+    """The names that no README table may take."""
+    outputs = [output.name for output in daily_outputs(settings) if not output.yields_to_tables]
+    return [*outputs, *(view.name for view in VIEWS if not view.yields_to_tables)]
+
+
 def open_home(root: str | os.PathLike[str] | None = None) -> Home:
-    """Opens a home, and checks the one setting that depends on which outputs there are."""
+    """Opens a home, and checks the settings that depend on which outputs, formats and functions there are."""
     home = Home.open(root)
     settings, views = home.settings, view_names(home.settings)
     if unknown := set(settings.outputs) - set(views):
@@ -60,7 +72,19 @@ def open_home(root: str | os.PathLike[str] | None = None) -> Home:
     names = [settings.output_name(view).lower() for view in (*views, README_TABLES.name)]
     if len(set(names)) < len(names):
         raise UsageError("outputs: two outputs would have one name")
+    _check_sections(settings)
     return home
+
+
+def _check_sections(settings: Settings) -> None:
+    for name, section in settings.sections.items():
+        if section.format and section.format not in FORMATS:
+            raise UsageError(f"{settings.section_key(name)}.format: use one of {', '.join(FORMATS)}")
+        for key, expression in section.expressions.items():
+            try:
+                references(expression)
+            except BadExpression as error:
+                raise UsageError(f"{settings.section_key(name)}.{key}: {error}") from None
 
 
 def plan_of(home: Home) -> Plan:

@@ -2,7 +2,7 @@
 
 from ingest_assets.core import sql
 from ingest_assets.events import cleaning
-from ingest_assets.history.kernel import Histories
+from ingest_assets.history.kernel import Slots
 
 BAD_DAY = "2025-01-02"
 
@@ -29,12 +29,12 @@ def lose_an_extracted_row(monkeypatch):
 
 
 def misplace_an_action(monkeypatch):
-    extend = Histories.extend
+    extend = Slots.extend
 
-    def extend_wrongly(self, slots, runs):
-        extend(self, slots, runs)
+    def extend_wrongly(self, slots, runs, cutoffs=None):
+        extend(self, slots, runs, cutoffs)
         self.items[self.origins[self.filled == 2]] = (
             99 if 11 in runs.items else self.items[self.origins[self.filled == 2]]
         )
 
-    monkeypatch.setattr(Histories, "extend", extend_wrongly)
+    monkeypatch.setattr(Slots, "extend", extend_wrongly)

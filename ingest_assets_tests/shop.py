@@ -40,6 +40,12 @@ class Run:
     failed: bool
 
 
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(inner)}" for key, inner in value.items()) + "}"
+    return json.dumps(value)
+
+
 class Shop:
     def __init__(self, root):
         self.root, self.inbox = root, root / "inbox"
@@ -55,7 +61,10 @@ class Shop:
 
     def configure(self, sections="", **settings):
         """Replaces ingest.toml."""
-        lines = [f"{key} = {json.dumps(value, default=str)}" for key, value in settings.items() if value is not None]
+        values = {
+            key: json.loads(json.dumps(value, default=str)) for key, value in settings.items() if value is not None
+        }
+        lines = [f"{key} = {_toml(value)}" for key, value in values.items()]
         (self.root / "ingest.toml").write_text("\n".join([*lines, sections]), encoding="utf-8")
 
     def put(self, path, *lines):

@@ -32,7 +32,7 @@ def test_a_registered_format_is_scanned_and_landed(shop, monkeypatch):
     class Lists(Csv):
         endings = (".lst",)
 
-    monkeypatch.setattr(formats, "FORMATS", (*formats.FORMATS, Lists()))
+    monkeypatch.setitem(formats.FORMATS, "lists", Lists())
     shop.put_events("events/a.lst", view(1, 5))
     shop.load()
     assert shop.items() == [5]

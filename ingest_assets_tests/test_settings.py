@@ -69,7 +69,7 @@ def test_a_bad_variable_is_named(shop, monkeypatch, name, value):
 
 def test_the_commented_settings_are_valid_and_complete():
     template = files("ingest_assets.cli").joinpath("ingest.toml").read_text()
-    values = tomllib.loads("\n".join(re.findall(r"^# (\w+ = .*|\[.*\])$", template, re.MULTILINE)))
+    values = tomllib.loads("\n".join(re.findall(r"^(?:# )?(\w+ = .*|\[.*\])$", template, re.MULTILINE)))
     assert Settings(**values).datasets["shop"].kind == "events"
     assert set(Settings.model_fields) - set(values) == {"tables"}
 

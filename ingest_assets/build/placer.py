@@ -1,12 +1,14 @@
 """Deciding which dataset or table a file belongs to, and so how it is read and typed."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
-from ingest_assets.core.headers import expected_names, find_columns
+from ingest_assets.core.columns import name_key
+from ingest_assets.core.headers import expected_names, find_columns, with_folder_columns
 from ingest_assets.core.kinds import BUILT_IN_DATASETS
-from ingest_assets.core.paths import folder_day, folder_of, is_within
+from ingest_assets.core.paths import folder_day, folder_of, folder_values, is_within
 from ingest_assets.errors import Refused
 from ingest_assets.events.actions_job import ActionsJob
 from ingest_assets.events.ranking_job import RankingsJob
@@ -15,8 +17,9 @@ from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.placement import HeaderReader, Placement, Waiting
 from ingest_assets.landing.records import Document, Version
 from ingest_assets.landing.routes import Router
-from ingest_assets.outputs import view_names
+from ingest_assets.outputs import reserved_names
 from ingest_assets.readme_tables.matching import likely_label, match
+from ingest_assets.readme_tables.partitioned import PartitionedTableJob
 from ingest_assets.readme_tables.readme import parse_readme
 from ingest_assets.readme_tables.registry import Registry
 from ingest_assets.readme_tables.schema import Readme
@@ -32,7 +35,7 @@ def _parsed(path: str, text: str) -> Readme:
 class DatasetPlacer:
     def __init__(self, home: Home, ledger: Ledger, router: Router, readmes: dict[str, Document]) -> None:
         self.home, self.ledger, self.router, self.present = home, ledger, router, readmes
-        self.registry = Registry(ledger.table_names, router, view_names(home.settings))
+        self.registry = Registry(ledger.table_names, router, reserved_names(home.settings))
         # Before any file is placed, since a new file in a moved folder may be read before those that show the move.
         departed = {(d.stat[1], d.text): d for path, d in ledger.documents.items() if d.text and path not in readmes}
         for path, readme in readmes.items():
@@ -58,7 +61,8 @@ class DatasetPlacer:
             raise refusals[0]
         raise Waiting(
             "no README describes it; put one beside it, move it into "
-            f"{', '.join(f'{name}/' for name in self.router.datasets)}, or map it in a [datasets.NAME] section"
+            f"{', '.join(f'{name}/' for name in self.router.datasets)}, or map it in a [datasets.NAME] section, "
+            f"which `ingest-assets suggest {shlex.quote(folder_of(path) or path)}` writes"
         )
 
     def _describers(self, path: str, nearest: Sequence[Document], previous: Version | None) -> list[Sequence[Document]]:
@@ -83,7 +87,9 @@ class DatasetPlacer:
             kind, options = self.router.kind(dataset), self.router.datasets[dataset]
             try:
                 columns = header(options, [expected_names(kind, options)])
-                find_columns(kind, options, columns, folder_day(path) is not None)
+                find_columns(
+                    kind, options, with_folder_columns(columns, folder_values(path)), folder_day(path) is not None
+                )
             except Refused:
                 continue
             return dataset
@@ -109,13 +115,19 @@ class DatasetPlacer:
 
         # Options belong to the table, which is known only from the header, which they may be needed to read.
         likely = self.registry.name(folder, likely_label(readmes, file_name), path, was_in, labels)
-        found = header(self.registry.options(likely.name, file_folder, folder), expected)
+        described = {name_key(name) for names in expected for name in names}
+        from_folders = {name: value for name, value in folder_values(path).items() if name_key(name) in described}
+        found = with_folder_columns(
+            header(self.registry.options(likely.name, file_folder, folder), expected), from_folders
+        )
         table = self.registry.name(folder, match(readmes, file_name, found).label, path, was_in, labels)
         self.registry.give(table)
         options = self.registry.options(table.name, file_folder, folder)
 
         def job(copy_name: str, landed: Landed) -> TableJob:
-            columns = match(readmes, file_name, landed.columns)
-            return TableJob(self.home, copy_name, landed, table.name, options, path, columns, table.warning)
+            names = with_folder_columns(landed.columns, from_folders)
+            job_type = TableJob if names == landed.columns else partial(PartitionedTableJob, from_folders=from_folders)
+            columns = match(readmes, file_name, names)
+            return job_type(self.home, copy_name, landed, table.name, options, path, columns, table.warning)
 
         return Placement(table.name, options, expected, [document.path for document in documents], job)

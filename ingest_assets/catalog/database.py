@@ -83,18 +83,27 @@ def _define_views(connection: Connection, plan: Plan, views: Sequence[View]) -> 
     files = [(file.typed.key, file.path, file.typed.dataset, file.only_day) for file in plan.loaded.files]
     sql.store(connection, LOADED_FILES, _LOADED_FILE_COLUMNS, files)
 
-    for output in plan.daily:
-        name = qualified(settings.output_name(output.name))
-        _create_view(connection, name, output.view(plan), output.description, output.columns(settings))
-    for view in views:
-        name, query = qualified(settings.output_name(view.name)), view.query(plan, connection)
-        if view.parameters:
-            connection.execute(f"create macro {name}({view.parameters}) as table {query}")
-        else:
-            _create_view(connection, name, query, view.description, view.columns(settings))
+    tables, taken = {table.lower() for table in plan.loaded.tables}, set()
 
-    names = [*(output.name for output in plan.daily), *(view.name for view in views)]
-    taken = {settings.output_name(name).lower() for name in names}
+    def claim(name: str, yields_to_tables: bool) -> str | None:
+        chosen = settings.output_name(name)
+        if yields_to_tables and chosen.lower() in tables:
+            return None
+        taken.add(chosen.lower())
+        return qualified(chosen)
+
+    for output in plan.daily:
+        if name := claim(output.name, output.yields_to_tables):
+            _create_view(connection, name, output.view(plan), output.description, output.columns(settings))
+    for view in views:
+        if view.parameters:
+            body = f"{'table' if view.columns(settings) else ''} {view.query(plan, connection)}"
+            connection.execute(
+                f"create macro {qualified(settings.output_name(view.name))}({view.parameters}) as {body}"
+            )
+        elif name := claim(view.name, view.yields_to_tables):
+            _create_view(connection, name, view.query(plan, connection), view.description, view.columns(settings))
+
     for table in plan[README_TABLES].all_current:
         if table.lower() in taken:
             raise UsageError(f"outputs, datasets.{table}: a README table and an output are both called {table}")

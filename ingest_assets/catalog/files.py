@@ -25,6 +25,7 @@ _COLUMNS = (
     Column("rows_skipped", "BIGINT", "Its rows that are not; the message says why."),
     Column("message", "VARCHAR", "Causes, remedies and warnings."),
     Column("processed_at", "TIMESTAMP", "The last attempt at it, in UTC."),
+    Column("rows_filtered", "BIGINT", "Its rows that `where` left out. They are not among rows_skipped."),
 )
 
 
@@ -40,6 +41,7 @@ class FileRow(NamedTuple):
     rows_skipped: int
     message: str | None
     processed_at: datetime | None
+    rows_filtered: int
 
 
 def file_rows(plan: Plan) -> list[FileRow]:
@@ -63,7 +65,7 @@ def _skipped_rows(plan: Plan) -> dict[str, Counter[str]]:
                 reasons["after today"] += rows.rows
             elif plan.loaded.from_sessions and not loaded.is_actions:
                 reasons['unused while impressions_from = "sessions"'] += rows.rows
-    for output in (output for output in plan.daily if output.left_out):
+    for output in (output for output in plan.outputs if output.left_out):
         for manifest in plan[output].all_current.values():
             for outcome, reason in output.left_out.items():
                 for key, count in manifest.facts.get(outcome, {}).items():
@@ -92,6 +94,8 @@ def _file_row(plan: Plan, file: FileRecord, contents: list[LoadedFile], skipped:
     notes += [f"rows {reason}: {count:,}" for reason, count in reasons.items()]
     if bad_cells := sum(loaded.typed.bad_cells for loaded in contents):
         notes.append(f"bad cells (see rejects): {bad_cells:,}")
+    if anonymous := sum(loaded.typed.anonymous for loaded in contents):
+        notes.append(f"rows with no customer (see rejects): {anonymous:,}")
     for typed in (loaded.typed for loaded in contents[-1:]):
         notes += [*(typed.description.disagreements if typed.description else ()), *typed.warnings]
     notes += [warning for loaded in contents[-1:] for warning in loaded.version.warnings]
@@ -104,10 +108,11 @@ def _file_row(plan: Plan, file: FileRecord, contents: list[LoadedFile], skipped:
         modified=datetime.fromtimestamp(file.stat[1] / 1e9, UTC).replace(tzinfo=None) if file.stat else None,
         table_name=view and plan.settings.output_name(view),
         status=status,
-        rows_appended=sum(loaded.version.landed.rows for loaded in contents) - reasons.total(),
+        rows_appended=sum(loaded.typed.rows + loaded.typed.dropped for loaded in contents) - reasons.total(),
         rows_skipped=reasons.total(),
         message="; ".join(filter(None, notes)) or None,
         processed_at=file.processed_at,
+        rows_filtered=sum(loaded.typed.filtered for loaded in contents),
     )
 
 

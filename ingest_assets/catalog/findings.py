@@ -1,11 +1,12 @@
 """The warnings about files, and all of a home's warnings together."""
 
+from collections import defaultdict
 from difflib import get_close_matches
 
 from ingest_assets.catalog.files import file_rows
 from ingest_assets.catalog.freshness import datasets_are_fresh
 from ingest_assets.core.kinds import BUILT_IN_DATASETS
-from ingest_assets.core.phrases import counted
+from ingest_assets.core.phrases import counted, listed
 from ingest_assets.landing.copies import lost_copies
 from ingest_assets.planning.checks import Finding, warning_check
 from ingest_assets.planning.plan import Plan
@@ -34,13 +35,18 @@ def files_are_readable(plan: Plan) -> list[Finding]:
 
 def file_advice(plan: Plan) -> list[Finding]:
     """Warnings about loaded files that no check covers: their rows are kept."""
-    findings = []
+    findings, shared = [], defaultdict[str, list[str]](list)
     for file in plan.loaded.files:
-        findings += [Finding(f"{file.path}: {warning}", [file.path]) for warning in file.version.warnings]
+        for warning in file.version.warnings:
+            shared[warning].append(file.path)
+        for warning in () if file.typed.kind == "table" else file.typed.warnings:
+            shared[warning].append(file.path)
+        if unused := file.typed.unused_columns:
+            shared[f"nothing uses {listed(unused, 12)}; `keep` adds a column to training_examples"].append(file.path)
         if file.typed.kind != "table" and (cells := file.typed.bad_cells):
             message = f"{file.path}: {counted(cells, 'bad cell')}; see `rejects`"
             findings.append(Finding(message, [file.path], rows=cells))
-    return findings
+    return [*(Finding(f"{listed(paths, 2)}: {warning}", paths) for warning, paths in shared.items()), *findings]
 
 
 def unused_sections(plan: Plan) -> list[str]:

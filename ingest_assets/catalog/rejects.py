@@ -22,7 +22,7 @@ _COLUMNS = (
 def _query(plan: Plan, _: Connection) -> str:
     """The rejects that typing and the outputs wrote, and the rows of days that are out of range."""
     home, typed = plan.home, through_pins(plan.home, plan.home.typed)
-    loaded = [file for file in plan.loaded.files if (home.typed / file.typed.key).exists()]
+    loaded = [file for file in plan.loaded.files if not file.version.failure and (home.typed / file.typed.key).exists()]
     files = [typed / file.typed.key / REJECTS for file in loaded if file.typed.rejects]
     files += [home.pins / pin for output in plan.daily for pin in plan[output].pins(REJECTS)]
 

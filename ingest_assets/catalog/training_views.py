@@ -4,15 +4,17 @@ from ingest_assets.catalog.view import View
 from ingest_assets.core import sql
 from ingest_assets.core.columns import Column
 from ingest_assets.core.sql import Connection
-from ingest_assets.events.impressions import RANKING
+from ingest_assets.events.impressions import LOGGED_POSITION, RANKING, SHOWN_AT, details_column
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS, HISTORY
 from ingest_assets.history.extracts import ACTIONS
+from ingest_assets.history.fields import history_fields
 from ingest_assets.planning.plan import Plan
 
 
 def _examples(plan: Plan, _: Connection) -> str:
-    step = sql.statement("catalog/training_examples")
-    return f"with enriched_rows as ({ENRICHED_IMPRESSIONS.view(plan)}) select * from ({step})"
+    enriched = ENRICHED_IMPRESSIONS.view(plan, details_column(plan.settings))
+    names = ", ".join(sql.identifier(column.name) for column in TRAINING_EXAMPLES.columns(plan.settings))
+    return f"with enriched_rows as ({enriched}) select {names} from ({sql.statement('catalog/training_examples')})"
 
 
 def _latest_actions(plan: Plan, _: Connection) -> str:
@@ -32,6 +34,10 @@ TRAINING_EXAMPLES = View(
         Column("item_id", "BIGINT", "The item shown."),
         Column("is_order", "BOOLEAN", "Whether it was ordered."),
         *HISTORY,
+        SHOWN_AT,
+        LOGGED_POSITION,
+        *(field.column for field in history_fields(settings)),
+        *settings.kept_columns(of_rankings=True),
     ),
     _examples,
 )

@@ -16,4 +16,5 @@ class View:
     columns: Callable[[Settings], Sequence[Column]]
     # It names no other view, so that all work whatever the catalog is attached as. It may store rows in `_ingest`.
     query: Callable[[Plan, Connection], str]
-    parameters: str = ""  # with any, it is a table macro
+    parameters: str = ""  # with any, it is a macro, which gives a table if it has columns
+    yields_to_tables: bool = False  # as for an output

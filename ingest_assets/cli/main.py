@@ -135,13 +135,13 @@ def repair(context: typer.Context) -> None:
 @app.command()
 def explain(
     context: typer.Context,
-    customer: Annotated[int, typer.Argument(metavar="CUSTOMER", min=-(2**63), max=2**63 - 1)],
-    day: Annotated[datetime, typer.Argument(metavar="DAY", formats=DAY)],
+    customer: Annotated[str, typer.Argument(metavar="CUSTOMER")],
+    when: Annotated[str, typer.Argument(metavar="WHEN", help="A day, or a time in UTC, such as 2025-03-31T18:00:00.")],
 ) -> None:
-    """Show a customer's history for a day, with the file and line of each action."""
-    from ingest_assets.cli.explain import print_explanation
+    """Show a customer's history for a day or a time, with the file and line of each action."""
+    from ingest_assets.cli.explain import parse_when, print_explanation
 
-    print_explanation(_open(context), customer, day.date())
+    print_explanation(_open(context), customer, parse_when(when))
 
 
 @app.command()
@@ -186,10 +186,12 @@ def _change_file(home: Home, verb: str, path: str) -> None:
 def _catch_up(home: Home, selection: "Selection", change: tuple[str, str] | None = None) -> None:
     from ingest_assets.cli.run import bring_up_to_date
     from ingest_assets.cli.summary import print_summary
+    from ingest_assets.formats.expressions import DOESNT_COMPILE
 
     update = bring_up_to_date(home, selection, change)
     print_summary(update.plan, update.report)
-    raise typer.Exit(update.report.failed)
+    has_bad_expression = any(DOESNT_COMPILE in attempt.message for attempt in update.report.attempts)
+    raise typer.Exit(2 if has_bad_expression else update.report.failed)
 
 
 def main() -> None:

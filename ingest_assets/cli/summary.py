@@ -2,16 +2,18 @@
 
 from collections import Counter
 from datetime import date
+from typing import Any
 
 from ingest_assets.build.update import Report
 from ingest_assets.catalog.files import file_rows
 from ingest_assets.catalog.findings import all_findings
 from ingest_assets.cli.terminal import say, say_aside
 from ingest_assets.core import sql
-from ingest_assets.core.actions import ACTION_NAMES
 from ingest_assets.core.phrases import counted, listed, spans
+from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import connect
 from ingest_assets.events.clean_events import CLEAN_EVENTS, other_event_types
+from ingest_assets.events.id_keys import source_ids
 from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.history.extracts import ACTIONS
@@ -33,12 +35,14 @@ def print_summary(plan: Plan, report: Report) -> None:
 
     # Only what this run touched. `status` has the rest.
     findings = [
-        finding.message
+        finding
         for finding in (all_findings(plan) if statuses or days or tables else ())
         if not bad.keys() & set(finding.files)
-        and (statuses.keys() & set(finding.files) if finding.files else days.intersection(finding.days))
+        and (statuses.keys() & set(finding.files) if finding.files else not finding.days or days & set(finding.days))
     ]
-    warnings = [*report.warnings, *findings]
+    # First what concerns the training set as a whole, which a long list must not cut off.
+    findings.sort(key=lambda finding: bool(finding.files or finding.days))
+    warnings = [*report.warnings, *(finding.message for finding in findings)]
     if len(warnings) > MOST_WARNINGS:
         warnings[MOST_WARNINGS:] = [f"and {len(warnings) - MOST_WARNINGS:,} more; see `ingest-assets status`"]
     for line in warnings:
@@ -70,6 +74,8 @@ def _print_totals(plan: Plan) -> None:
         say(f"  {view:<{max(map(len, totals))}} {rows:>13,} row{'s' * (rows != 1)}")
     if skipped := sum(file.rows_skipped for file in file_rows(plan)):
         say(f"Left out: {counted(skipped, 'input row')}. The `files` and `rejects` views say why.")
+    if filtered := sum(file.typed.filtered for file in plan.loaded.files):
+        say(f"Filtered by `where`: {counted(filtered, 'input row')}.")
     print_other_event_types(plan)
     if plan.loaded.from_sessions and plan.loaded.events:
         why = (
@@ -77,14 +83,13 @@ def _print_totals(plan: Plan) -> None:
             if plan.settings.impressions_from == "auto"
             else "as impressions_from says"
         )
-        none = "" if plan[IMPRESSIONS].expected else " No event has a user_session, so there are none."
-        say(f"Impressions are derived from sessions, {why}.{none}")
+        say(f"Impressions are derived from sessions, {why}.")
 
 
 def print_other_event_types(plan: Plan) -> None:
     if others := other_event_types(plan):
         types = listed(f"{name} ({rows:,})" for name, rows in others.most_common())
-        say(f"Event types that are not actions: {types}. The `event_types` setting can map them.")
+        say(f"Event types that are not actions: {types}. `event_types` can map them, and `action_types` add them.")
 
 
 def _print_example(plan: Plan, day: date) -> None:
@@ -94,16 +99,20 @@ def _print_example(plan: Plan, day: date) -> None:
             f"from (from {sql.parquet(files)} limit 200) order by action_count desc, customer_id, ranking_id limit 1"
         )
         found = sql.records(connection, query) if files else []
-    for row in found:
-        count, padding = row["action_count"], len(row["actions"]) - row["action_count"]
-        shown = (f"{item['item_id']}{' (ordered)' * item['is_order']}" for item in row["impressions"])
-        history = zip(row["actions"][:count], row["action_types"], strict=False)
-        say("")
-        say(f"One enriched impression: on {day}, in ranking {row['ranking_id']}, customer {row['customer_id']}")
-        say(f"  was shown the items {listed(shown, SHOWN_ITEMS)}.")
-        say(f"  Their history holds {counted(count, 'action')} from before that day, newest first:")
-        say(
-            f"  {listed((f'{ACTION_NAMES[kind]} {item}' for item, kind in history), SHOWN_ITEMS) or 'none'}",
-            end="",
-        )
-        say(f", then {padding:,} zeros as padding." if padding else ".")
+        for row in found:
+            _print_ranking(plan, day, row, connection)
+
+
+def _print_ranking(plan: Plan, day: date, row: dict[str, Any], connection: Connection) -> None:
+    [customer] = source_ids(plan, "customer", [row["customer_id"]], connection).values()
+    items = source_ids(plan, "item", {*row["actions"], *(item["item_id"] for item in row["impressions"])}, connection)
+    count, padding = row["action_count"], len(row["actions"]) - row["action_count"]
+    shown = (f"{items[item['item_id']]}{' (ordered)' * item['is_order']}" for item in row["impressions"])
+    history = zip(row["actions"][:count], row["action_types"], strict=False)
+    actions = listed((f"{plan.settings.action_names[kind]} {items[item]}" for item, kind in history), SHOWN_ITEMS)
+    cutoff = "that day" if plan.settings.cutoff == "day" else "then"
+    say("")
+    say(f"One enriched impression: on {day}, in ranking {row['ranking_id']}, customer {customer}")
+    say(f"  was shown the items {listed(shown, SHOWN_ITEMS)}.")
+    say(f"  Their history holds {counted(count, 'action')} from before {cutoff}, newest first:")
+    say(f"  {actions or 'none'}" + (f", then {padding:,} zeros as padding." if padding else "."))

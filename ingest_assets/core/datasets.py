@@ -1,15 +1,18 @@
 """The keys of a `[datasets.NAME]` or `[tables.NAME]` section."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, field_validator
 
-from ingest_assets.core.actions import ACTION_TYPES
+from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.kinds import BUILT_IN_DATASETS, KINDS, Kind
 
+_FOR_EVENTS = ("columns", "event_types", "files", "format", "unnest", "where", "computed", "keep")
+_FOR_README_TABLES = ("types", "unique_key", "customer_column")
 TIME_WORDS = ("epoch_s", "epoch_ms", "epoch_us", "epoch_ns", "excel")
 
 
@@ -36,6 +39,18 @@ def _time_format(pattern: str) -> str:
     return pattern
 
 
+def _type_word(word: str) -> str:
+    if not duckdb_type(word):
+        raise ValueError(f"{word!r} is not a type; use one like 'integer', 'numeric' or 'string'")
+    return word
+
+
+def _kept_name(name: str) -> str:
+    if not name.strip() or name.startswith("_"):
+        raise ValueError("must be a column's name, which doesn't start with _")
+    return name
+
+
 def _plain_name(name: str) -> str:
     if not re.fullmatch(r"[^\W_][\w -]*", name):
         raise ValueError(f"{name!r} must start with a letter or digit, and hold only those, _, - and spaces")
@@ -44,6 +59,8 @@ def _plain_name(name: str) -> str:
 
 Zone = Annotated[str, AfterValidator(_zone)]
 PlainName = Annotated[str, AfterValidator(_plain_name)]
+Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+Expression = Annotated[str, Field(pattern=r"\S")]
 
 
 class Dataset(BaseModel, extra="forbid", frozen=True):
@@ -51,6 +68,14 @@ class Dataset(BaseModel, extra="forbid", frozen=True):
 
     kind: Kind | None = None
     path: str | None = None
+    files: Annotated[str, Field(min_length=1)] | None = None
+    format: str | None = None
+    unnest: Names = []
+    where: Expression | None = None
+    computed: dict[str, Expression] = {}
+    keep: dict[Annotated[str, AfterValidator(_kept_name)], Annotated[str, AfterValidator(_type_word)]] = {}
+    unique_key: Names = []
+    customer_column: str | None = None
     columns: dict[str, str] = {}
     event_types: dict[str, str] = {}
     types: dict[str, str] = {}
@@ -67,12 +92,22 @@ class Dataset(BaseModel, extra="forbid", frozen=True):
     on_change: Literal["replace", "append"] | None = None
     max_delay_hours: Annotated[float, Field(gt=0, le=1e6)] | None = None
 
+    @property
+    def reshapes(self) -> bool:
+        return bool(self.unnest or self.where or self.computed)
+
+    @property
+    def expressions(self) -> dict[str, str]:
+        """By their keys within the section."""
+        return ({"where": self.where} if self.where else {}) | {f"computed.{n}": e for n, e in self.computed.items()}
+
+    def delivered_name(self, name: str) -> str:
+        """What a file calls one of its kind's columns."""
+        return name if name in self.computed else self.columns.get(name, name)
+
     @field_validator("event_types")
     @classmethod
-    def _map_to_actions(cls, mapping: dict[str, str]) -> dict[str, str]:
-        for target in mapping.values():
-            if target not in ACTION_TYPES:
-                raise ValueError(f"{target!r} is not an action; use 'click', 'cart' or 'order'")
+    def _clean_words(cls, mapping: dict[str, str]) -> dict[str, str]:
         return {name.strip().lower(): target for name, target in mapping.items()}
 
     @field_validator("path")
@@ -91,13 +126,19 @@ class WarehouseTable(Dataset, frozen=True):
     refresh_days: int = Field(3, ge=0)
 
 
-def check_section(section: str, name: str, dataset: Dataset) -> None:
-    kind = dataset.kind or BUILT_IN_DATASETS.get(name)
+def check_section(section: str, name: str, dataset: Dataset, actions: Collection[str]) -> None:
+    """Raises ValueError for a key that doesn't suit the section's kind. `actions` are the event types that are."""
+    kind, place = dataset.kind or BUILT_IN_DATASETS.get(name), f"{section}.{name}"
     if kind is None:
-        if section == "tables" or dataset.columns or dataset.event_types:
-            raise ValueError(f"{section}.{name}.kind: is missing; use one of {', '.join(KINDS)}")
-    elif dataset.types:
-        raise ValueError(f"{section}.{name}.types: only a README table takes types")
-    elif unknown := set(dataset.columns) - set(KINDS[kind].columns):
-        known = ", ".join(KINDS[kind].columns)
-        raise ValueError(f"{section}.{name}.columns.{min(unknown)}: not a column of {kind}; use {known}")
+        if section == "tables" or any(getattr(dataset, key) for key in _FOR_EVENTS):
+            raise ValueError(f"{place}.kind: is missing; use one of {', '.join(KINDS)}")
+        return
+    if key := next((key for key in _FOR_README_TABLES if getattr(dataset, key)), None):
+        raise ValueError(f"{place}.{key}: only a README table takes {key}")
+    if unknown := set(dataset.columns) - set(KINDS[kind].columns):
+        raise ValueError(
+            f"{place}.columns.{min(unknown)}: not a column of {kind}; use {', '.join(KINDS[kind].columns)}"
+        )
+    if unknown := set(dataset.event_types.values()) - set(actions):
+        remedy = "use 'click', 'cart' or 'order', or add it to action_types"
+        raise ValueError(f"{place}.event_types: {min(unknown)!r} is not an action; {remedy}")

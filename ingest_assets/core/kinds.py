@@ -24,7 +24,7 @@ EVENT_COLUMNS = (
     "user_id",
     "user_session",
 )
-_RANKING_COLUMNS = ("dt", "ranking_id", "customer_id", "impressions", "item_id", "is_order", "position")
+_RANKING_COLUMNS = ("dt", "ranking_id", "customer_id", "impressions", "item_id", "is_order", "position", "shown_at")
 
 
 def _single_action(event_type: str, item: str, time: str, day: str) -> Columns:
@@ -44,7 +44,13 @@ KINDS: dict[Kind, Columns] = {
     "orders": _single_action("order", "config_id", "occurred_at", "order_date"),
     "impressions": Columns(
         {name: name for name in _RANKING_COLUMNS},
-        (("dt",), ("ranking_id",), ("customer_id",), ("impressions", "item_id"), ("impressions", "is_order")),
+        (
+            ("dt", "shown_at"),
+            ("ranking_id",),
+            ("customer_id",),
+            ("impressions", "item_id"),
+            ("impressions", "is_order"),
+        ),
     ),
 }
 

@@ -4,11 +4,13 @@ import re
 import unicodedata
 from datetime import date
 from functools import lru_cache
+from urllib.parse import unquote
 
 # Ends the path of a warehouse table's day. No data file in the inbox ends so.
 TABLE_ENDING = ".table"
 # Stands for the day of a warehouse table's rows that have none.
 UNDATED = "undated"
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def folder_of(path: str) -> str:
@@ -48,3 +50,18 @@ def table_day(path: str) -> tuple[str, str] | None:
     """The warehouse table and the day that a path stands for."""
     table, _, day = path.removesuffix(TABLE_ENDING).rpartition("/")
     return (table, day) if path.endswith(TABLE_ENDING) else None
+
+
+@lru_cache(maxsize=4096)
+def _folder_values(folder: str) -> tuple[tuple[str, str | None], ...]:
+    pairs = (part.partition("=") for part in folder.split("/"))
+    return tuple(
+        (unquote(key), None if value == _HIVE_NULL else unquote(value) or None)
+        for key, mark, value in pairs
+        if key and mark
+    )
+
+
+def folder_values(path: str) -> dict[str, str | None]:
+    """The columns that `key=value` folders give a file. Of two folders with one key, the inner wins."""
+    return dict(_folder_values(folder_of(path)))

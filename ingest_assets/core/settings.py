@@ -6,7 +6,7 @@ import re
 import tomllib
 from datetime import date, datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -19,11 +19,31 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
+from ingest_assets.core.actions import ACTION_NAMES, ACTION_TYPES
+from ingest_assets.core.column_types import duckdb_type
+from ingest_assets.core.columns import Column
 from ingest_assets.core.datasets import Dataset, PlainName, WarehouseTable, Zone, check_section
+from ingest_assets.core.kinds import BUILT_IN_DATASETS, EVENT_COLUMNS, KINDS
 from ingest_assets.errors import UsageError
 
 ENVIRONMENT_PREFIX = "INGEST_ASSETS_"
 OutputMode = Literal["append", "overwrite"]
+IdKind = Literal["integer", "text"]
+# The fields that a history can hold without `keep`, and their types in clean_events.
+_FIELDS = {
+    "action_time": "TIMESTAMP",
+    "category_id": "BIGINT",
+    "category_code": "VARCHAR",
+    "brand": "VARCHAR",
+    "price": "DOUBLE",
+}
+# The names that a kept column can't have, since its views or batches use them.
+_TAKEN_BY_DUCKDB = ("filename", "file_index", "file_row_number")
+_TAKEN_BY_EVENTS = (*EVENT_COLUMNS, "dataset", "dt", "action_time", *_TAKEN_BY_DUCKDB)
+_TAKEN_BY_RANKINGS = (
+    *KINDS["impressions"].columns,
+    *("actions", "action_types", "action_count", "logged_position", "is_sampled", "item_offsets", "action_offsets"),
+)
 
 
 class Settings(BaseSettings):
@@ -35,6 +55,13 @@ class Settings(BaseSettings):
     datasets: dict[str, Dataset] = {}
     tables: dict[PlainName, WarehouseTable] = {}
     outputs: dict[str, PlainName] = {}
+    customer_ids: IdKind = "integer"
+    item_ids: IdKind = "integer"
+    action_types: dict[str, Annotated[int, Field(ge=4, le=127, strict=True)]] = {}
+    session_gap_minutes: int | None = Field(None, ge=0, le=1440)
+    history_fields: list[str] = []
+    cutoff: Literal["day", "ranking"] = "day"
+    cutoff_delay_seconds: int = Field(0, ge=0, le=86_400)
     past_actions_count: int = Field(1000, ge=1, le=1_000_000)
     actions_lookback_days: int = Field(365, ge=1, le=36_500)
     actions_start_date: date | None = None
@@ -80,6 +107,14 @@ class Settings(BaseSettings):
             raise ValueError("must be a whole number")
         return value
 
+    @field_validator("action_types")
+    @classmethod
+    def _be_new_actions(cls, codes: dict[str, int]) -> dict[str, int]:
+        cleaned = {word.strip().lower(): code for word, code in codes.items()}
+        if built_in := cleaned.keys() & ACTION_TYPES.keys():
+            raise ValueError(f"{min(built_in)!r} is an action already")
+        return cleaned
+
     @field_validator("catalog_schema")
     @classmethod
     def _be_free(cls, schema: str) -> str:
@@ -110,8 +145,65 @@ class Settings(BaseSettings):
             raise ValueError(f"tables.{changing[0]}.on_change: a changed day always replaces its rows")
         for section, datasets in (("datasets", self.datasets), ("tables", self.tables)):
             for name, dataset in datasets.items():
-                check_section(section, name, dataset)
+                check_section(section, name, dataset, self.actions)
+        fields = {**_FIELDS, **{column.name: column.type for column in self.kept_columns(of_rankings=False)}}
+        self.kept_columns(of_rankings=True)
+        if unknown := set(self.history_fields) - set(fields):
+            raise ValueError(f"history_fields: {min(unknown)!r} is no field; use {', '.join(fields)}, or `keep` it")
+        if len(set(self.history_fields)) < len(self.history_fields):
+            raise ValueError("history_fields: names a field twice")
         return self
+
+    @property
+    def actions(self) -> dict[str, int]:
+        """The code of each event type that is an action."""
+        return ACTION_TYPES | self.action_types
+
+    @property
+    def action_names(self) -> dict[int, str]:
+        return {code: word for word, code in reversed(self.action_types.items())} | ACTION_NAMES
+
+    @property
+    def sections(self) -> dict[str, Dataset]:
+        return {**self.datasets, **self.tables}
+
+    def section_key(self, name: str) -> str:
+        return f"{'tables' if name in self.tables else 'datasets'}.{name}"
+
+    def kept_columns(self, of_rankings: bool) -> list[Column]:
+        """The `keep` columns of all the impressions datasets, or of all the others."""
+        columns: dict[str, Column] = {}
+        taken = _TAKEN_BY_RANKINGS if of_rankings else _TAKEN_BY_EVENTS
+        for name, section in sorted(self.sections.items()):
+            if ((section.kind or BUILT_IN_DATASETS.get(name)) == "impressions") == of_rankings:
+                for kept, word in section.keep.items():
+                    column, key = (
+                        Column(kept, str(duckdb_type(word)), "Kept by `keep`."),
+                        f"{self.section_key(name)}.keep",
+                    )
+                    if kept.lower() in taken or (of_rankings and kept.lower().startswith("history_")):
+                        raise ValueError(
+                            f"{key}.{kept}: a built-in column has that name; give it another in `computed`"
+                        )
+                    if columns.setdefault(kept.lower(), column) != column:
+                        raise ValueError(f"{key}.{kept}: is kept elsewhere with another type or spelling")
+        return list(columns.values())
+
+    @property
+    def fields(self) -> list[Column]:
+        """The history fields, with their types in clean_events."""
+        types = {**_FIELDS, **{column.name: column.type for column in self.kept_columns(of_rankings=False)}}
+        return [Column(name, types[name], "") for name in self.history_fields]
+
+    def typing_inputs(self, of_rankings: bool) -> list[object]:
+        """The top-level settings on which typed rows depend, beside day_time_zone."""
+        fields = [name for name in self.history_fields if name != "action_time"]
+        return [
+            self.customer_ids,
+            self.item_ids,
+            self.kept_columns(of_rankings),
+            self.cutoff if of_rankings else fields,
+        ]
 
     def output_name(self, view: str) -> str:
         return self.outputs.get(view, view)

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
-from ingest_assets.errors import first_line
+from ingest_assets.errors import IngestError, first_line
 
 Result = TypeVar("Result")
 # A unit is picklable, reads only published files, and writes only to a new staging folder, which it
@@ -44,14 +44,14 @@ def prepare(connection: Connection) -> Connection:
 
 
 def attempt(unit: Unit[Result], connection: Connection) -> Result | str:
-    """Runs a unit, or says why the machine couldn't, so that one day's failure spares the others."""
+    """Runs a unit, or says why it failed, so that one day's failure spares the others."""
     import duckdb
 
     try:
         return unit(connection)
     except duckdb.OutOfMemoryException as error:
         return f"{first_line(error)}; raise memory_limit, or lower threads"
-    except (OSError, MemoryError, duckdb.Error) as error:
+    except (IngestError, OSError, MemoryError, duckdb.Error) as error:
         return first_line(error)
 
 

@@ -1,39 +1,83 @@
 """Typing a landed file of events, clicks, carts or orders."""
 
+import re
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import Any
 
-from ingest_assets.core import sql
+from ingest_assets.core import ids, sql
 from ingest_assets.core.columns import name_key
 from ingest_assets.core.kinds import KINDS
+from ingest_assets.core.phrases import listed
 from ingest_assets.core.sql import Connection
 from ingest_assets.events.event_job import EventJob, Reading
+from ingest_assets.events.text_ids import Role, id_text, write_keys
 from ingest_assets.formats import rejects
 from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.values import PlainReader, Time, ValueReader
 from ingest_assets.storage.publishing import DAY_FILE, parts
 
+# The row numbers that pandas, R and Spark write. Each export numbers its rows anew, so they tell no rows apart.
+_INDEX = re.compile(r"__index_level_\d+__|Unnamed: \d+(\.\d+)?|level_0|\.\.\.1|__null_dask_index__")
+
 
 @dataclass(frozen=True)
 class ActionsJob(EventJob):
-    def summary_step(self) -> str:
-        return "events/summarise_events"
+    def summaries(self, connection: Connection, typed_rows: str) -> list[dict[str, Any]]:
+        fields = "".join(
+            f", {sql.identifier(name)}" for name in self.home.settings.history_fields if name != "action_time"
+        )
+        field_hash = f"hash(hash(event_time, event_type, product_id, user_id{fields}))" if fields else "0::ubigint"
+        sql.define(connection, typed_rows=f"select *, {field_hash} as _field_hash from ({typed_rows})")
+        return sql.records(connection, sql.statement("events/summarise_events"))
 
-    def write_days(self, connection: Connection, reader: ValueReader, staged: Path) -> str:
+    def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
         words = [cell for role, cell in self.cells.items() if role == "event_type"]
         plain = PlainReader(connection, "usable_rows", self.options, self.home.settings.day_time_zone, words)
         reading = self._reading(plain)
-        if plain.is_proven():
-            self._write_rows(connection, reading, staged, self._only_day(connection, plain))
-        else:
-            self._write_rows(connection, self._reading(reader), staged, None)
-        pieces = parts(staged)
+        only_day = self._only_day(connection, plain) if (is_plain := plain.is_proven()) else None
+        reading = reading if is_plain else self._reading(reader)
+        aliases = self.read_kept(reader, reading)
+        kept = {c.name: aliases.get(c.name, f"null::{c.type}") for c in self.home.settings.kept_columns(False)}
+        fields = "".join(f", {sql.identifier(name)} := {value}" for name, value in kept.items())
+        reading.columns["more_columns"] = f"struct_pack(_row := _row{fields})"
+        self._write_rows(connection, reading, staged, only_day)
+        warnings += self._warnings(connection, reader)
+
         # Rows without a day have a folder of their own. They are kept only as rejects.
-        for dayless in list(staged.glob("dt=[!0-9]*")):
-            moved = parts(dayless.rename(self.home.stage() / "dayless"))
-            pieces = [*parts(staged), *moved]
-        return f"select _line, _rejects from {sql.parquet(pieces)}"
+        dayless = [folder.rename(self.home.stage() / "dayless") for folder in list(staged.glob("dt=[!0-9]*"))]
+        for role in self.text_ids if parts(staged) else ():
+            self._write_keys(connection, reader, staged, role, has_dropped_rows=bool(dayless))
+        return f"select _line, _rejects from {sql.parquet(part for each in (staged, *dayless) for part in parts(each))}"
+
+    def _write_keys(
+        self, connection: Connection, reader: ValueReader, staged: Path, role: Role, has_dropped_rows: bool
+    ) -> None:
+        column = "user_id" if role == "customer" else "product_id"
+        cell = self.cells[column]
+        distinct = f"select distinct {cell.column} from usable_rows"
+        texts = f"select {id_text(reader, cell, self.options)} as source_id from ({distinct})"
+        if has_dropped_rows:
+            kept = f"select {column} from {sql.parquet(parts(staged))}"
+            texts = f"select * from ({texts}) where {ids.id_key_sql('source_id')} in ({kept})"
+        write_keys(connection, texts, staged, role)
+
+    def _warnings(self, connection: Connection, reader: ValueReader) -> list[str]:
+        absent = [name for name in self.options.keep if name not in self.kept_cells]
+        warnings = [f"has no column {listed(absent)}, which `keep` names, so that is NULL"] if absent else []
+        if (price := self.cells.get("price")) and price.type == "VARCHAR" and not self.options.decimal:
+            # The first few dotted prices nearly always settle it, which spares a scan of them all.
+            dotted = f"select {price.column} as text from usable_rows where contains(text, '.') limit 100"
+            [(are_doubtful,)] = sql.rows(
+                connection, rf"select bool_and(regexp_matches(text, '\.\d{{3}}\s*$')) from ({dotted})"
+            )
+            if are_doubtful and reader.assumes_point(price):
+                warnings.append(
+                    f"every dot in {price.name} has three digits after it, and was read as a decimal mark; "
+                    'set `decimal` = "." to confirm that, or "," if it marks thousands'
+                )
+        return warnings
 
     def _write_rows(self, connection: Connection, reading: Reading, staged: Path, only_day: date | None) -> None:
         # As enums, which DuckDB writes as text without looking at every row.
@@ -50,10 +94,10 @@ class ActionsJob(EventJob):
     def _only_day(self, connection: Connection, plain: PlainReader) -> date | None:
         """The day of all the rows, if they have one. Writing them is then quicker than splitting them."""
         cell = self.cells.get("event_time")
-        if not (cell and cell in plain.proofs and self.landed.first_line and self.landed.rows):
+        if not (cell and cell in plain.proofs and self.landed.rows):
             return None
         days = ", ".join(f"{end}(try_cast({cell.column} as timestamp))::date" for end in ("min", "max"))
-        [(first, last, rows)] = sql.rows(connection, f"select {days}, count({cell.column}) from landed_rows")
+        [(first, last, rows)] = sql.rows(connection, f"select {days}, count({cell.column}) from usable_rows")
         return first if first == last and rows == self.landed.rows else None
 
     def _reading(self, reader: ValueReader) -> Reading:
@@ -68,8 +112,8 @@ class ActionsJob(EventJob):
             "stated_day": f"({stated.day})::date",
             "stated_is_date": f"({stated.is_date})::boolean",
             "event_type": self._event_type(reader),
-            "product_id": reader.id(cells["product_id"]),
-            "user_id": reader.id(cells["user_id"]),
+            "product_id": self.read_id(reader, cells["product_id"], "item"),
+            "user_id": self.read_id(reader, cells["user_id"], "customer"),
             "category_id": reader.id(cells["category_id"]) if "category_id" in cells else "null::bigint",
             "price": reader.number(cells["price"]) if "price" in cells else "null::double",
             "other_values": self._other_values(reader),
@@ -104,6 +148,9 @@ class ActionsJob(EventJob):
     def _other_values(self, reader: ValueReader) -> str:
         """The columns that `clean_events` has no place for. They still tell one row from another."""
         placed = {position for role, position in self.positions.items() if role != "simple_id"}
+        placed |= {
+            at for at, name in enumerate(self.landed.columns) if _INDEX.fullmatch(name) or (not at and name == "index")
+        }
         keys = [name_key(name) for name in self.landed.columns]
         names = [
             key if keys.count(key) == 1 else name.lower() for key, name in zip(keys, self.landed.columns, strict=True)

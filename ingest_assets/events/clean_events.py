@@ -1,7 +1,7 @@
 """`clean_events`: each event once, under the watermark rules."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import partial
 from typing import Any, ClassVar
@@ -12,6 +12,7 @@ from ingest_assets.core.phrases import counted, listed, spans
 from ingest_assets.core.settings import Settings
 from ingest_assets.engines.engine import Unit
 from ingest_assets.events import cleaning
+from ingest_assets.events.id_keys import ID_KEYS
 from ingest_assets.events.overlap import contested_datasets
 from ingest_assets.events.raw_events import DATASET, EVENT, RAW_EVENTS
 from ingest_assets.landing.loaded import LoadedFile
@@ -53,19 +54,40 @@ def no_rows_behind_watermark(plan: Plan) -> list[Finding]:
     return findings
 
 
+@warning_check
+def rows_have_customers(plan: Plan) -> list[Finding]:
+    """No row is an anonymous visitor's. Those reach no history or ranking."""
+    datasets: dict[str, list[LoadedFile]] = defaultdict(list)
+    for file in plan.loaded.files:
+        datasets[file.typed.dataset].append(file)
+    findings = []
+    for dataset, files in sorted(datasets.items()):
+        if anonymous := sum(file.typed.anonymous for file in files):
+            rows = sum(file.typed.rows + file.typed.dropped for file in files)
+            message = f"{dataset}: {anonymous:,} of {rows:,} rows ({anonymous / rows:.1%}) have no customer"
+            paths = [file.path for file in files if file.typed.anonymous]
+            findings.append(
+                Finding(f"{message}, and are listed in `rejects`; `where` can leave them out", paths, rows=anonymous)
+            )
+    return findings
+
+
 class CleanEvents(DailyOutput):
     name = "clean_events"
     description = "One row per event: trimmed, typed, and loaded once however many files hold it."
     group = "events"
     blocking_check = BlockingCheck("rows_are_accounted_for", "Every raw row of a day is clean, repeated or held.")
-    warning_checks = (files_do_not_overlap, no_rows_behind_watermark)
+    warning_checks = (files_do_not_overlap, no_rows_behind_watermark, rows_have_customers)
     left_out: ClassVar = {"repeated": "in another file too", "held": "late and held"}
 
     def columns(self, settings: Settings) -> Sequence[Column]:
-        return (*EVENT, DATASET, DT)
+        return (*EVENT, DATASET, DT, *settings.kept_columns(of_rankings=False))
 
     def parents(self, settings: Settings) -> Sequence[Output[Any]]:
         return (RAW_EVENTS,)
+
+    def caches(self, settings: Settings) -> Sequence[Output[Any]]:
+        return (ID_KEYS,) if ID_KEYS.exists(settings) else ()
 
     def inputs(self, plan: Plan) -> dict[date, str]:
         def of_day(day: date) -> list[object]:
@@ -84,7 +106,7 @@ class CleanEvents(DailyOutput):
     def metadata(self, plan: Plan, day: date) -> dict[str, Any]:
         facts = plan[self].facts(day)
         late = {"late_rows": sum(facts["late"].values())} if "late" in facts else {}
-        others = {"other_event_types": facts["other_event_types"]} if facts.get("other_event_types") else {}
+        others = {"other_event_types": types} if (types := _not_actions(plan, facts)) else {}
         return late | super().metadata(plan, day) | others
 
 
@@ -114,8 +136,12 @@ def other_event_types(plan: Plan) -> Counter[str]:
     """The rows that are no actions because of their type."""
     rows: Counter[str] = Counter()
     for manifest in plan[CLEAN_EVENTS].all_current.values():
-        rows.update(manifest.facts.get("other_event_types", {}))
+        rows.update(_not_actions(plan, manifest.facts))
     return rows
+
+
+def _not_actions(plan: Plan, facts: Mapping[str, Any]) -> dict[str, int]:
+    return {name: n for name, n in facts.get("other_event_types", {}).items() if name not in plan.settings.action_types}
 
 
 def _with_deliveries(files: list[LoadedFile]) -> list[tuple[LoadedFile, int]]:

@@ -1,18 +1,28 @@
 """Typing a landed event file: one pass that cleans its values and splits its rows by day."""
 
+import re
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from ingest_assets.core import sql
-from ingest_assets.core.headers import find_columns
+from ingest_assets.core import ids, sql
+from ingest_assets.core.column_types import duckdb_type
+from ingest_assets.core.columns import name_key
+from ingest_assets.core.headers import find_columns, find_kept_columns
 from ingest_assets.core.kinds import Kind
-from ingest_assets.core.paths import UNDATED, folder_day, table_day
+from ingest_assets.core.paths import UNDATED, folder_day, folder_values, table_day
 from ingest_assets.core.sql import Connection
-from ingest_assets.errors import Refused
-from ingest_assets.formats import rejects
+from ingest_assets.events.kept_columns import read_kept
+from ingest_assets.events.refusals import NO_CUSTOMER, Cause, causes, refusal, text_id_advice
+from ingest_assets.events.text_ids import ROLES, Role, id_text, is_text, keys_file
+from ingest_assets.formats import format_of, rejects
+from ingest_assets.formats.expressions import references
 from ingest_assets.formats.rejects import Fault
+from ingest_assets.formats.reshaping import AS_DELIVERED, NO_ELEMENTS, RESHAPED, Reshaper
 from ingest_assets.formats.values import Cell, Time, ValueReader
 from ingest_assets.landing.records import DayRows, Typed
 from ingest_assets.landing.typing_job import TypingJob
@@ -33,57 +43,134 @@ class EventJob(TypingJob):
     kind: Kind
 
     @abstractmethod
-    def write_days(self, connection: Connection, reader: ValueReader, staged: Path) -> str:
-        """Writes a folder a day, and returns a query for all rows, with `_line` and `_rejects`."""
+    def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
+        """Writes a folder a day and the keys of text ids. Returns a query for all rows, with `_line` and `_rejects`."""
 
     @abstractmethod
-    def summary_step(self) -> str: ...
+    def summaries(self, connection: Connection, typed_rows: str) -> list[dict[str, Any]]:
+        """For each day its `dt`, the fields of DayRows, and the number of `unusable` rows."""
 
     def inputs(self) -> tuple[object, ...]:
-        return self.kind, self.folder_day, self.home.settings.day_time_zone
+        settings = self.home.settings
+        top_level = settings.typing_inputs(of_rankings=self.kind == "impressions")
+        return self.kind, self.folder_day, self.from_folders, settings.day_time_zone, top_level
 
     @property
     def folder_day(self) -> date | None:
         return folder_day(self.path)
 
     @property
+    def from_folders(self) -> dict[str, str | None]:
+        """A `dt=` folder gives the day by itself, so it is a column only for expressions."""
+        is_read = any(re.search(r"\bdt\b", text, re.IGNORECASE) for text in self.options.expressions.values())
+        return {k: v for k, v in folder_values(self.path).items() if k != "dt" or is_read or not self.folder_day}
+
+    @cached_property
     def positions(self) -> dict[str, int]:
         return find_columns(self.kind, self.options, self.landed.columns, self.folder_day is not None)
 
-    @property
+    @cached_property
     def cells(self) -> dict[str, Cell]:
         return {role: self.cell(position) for role, position in self.positions.items()}
 
+    @cached_property
+    def kept_cells(self) -> dict[str, Cell]:
+        return {name: self.cell(at) for name, at in find_kept_columns(self.options, self.landed.columns).items()}
+
+    @property
+    def text_ids(self) -> list[Role]:
+        return [role for role in ROLES if is_text(self.home.settings, role)]
+
     def write(self, connection: Connection, staged: Path) -> Typed:
-        self.define_rows(connection)
-        reader = ValueReader(connection, "usable_rows", self.options, self.home.settings.day_time_zone)
-        marked_rows = self.write_days(connection, reader, staged)
-        listed, dropped, summaries = 0, 0, []
-        if self.landed.rows:
-            listed, dropped = rejects.write_rejects(connection, marked_rows, staged, self.key)
+        if not (self.options.reshapes or self.from_folders):
+            return self._write_typed(connection, staged)
+        # Written elsewhere first, since DuckDB wants the folder of days empty.
+        scratch, section = self.home.stage(), self.home.settings.section_key(self.dataset)
+        reshaper = Reshaper(connection, self.options, section, may_lack_columns=self._is_json)
+        reshaped = reshaper.write(self.copy, self.landed, self.from_folders, scratch)
+        typed = replace(self, landed=reshaped.landed, reshaped_copy=scratch / RESHAPED)._write_typed(connection, staged)
+        for file in list(scratch.iterdir()):
+            file.rename(staged / file.name)
+        warnings = [*reshaped.warnings, *typed.warnings]
+        return typed.model_copy(
+            update={"filtered": reshaped.filtered, "reshaped": reshaped.landed, "warnings": warnings}
+        )
+
+    @property
+    def _is_json(self) -> bool:
+        return (format_of(self.path) or self.options.format) == "json"
+
+    def _write_typed(self, connection: Connection, staged: Path) -> Typed:
+        listed_rows, dropped, summaries, warnings = 0, 0, [], list[str]()
+        # Without rows, neither JSON nor an empty list shows which columns there are.
+        if self.landed.rows or not (self._is_json or self.options.unnest):
+            self.define_rows(connection)
+            reader = ValueReader(connection, "usable_rows", self.options, self.home.settings.day_time_zone)
+            marked_rows = self.write_days(connection, reader, staged, warnings)
+            if self.landed.rows:
+                listed_rows, dropped = rejects.write_rejects(connection, marked_rows, staged, self.key)
         if pieces := parts(staged):
-            sql.define(connection, typed_rows=sql.by_day(map(sql.exact, pieces)))
-            summaries = sql.records(connection, sql.statement(self.summary_step()))
-        unusable = dropped + sum(day["unusable"] for day in summaries)
-        # A warehouse table's rows without a day are landed together, apart from the rows that have one.
-        is_undated_part = table_day(self.path) == (self.dataset, UNDATED)
-        if 2 * unusable > self.landed.rows and not is_undated_part:
-            key_columns = [self.cells[role].name for role in ("user_id", "product_id") if role in self.cells]
-            condition = "dropped or list_contains($names::varchar[], column_name)"
-            raise Refused(
-                f"{unusable:,} of {self.landed.rows:,} rows have no usable time, customer or item "
-                f"({rejects.first_reject(connection, staged, condition, names=key_columns)}); export them again, "
-                "with ids as whole integers, or correct the dataset's settings"
-            )
+            summaries = self.summaries(connection, sql.by_day(map(sql.exact, pieces)))
+        found = causes(connection, staged)
+        anonymous = sum(cause.rows for cause in found if cause.reason == NO_CUSTOMER)
+        if found:
+            warnings += self._judge(dropped + sum(day["unusable"] for day in summaries), anonymous, found)
+        used = (
+            {*self.positions.values(), *find_kept_columns(self.options, self.landed.columns).values()}
+            if pieces
+            else None
+        )
         return Typed(
             key=self.key,
             dataset=self.dataset,
             kind=self.kind,
             rows=self.landed.rows - dropped,
             dropped=dropped,
-            rejects=listed,
+            rejects=listed_rows,
             days={day["dt"]: DayRows.model_validate(day) for day in summaries},
+            warnings=warnings,
+            anonymous=anonymous,
+            text_ids=[role for role in self.text_ids if (staged / keys_file(role)).exists()],
+            unused_columns=self._unused_columns(used) if used and self.kind == "impressions" else [],
         )
+
+    def _judge(self, unusable: int, anonymous: int, found: list[Cause]) -> list[str]:
+        """Refuses a file in which over half the rows are unusable, leaving anonymous ones and empty lists aside."""
+        empty = sum(cause.rows for cause in found if cause.reason == NO_ELEMENTS)
+        rows, bad = self.landed.rows - anonymous - empty, unusable - anonymous - empty
+        roles: dict[str, Role] = {
+            "user_id": "customer",
+            "customer_id": "customer",
+            "product_id": "item",
+            "item_id": "item",
+        }
+        id_columns = {cell.name: roles[name] for name, cell in self.cells.items() if name in roles}
+        # A warehouse table's rows without a day are landed together, apart from the rows that have one.
+        if (2 * bad > rows or (anonymous and not rows)) and table_day(self.path) != (self.dataset, UNDATED):
+            times = [cell.name for name, cell in self.cells.items() if name in ("event_time", "dt", "shown_at")]
+            raise refusal(unusable, self.landed.rows, found, id_columns, times)
+        return text_id_advice(rows, found, id_columns)
+
+    def _unused_columns(self, used: Collection[int]) -> list[str]:
+        read = {name_key(".".join(each)) for text in self.options.expressions.values() for each in references(text)}
+        names = (name for at, name in enumerate(self.landed.columns) if at not in used)
+        return [
+            name
+            for name in names
+            if name_key(name.removesuffix(AS_DELIVERED)) not in read and name not in self.from_folders
+        ]
+
+    def read_id(self, reader: ValueReader, cell: Cell, role: Role) -> str:
+        return ids.id_key_sql(id_text(reader, cell, self.options)) if role in self.text_ids else reader.id(cell)
+
+    def read_kept(self, reader: ValueReader, reading: Reading) -> dict[str, str]:
+        """Adds the kept columns that the file has to `reading`, and returns what they are called there."""
+        aliases = {name: f"kept_{index}" for index, name in enumerate(self.kept_cells)}
+        for name, cell in self.kept_cells.items():
+            value, faults = read_kept(reader, cell, str(duckdb_type(self.options.keep[name])), aliases[name])
+            reading.columns[aliases[name]] = value
+            reading.others.extend(faults)
+        return aliases
 
     def stated_day(self, reader: ValueReader) -> Time:
         """The date column's value, or the `dt=` folder's where the file gives none."""

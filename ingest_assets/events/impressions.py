@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ingest_assets.core import sql
-from ingest_assets.core.actions import ACTION_TYPES, ORDER
+from ingest_assets.core.actions import ORDER
 from ingest_assets.core.columns import CUSTOMER, DT, Column
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.settings import Settings
@@ -28,6 +28,10 @@ ROW_GROUPS = "row_group_size 8192"
 LONG_RANKING, ITEMS_AT_ONCE = 500, 1_000_000
 RANKING = (DT, Column("ranking_id", "VARCHAR", "The ranking, or the session that stands for one."), CUSTOMER)
 ITEMS = Column("impressions", "STRUCT(item_id BIGINT, is_order BOOLEAN)[]", "The items shown, in order.")
+SHOWN_AT = Column("shown_at", "TIMESTAMP", "When it was shown, in UTC, or when the session's first action was.")
+LOGGED_POSITION = Column("logged_position", "BIGINT", "The item's position as it was delivered.")
+# A column of the files alone: for each item its logged_position and kept columns, or NULL if none has any.
+DETAILS = "_details"
 
 
 class Impressions(DailyOutput):
@@ -38,10 +42,13 @@ class Impressions(DailyOutput):
     reads_landed_files = True
 
     def columns(self, settings: Settings) -> Sequence[Column]:
-        return (*RANKING, ITEMS)
+        return (*RANKING, ITEMS, SHOWN_AT)
 
     def parents(self, settings: Settings) -> Sequence[Output[Any]]:
         return (CLEAN_EVENTS,)
+
+    def caches(self, settings: Settings) -> Sequence[Output[Any]]:
+        return CLEAN_EVENTS.caches(settings)
 
     def needs(self, plan: Plan, key: date) -> Needs:
         return super().needs(plan, key) if plan.loaded.from_sessions else {}
@@ -53,11 +60,15 @@ class Impressions(DailyOutput):
         return None if plan.loaded.from_sessions else [f for f in plan.loaded.files if f.typed.kind == "impressions"]
 
     def inputs(self, plan: Plan) -> dict[date, str]:
+        settings = plan.settings
+        kept = settings.kept_columns(of_rankings=True)
         if plan.loaded.from_sessions:
-            contents = plan.once(action_contents).items()
-            return {d: text for d, text in contents if any(f.typed.days[d].has_sessions for f in self.files(plan, d))}
+            contents, rules = plan.once(action_contents), (settings.session_gap_minutes, sorted(settings.action_types))
+            return {day: fingerprint(contents[day], rules, kept) for day in days_with_sessions(plan)}
         return {
-            day: fingerprint([file.typed.key for file in files] if len(files) > 1 else files[0].typed.days[day].digest)
+            day: fingerprint(
+                [file.typed.key for file in files] if len(files) > 1 else files[0].typed.days[day].digest, kept
+            )
             for day, files in sorted(plan.loaded.rankings.items())
         }
 
@@ -70,22 +81,40 @@ class Impressions(DailyOutput):
 IMPRESSIONS = Impressions()
 
 
+def details_column(settings: Settings) -> Column:
+    columns = (LOGGED_POSITION, *settings.kept_columns(of_rankings=True))
+    return Column(DETAILS, f"STRUCT({', '.join(f'{sql.identifier(c.name)} {c.type}' for c in columns)})[]", "")
+
+
+def days_with_sessions(plan: Plan) -> list[date]:
+    """The days from whose events rankings can be derived."""
+    by_gap, events = plan.settings.session_gap_minutes is not None, plan.loaded.events
+    return [day for day in plan.loaded.event_days if by_gap or any(f.typed.days[day].has_sessions for f in events[day])]
+
+
 def from_files(home: Home, day: date, files: Sequence[LoadedFile], connection: Connection) -> Staged:
     """`files` are in order of arrival and path: the last to send a ranking gives it."""
     folder = home.stage()
     typed = [part for file in files for part in typed_parts(home, file, day)]
     keys = [file.typed.key for file in files]
     sql.define(connection, typed_rows=f"select * from {sql.parquet(typed)}")
-    resent = sql.write(connection, sql.statement("events/list_resent_rankings"), folder / REJECTS, sources=keys)
-    sql.define(connection, resent_rows=f"select * from {sql.parquet([folder / REJECTS])}")
+    connection.execute(
+        f"create temp table resent_rows as {sql.statement('events/list_resent_rankings')}", {"sources": keys}
+    )
     if max(file.typed.days[day].longest_ranking for file in files) <= LONG_RANKING:
         rows = sql.write(connection, sql.statement("events/keep_rankings"), folder / DAY_FILE, ROW_GROUPS)
     else:
         rows = _keep_in_slices(connection, sql.parquet(typed), folder / DAY_FILE)
     by_source = dict(sql.rows(connection, "select _source, count(*) from resent_rows group by all"))
-    if not resent:
-        (folder / REJECTS).unlink()
-    return Staged(folder, rows, {"resent": by_source} if resent else {})
+    if by_source:
+        sql.write(connection, "select * exclude (_line, _row) from resent_rows", folder / REJECTS)
+    return Staged(folder, rows, _labels(connection, folder) | ({"resent": by_source} if by_source else {}))
+
+
+def _labels(connection: Connection, folder: Path) -> dict[str, object]:
+    """How many rankings have an ordered item, and how many have both that and another."""
+    sql.define(connection, day_rankings=f"select * from {sql.parquet([folder / DAY_FILE])}")
+    return sql.records(connection, sql.statement("events/count_labels"))[0]
 
 
 def _keep_in_slices(connection: Connection, typed: str, target: Path) -> int:
@@ -110,12 +139,15 @@ def from_sessions(home: Home, day: date, connection: Connection) -> Staged:
     """Each customer's session with an action stands for a ranking."""
     folder = home.stage()
     sql.define(connection, day_events=f"select * from {sql.parquet(parts(CLEAN_EVENTS.partition(home, day)))}")
+    settings = home.settings
+    step = sql.statement("events/derive_rankings")
     rows = sql.write(
         connection,
-        sql.statement("events/derive_rankings"),
+        f"select *, null::{details_column(settings).type} as {DETAILS} from ({step})",
         folder / DAY_FILE,
         ROW_GROUPS,
-        actions=list(ACTION_TYPES),
-        orders=[name for name, action_type in ACTION_TYPES.items() if action_type == ORDER],
+        actions=list(settings.actions),
+        orders=[name for name, action_type in settings.actions.items() if action_type == ORDER],
+        gap=settings.session_gap_minutes,
     )
-    return Staged(folder, rows)
+    return Staged(folder, rows, _labels(connection, folder))

@@ -1,54 +1,52 @@
 """Typing a landed impressions file, in either layout, into one row a ranking."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ingest_assets.core import sql
+from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.events.event_job import EventJob, Reading
 from ingest_assets.events.impressions import ITEMS_AT_ONCE, LONG_RANKING
+from ingest_assets.events.text_ids import Role, id_text, write_keys
 from ingest_assets.formats import rejects
 from ingest_assets.formats.landed import landed_rows
+from ingest_assets.formats.lists import as_json
 from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.values import Cell, ValueReader
+from ingest_assets.formats.values.reader import Time
 
 MOST_ITEMS = 10_000
-# How Python and NumPy print what JSON spells otherwise.
-_PYTHON_SPELLINGS = {
-    "'": '"',
-    r"\b(?:np\.)?True_?\b": "true",
-    r"\b(?:np\.)?False_?\b": "false",
-    r"\bNone\b": "null",
-    r"np\.u?int\d+\((-?\d+)\)": r"\1",
-    r"\}\s+\{": "},{",
-}
 
 
 @dataclass(frozen=True)
 class RankingsJob(EventJob):
-    def summary_step(self) -> str:
-        return "events/summarise_rankings"
+    def summaries(self, connection: Connection, typed_rows: str) -> list[dict[str, Any]]:
+        sql.define(connection, typed_rows=typed_rows)
+        return sql.records(connection, sql.statement("events/summarise_rankings"))
 
-    def write_days(self, connection: Connection, reader: ValueReader, staged: Path) -> str:
+    def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
         is_listed = "impressions" in self.cells
-        reading = self._keys(reader)
-        (self._add_list if is_listed else self._add_item)(reader, reading)
+        reading = self._keys(reader, warnings)
+        (self._add_list if is_listed else self._add_item)(reader, reading, self.read_kept(reader, reading))
         self.define_cells(connection, reading)
         step = sql.statement("events/type_listed_rankings" if is_listed else "events/type_item_rankings")
         scratch, pieces = self.home.stage(), []
         for index in (self._slices_of_lists if is_listed else self._slices_of_items)(connection, scratch):
             pieces.append(scratch / f"rankings_{index}.parquet")
             sql.write(connection, step, pieces[-1], source=self.key)
-            whole = f"select * exclude (_rejects) from {sql.parquet(pieces[-1:])} where _rejects is null"
-            sql.write(
-                connection,
-                whole,
-                staged,
-                f"partition_by (dt), overwrite_or_ignore, filename_pattern 'data_{index}_{{i}}'",
-            )
+            internal = "_rejects, is_dropped, customer_text, item_texts"
+            whole = f"select * exclude ({internal}) from {sql.parquet(pieces[-1:])} where not is_dropped"
+            options = f"partition_by (dt), overwrite_or_ignore, filename_pattern 'data_{index}_{{i}}'"
+            sql.write(connection, whole, staged, options)
         stored = sql.parquet(pieces)
+        for role in self.text_ids:
+            text = "customer_text" if role == "customer" else "unnest(item_texts)"
+            write_keys(connection, f"select {text} as source_id from {stored} where not is_dropped", staged, role)
         return f"select unnest(_lines) as _line, unnest(_rejects) as _rejects from {stored} where _rejects is not null"
 
     def _slices_of_lists(self, connection: Connection, scratch: Path) -> Iterator[int]:
@@ -64,19 +62,21 @@ class RankingsJob(EventJob):
         import pyarrow.parquet as pq
 
         with pq.ParquetFile(self.copy, buffer_size=1 << 20, pre_buffer=False) as copy:
-            landed, piece = self.landed, scratch / "slice.parquet"
+            before = 0
             for index, batch in enumerate(copy.iter_batches(max(ITEMS_AT_ONCE // longest, 1), use_threads=False)):
-                with pq.ParquetWriter(piece := piece.with_stem(f"slice_{index}"), batch.schema) as writer:
+                with pq.ParquetWriter(piece := scratch / f"slice_{index}.parquet", batch.schema) as writer:
                     writer.write_batch(batch)
-                sql.define(connection, landed_rows=landed_rows([piece], landed, internals=True))
+                moved = "_row" if self.landed.first_line is None else "_line"
+                rows = landed_rows([piece], self.landed, internals=True)
+                sql.define(connection, landed_rows=f"select * replace ({moved} + {before} as {moved}) from ({rows})")
                 yield index
                 piece.unlink()
-                if landed.first_line is not None:
-                    landed = landed.model_copy(update={"first_line": landed.first_line + len(batch)})
+                before += len(batch)
 
     def _slices_of_items(self, connection: Connection, scratch: Path) -> Iterator[int]:
         """Points `read_cells` at the rows of some of the rankings in turn."""
-        kept = "dt, ranking_id, customer_id, item_id, is_order, item_position, _line, _rejects"
+        kept = "dt, ranking_id, customer_id, customer_text, shown_at, item_id, item_text, is_order, details"
+        kept += ", item_position, _line, _row, _rejects"
         sql.write(connection, f"select {kept} from read_cells", scratch / "items.parquet", sql.FEW_DICTIONARIES)
         items, key = sql.parquet([scratch / "items.parquet"]), "dt, ranking_id, customer_id"
         sizes = f"select min(_line) as _line, count(*) as items from {items}"
@@ -89,54 +89,113 @@ class RankingsJob(EventJob):
             sql.define(connection, read_cells=f"select * from {items} where {in_slice}")
             yield index
 
-    def _keys(self, reader: ValueReader) -> Reading:
-        cells = self.cells
-        ranking = cells["ranking_id"]
+    def _keys(self, reader: ValueReader, warnings: list[str]) -> Reading:
+        cells, shown = self.cells, self._shown_at(reader, warnings)
+        ranking, day, clock = cells["ranking_id"], self.stated_day(reader).day, cells.get("dt") or cells.get("shown_at")
+        if shown:
+            is_stated = reader.is_present(cells["dt"]) if "dt" in cells else "false"
+            day = f"case when {is_stated} then {day} else coalesce({day}, {shown.day}) end"
         columns = {
-            "dt": self.stated_day(reader).day,
+            "dt": day,
+            "shown_at": f"({shown.instant if shown else 'null'})::timestamp",
             "ranking_id": reader.text(ranking),
-            "customer_id": reader.id(cells["customer_id"]),
+            "customer_id": self.read_id(reader, cells["customer_id"], "customer"),
+            "customer_text": self._text_of(reader, cells["customer_id"], "customer"),
         }
-        dropping = [rejects.missing(reader, cells["dt"], "dt", "date", "date")] if "dt" in cells else []
+        dropping = [rejects.missing(reader, clock, "dt", "date", "date")] if clock else []
         dropping += [
             Fault("ranking_id is null", "'no ranking_id'", sql.literal(ranking.name), ranking.column),
             rejects.missing(reader, cells["customer_id"], "customer_id", "integer", "customer"),
         ]
-        return Reading(columns, dropping, [])
+        return Reading(
+            columns, dropping, [rejects.unreadable(reader, cells["shown_at"], "shown_at", "time")] if shown else []
+        )
 
-    def _add_item(self, reader: ValueReader, reading: Reading) -> None:
+    def _shown_at(self, reader: ValueReader, warnings: list[str]) -> Time | None:
+        """A file that has its days is not refused for this column, unless histories depend on it."""
+        try:
+            return reader.time(self.cells["shown_at"]) if "shown_at" in self.cells else None
+        except Refused as doubt:
+            if self.home.settings.cutoff == "ranking" or not ("dt" in self.cells or self.folder_day):
+                raise
+            warnings.append(f"shown_at is NULL, since {doubt}")
+            return None
+
+    def _text_of(self, reader: ValueReader, cell: Cell, role: Role) -> str:
+        return id_text(reader, cell, self.options) if role in self.text_ids else "null::varchar"
+
+    def _details(self, position: str, kept: Mapping[str, str]) -> str:
+        """SQL for what is stored of an item beside its id and label."""
+        columns = self.home.settings.kept_columns(of_rankings=True)
+        values = "".join(f", {sql.identifier(c.name)} := ({kept.get(c.name, 'null')})::{c.type}" for c in columns)
+        return f"struct_pack(logged_position := ({position})::bigint{values})"
+
+    def _add_item(self, reader: ValueReader, reading: Reading, kept: Mapping[str, str]) -> None:
         cells = self.cells
-        reading.columns["item_id"] = reader.id(cells["item_id"])
+        reading.columns["item_id"] = self.read_id(reader, cells["item_id"], "item")
+        reading.columns["item_text"] = self._text_of(reader, cells["item_id"], "item")
         reading.columns["is_order"] = reader.boolean(cells["is_order"])
-        reading.columns["item_position"] = reader.id(cells["position"]) if "position" in cells else "0"
+        reading.columns["item_position"] = reader.id(cells["position"]) if "position" in cells else "null::bigint"
+        reading.columns["details"] = self._details("item_position", kept)
         reading.dropping.append(rejects.missing(reader, cells["item_id"], "item_id", "integer", "item"))
         reading.dropping.append(rejects.missing(reader, cells["is_order"], "is_order", "boolean", "is_order"))
         if "position" in cells:
             reading.dropping.append(rejects.unreadable(reader, cells["position"], "item_position", "integer"))
 
-    def _add_list(self, reader: ValueReader, reading: Reading) -> None:
-        cell = self.cells["impressions"]
-        text = reader.text(cell) if cell.type == "VARCHAR" else f"to_json({cell.column})::varchar"
-        respelled = "list_text"
-        for pattern, replacement in _PYTHON_SPELLINGS.items():
-            respelled = f"regexp_replace({respelled}, {sql.literal(pattern)}, {sql.literal(replacement)}, 'g')"
-        as_json = f"case when json_valid(list_text) then list_text::json else try_cast({respelled} as json) end"
-        item_id = reader.id(Cell("item.item_id", "VARCHAR", "item_id"))
-        is_order = reader.boolean(Cell("item.is_order", "VARCHAR", "is_order"))
-        # A JSON number with a fraction has been through a float, which is exact only up to 15 digits.
-        exact_id = rf"case when not regexp_matches(item.item_id, '\d{{16}}\.') then {item_id} end"
-        reading.columns["list_text"] = text
-        reading.columns["impressions"] = (
-            f"""list_transform(from_json({as_json}, '[{{"item_id": "varchar", "is_order": "varchar"}}]'), """
-            f"lambda item: {{'item_id': {exact_id}, 'is_order': {is_order}}})"
+    def _add_list(self, reader: ValueReader, reading: Reading, kept: Mapping[str, str]) -> None:
+        """`position`, and a kept column that the file lacks, may be fields of the items."""
+        cell, in_items = self.cells["impressions"], [name for name in self.options.keep if name not in kept]
+        fields = {
+            name: Cell(f"item.{sql.identifier(name)}", "VARCHAR", name)
+            for name in ("item_id", "is_order", "position", *in_items)
+        }
+        shape = sql.literal(json.dumps([dict.fromkeys(fields, "varchar")]))
+        item_id = self.read_id(reader, fields["item_id"], "item")
+        if "item" not in self.text_ids:
+            # A JSON number with a fraction has been through a float, which is exact only up to 15 digits.
+            item_id = rf"case when not regexp_matches(item.item_id, '\d{{16}}\.') then {item_id} end"
+        values = {
+            name: _item_value(reader, fields[name], str(duckdb_type(self.options.keep[name]))) for name in in_items
+        }
+        details = self._details(reader.id(fields["position"]), {**kept, **values})
+        has_details = "true" if self.options.keep else "contains(list_text, 'position')"
+
+        def of_each(value: str) -> str:
+            return f"list_transform(listed_items, lambda item: {value})"
+
+        reading.columns.update(
+            list_text=reader.text(cell) if cell.type == "VARCHAR" else f"to_json({cell.column})::varchar",
+            listed_items=f"from_json({as_json('list_text')}, {shape})",
+            impressions=of_each(f"{{'item_id': {item_id}, 'is_order': {reader.boolean(fields['is_order'])}}}"),
+            item_texts=of_each(self._text_of(reader, fields["item_id"], "item"))
+            if "item" in self.text_ids
+            else "null::varchar[]",
+            details=f"case when {has_details} then {of_each(details)} end",
         )
         name = sql.literal(cell.name)
         for condition, reason in (
             ("impressions is null", "not a JSON list of items"),
-            (_any_item_lacks("item_id"), "an item has no integer item_id"),
+            (
+                _any_item_lacks("item_id"),
+                "an item has no item_id" if "item" in self.text_ids else "an item has no integer item_id",
+            ),
             (_any_item_lacks("is_order"), "an item has no true or false is_order"),
         ):
             reading.dropping.append(Fault(condition, sql.literal(reason), name, "list_text"))
+        for key, value in values.items():
+            is_bad = of_each(f"{value} is null and {reader.is_present(fields[key])}")
+            reason = sql.literal(f"an item's {key} is not of its type in `keep`")
+            reading.others.append(Fault(f"list_bool_or({is_bad})", reason, name, "list_text"))
+
+
+def _item_value(reader: ValueReader, cell: Cell, type: str) -> str:
+    """A program wrote the list, so its values have one spelling."""
+    readers = {"BIGINT": reader.id, "BOOLEAN": reader.boolean, "VARCHAR": reader.text}
+    return (
+        readers[type](cell)
+        if type in readers
+        else f"try_cast({cell.column} as {'timestamptz' if type == 'TIMESTAMP' else type})"
+    )
 
 
 def _longest_ranking(connection: Connection) -> int:

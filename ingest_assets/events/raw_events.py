@@ -11,13 +11,14 @@ from typing import Any
 from ingest_assets.core import sql
 from ingest_assets.core.columns import DT, LINE, PATH, Column
 from ingest_assets.core.fingerprints import fingerprint
-from ingest_assets.core.headers import find_columns
+from ingest_assets.core.headers import positions_found
 from ingest_assets.core.kinds import EVENT_COLUMNS
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import Unit
 from ingest_assets.events.cleaning import typed_parts
 from ingest_assets.formats.landed import landed_rows
+from ingest_assets.formats.reshaping import FILTERED, RESHAPED
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.landing.routes import Router
 from ingest_assets.planning.checks import Finding, warning_check
@@ -74,7 +75,7 @@ class RawEvents(DailyOutput):
             *(Column(column.name, "VARCHAR", "As delivered.") for column in EVENT),
             Column("other_columns", "MAP(VARCHAR, VARCHAR)", "The file's remaining columns, as delivered."),
             DATASET,
-            DT._replace(description="The day, or NULL if the row was dropped."),
+            DT._replace(description="The day, or NULL if the row was dropped or filtered."),
             PATH._replace(name="_file"),
             LINE._replace(name="_line"),
         )
@@ -91,33 +92,37 @@ class RawEvents(DailyOutput):
     def rows_without_a_day(self, plan: Plan) -> int:
         files = self.direct_files(plan)
         in_days = sum(day.rows for file in files for day in plan.loaded.in_range(file).values())
-        return sum(file.version.landed.rows for file in files) - in_days
+        return sum(file.typed.rows + file.typed.dropped + file.typed.filtered for file in files) - in_days
 
     def metadata(self, plan: Plan, day: date) -> dict[str, Any]:
         return {"files": len(self.files(plan, day))}
 
-    def view(self, plan: Plan) -> str:
+    def view(self, plan: Plan, *internal: Column) -> str:
         """Reads the landed copies themselves, and takes each row's day from the typed rows."""
         home, present = plan.home, set(names_in(plan.home.landed))
         files = [file for file in self.direct_files(plan) if file.version.copy_name in present]
-        files = [file for file in files if (home.typed / file.typed.key).exists()]
+        files = [
+            file
+            for file in files
+            if file.has_rows and not file.version.failure and (home.typed / file.typed.key).exists()
+        ]
         if not files:
             return sql.no_rows(self.columns(plan.settings))
         layouts: dict[tuple[object, ...], list[LoadedFile]] = defaultdict(list)
         for file in files:
-            landed = file.version.landed
+            landed = file.typed.reshaped or file.version.landed
             layouts[file.typed.dataset, *landed.columns, *landed.types, *landed.packed, landed.first_line].append(file)
         copies, typed = through_pins(home, home.landed), through_pins(home, home.typed)
-        delivered = " union all ".join(_delivered_rows(plan, copies, group) for group in layouts.values())
+        delivered = " union all ".join(_delivered_rows(plan, copies, typed, group) for group in layouts.values())
         mixed = [typed / file.typed.key for file in files if file.typed.days and not file.only_day]
         days = lines_by_day("_line", [f"{sql.exact(folder)}/dt=*/*.parquet" for folder in mixed])
         return f"""
             select * from (
                 select {", ".join(EVENT_COLUMNS)}, other_columns, files.dataset,
-                    coalesce(files.only_day, days.dt) as dt, files.path as _file, _line
+                    if(is_filtered, null, coalesce(files.only_day, days.dt)) as dt, files.path as _file, _line
                 from ({delivered}) as delivered
                 inner join {LOADED_FILES} as files using (_source)
-                left join ({days}) as days using (_source, _line)
+                left join ({days}) as days using (_source, _line, _row)
             ) where dt is null or not list_contains({sql.literals(plan[self].stale)}::date[], dt)
         """
 
@@ -129,8 +134,9 @@ class RawEvents(DailyOutput):
         lines = [line for (line,) in sql.rows(connection, f"select _line from {typed} limit {most}")]
         labels = f"{sql.literal(file.typed.dataset)} as dataset, date '{day}' as dt, {sql.literal(file.path)} as _file"
         # Nothing else stops the scan before the end of the file.
-        start = f"{_delivered_rows(plan, plan.home.landed, [file])} limit {max(lines)}"
-        return f"select *, {labels} from ({start}) where _line in {lines}"
+        delivered = _delivered_rows(plan, plan.home.landed, plan.home.typed, [file])
+        start = delivered if file.typed.reshaped else f"{delivered} limit {max(lines) + most}"
+        return f"select *, {labels} from ({start}) where _line in {lines} and not is_filtered"
 
 
 RAW_EVENTS = RawEvents()
@@ -138,7 +144,7 @@ RAW_EVENTS = RawEvents()
 
 def count_day(home: Home, day: date, files: Sequence[LoadedFile], connection: Connection) -> Staged:
     """A day's rows are those of the landed copies that aren't dropped or on another day."""
-    copies = [(home.landed / file.version.copy_name, file.version.landed.rows) for file in files]
+    copies = [(_copies(home.landed, home.typed, file)[0], file.typed.rows + file.typed.dropped) for file in files]
     # A lost copy is reported for itself, and must not hold up the other files of its day.
     landed = sql.count(connection, [copy for copy, _ in copies if copy.exists()])
     landed += sum(rows for copy, rows in copies if not copy.exists())
@@ -151,22 +157,30 @@ def count_day(home: Home, day: date, files: Sequence[LoadedFile], connection: Co
 def lines_by_day(line: str, patterns: list[str]) -> str:
     """A query for the `_source`, `_line` and `dt` of the typed rows in these files."""
     if not patterns:
-        return "select '' as _source, 0::bigint as _line, null::date as dt where false"
-    return f"select _source, {line} as _line, dt from ({sql.by_day(patterns)})"
+        return "select '' as _source, 0::bigint as _line, 0::bigint as _row, null::date as dt where false"
+    return f"select _source, {line} as _line, _row, dt from ({sql.by_day(patterns)})"
 
 
-def _delivered_rows(plan: Plan, folder: Path, files: list[LoadedFile]) -> str:
-    """The landed rows of files that have one dataset and one header."""
+def _copies(landed: Path, typed: Path, file: LoadedFile) -> list[Path]:
+    """Where a file's rows are as typing read them, and then those that `where` left out."""
+    if not file.typed.reshaped:
+        return [landed / file.version.copy_name]
+    return [typed / file.typed.key / name for name in (RESHAPED, *([FILTERED] if file.typed.filtered else []))]
+
+
+def _delivered_rows(plan: Plan, landed_folder: Path, typed_folder: Path, files: list[LoadedFile]) -> str:
+    """The rows of files that have one dataset and one header."""
     router = Router(plan.settings, {})
-    dataset, landed = files[0].typed.dataset, files[0].version.landed
-    positions = find_columns(router.kind(dataset), router.datasets[dataset], landed.columns, True)
+    dataset, landed = files[0].typed.dataset, files[0].typed.reshaped or files[0].version.landed
+    positions = positions_found(router.kind(dataset), router.datasets[dataset], landed.columns)
     placed = [f"{f'c{positions[name]}' if name in positions else 'null'}::varchar as {name}" for name in EVENT_COLUMNS]
     others = sorted(set(range(len(landed.columns))) - {positions.get(name) for name in EVENT_COLUMNS})
     names = sql.literals(landed.columns[i] for i in others)
     values = ", ".join(f"c{i}::varchar" for i in others)
-    keys = sql.literals(file.typed.key for file in files)
-    copies = [folder / file.version.copy_name for file in files]
+    copies = [(copy, file.typed.key) for file in files for copy in _copies(landed_folder, typed_folder, file)]
+    keys, are_filtered = sql.literals(key for _, key in copies), [copy.name == FILTERED for copy, _ in copies]
     return (
         f"select {', '.join(placed)}, map({names}::varchar[], [{values}]::varchar[]) as other_columns, "
-        f"{keys}[_copy::bigint + 1] as _source, _line from ({landed_rows(copies, landed)})"
+        f"{keys}[_copy::bigint + 1] as _source, {are_filtered}[_copy::bigint + 1] as is_filtered, _line, _row "
+        f"from ({landed_rows([copy for copy, _ in copies], landed, internals=True)})"
     )

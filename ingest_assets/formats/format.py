@@ -16,7 +16,7 @@ Expected = Sequence[Collection[str]]
 class Format(Protocol):
     """A scan needs only `endings`, so a format imports DuckDB and PyArrow inside its methods."""
 
-    endings: tuple[str, ...]  # of its files' names, in lower case
+    endings: tuple[str, ...]  # of its files' names, in lower case; text may also end in .gz or .zst
     is_text: bool  # text is looked for in csv_data_location, and the rest in input_base_path
 
     def header(self, file: Delivered, options: Dataset, expected: Expected) -> list[str]:

@@ -60,11 +60,3 @@ def write_rejects(connection: Connection, marked_rows: str, folder: Path, key: s
         file.unlink()
         return 0, 0
     return count, sql.rows(connection, f"select count(*) from {sql.parquet([file])} where dropped")[0][0]
-
-
-def first_reject(connection: Connection, folder: Path, condition: str, **parameters: object) -> str:
-    """An example for a message."""
-    query = f"select line, column_name, value, reason from {sql.parquet([folder / REJECTS])} where {condition}"
-    line, column, value, reason = sql.rows(connection, f"{query} order by all limit 1", **parameters)[0]
-    where = f"line {line}, {column} {(value or '')[:40]!r}" if column else f"line {line}"
-    return f"{where}: {reason}"

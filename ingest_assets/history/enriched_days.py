@@ -1,7 +1,7 @@
 """Staging days of `enriched_impressions`: cutting them into units of work, and checking what those wrote."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import partial
 
@@ -13,11 +13,10 @@ from ingest_assets.engines.engine import Engine, attempt, side_by_side
 from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.history import enrichment, verification
 from ingest_assets.history.enrichment import CustomerRange, Part
-from ingest_assets.history.extracts import ACTIONS
 from ingest_assets.history.kernel import Ints
 from ingest_assets.history.lookback import lookback
-from ingest_assets.history.rollups import BYTES_FOR_A_RANGE, ROLLUPS, finished_months
-from ingest_assets.history.segments import DaySegment, MonthSegment, Segment
+from ingest_assets.history.reach import Calendar, Reach, segments_for
+from ingest_assets.history.rollups import BYTES_FOR_A_RANGE
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.publishing import Staged, parts
 
@@ -36,11 +35,17 @@ def enrich(plan: Plan, engine: Engine, days: Sequence[date]) -> Iterator[tuple[d
 
 def _enrich_together(plan: Plan, engine: Engine, days: list[date], progress: Progress) -> dict[date, Staged | str]:
     home = plan.home
-    segments = segments_for(plan, days)
-    customers = {day: enrichment.ranking_customers(home, day) for day in days}
-    longest = max(plan.settings.past_actions_count, *(enrichment.items_per_ranking(home, day) for day in days))
+    calendar, customers, reaches = Calendar.of(plan), {}, set[Reach]()
+    for day in days:
+        customers[day], cutoffs = enrichment.customers_and_cutoffs(home, day)
+        reaches.update(calendar.reaches(day, cutoffs)[0])
+    segments = segments_for(plan, reaches)
+    cells = plan.settings.past_actions_count * (2 + len(plan.settings.history_fields)) // 2
+    longest = max(cells, *(enrichment.items_per_ranking(home, day) for day in days))
     ranges = enrichment.split(customers, longest)
-    units = [partial(attempt, partial(enrichment.enrich_range, CustomerRange(home, r, segments))) for r in ranges]
+    units = [
+        partial(attempt, partial(enrichment.enrich_range, CustomerRange(home, r, calendar, segments))) for r in ranges
+    ]
 
     written: dict[date, list[Part]] = defaultdict(list)
     errors: dict[date, str] = {}
@@ -71,28 +76,6 @@ def _enrich_together(plan: Plan, engine: Engine, days: list[date], progress: Pro
         facts = {**_spread(lengths), "customers_checked": len(sampled[day])}
         results[day] = Staged(folder, count, facts, violations.get(day, miscount))
     return results
-
-
-def segments_for(plan: Plan, days: Iterable[date]) -> list[tuple[Segment, frozenset[date]]]:
-    """Covers each day's lookback with whole months where it can, and single days at the two ends."""
-    home = plan.home
-    months = {month: days for month, days in plan.once(finished_months).items() if plan[ROLLUPS].current(month)}
-    reached_by: dict[tuple[date, str], set[date]] = defaultdict(set)
-    for day in days:
-        left = set(lookback(plan, day))
-        for month, month_days in months.items():
-            if left.issuperset(month_days):
-                left.difference_update(month_days)
-                reached_by[month_days[-1], month].add(day)
-        for single in left:
-            reached_by[single, ""].add(day)
-    return [
-        (
-            MonthSegment(ROLLUPS.partition(home, month)) if month else DaySegment(ACTIONS.partition(home, last)),
-            frozenset(by),
-        )
-        for (last, month), by in sorted(reached_by.items(), reverse=True)
-    ]
 
 
 def _spread(lengths: Ints) -> dict[str, object]:

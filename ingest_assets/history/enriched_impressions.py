@@ -9,17 +9,19 @@ from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.phrases import spans
 from ingest_assets.core.settings import Settings
 from ingest_assets.engines.engine import Engine
-from ingest_assets.events.impressions import IMPRESSIONS, ITEMS, RANKING
+from ingest_assets.events.impressions import IMPRESSIONS, ITEMS, RANKING, SHOWN_AT
 from ingest_assets.history.extracts import ACTIONS
+from ingest_assets.history.fields import history_fields
 from ingest_assets.history.lookback import lookback, lookback_start, skipped_days
 from ingest_assets.history.rollups import ROLLUPS
+from ingest_assets.history.usability import training_set_is_usable
 from ingest_assets.planning.checks import BlockingCheck, Finding, warning_check
 from ingest_assets.planning.output import DailyOutput, Needs, Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.publishing import Staged
 
 HISTORY = (
-    Column("actions", "BIGINT[]", "Items acted on before this day, newest first, padded with 0."),
+    Column("actions", "BIGINT[]", "Items acted on before the cut-off, newest first, padded with 0."),
     Column("action_types", "TINYINT[]", "The type of each of those actions: 1 click, 2 cart, 3 order, 0 padding."),
 )
 
@@ -43,16 +45,18 @@ def lookback_is_covered(plan: Plan) -> list[Finding]:
 
 class EnrichedImpressions(DailyOutput):
     name = "enriched_impressions"
-    description = "One row per ranking, with that customer's latest actions from before that day."
+    description = (
+        "One row per ranking, with that customer's latest actions from before that day, or before it was shown."
+    )
     group = "training"
     blocking_check = BlockingCheck(
         "histories_match_actions", "A sample of histories equals the same histories recomputed in plain SQL."
     )
-    warning_checks = (lookback_is_covered,)
+    warning_checks = (lookback_is_covered, training_set_is_usable)
 
     def columns(self, settings: Settings) -> Sequence[Column]:
         count = Column("action_count", "INTEGER", "The length of the history without its padding.")
-        return (*RANKING, ITEMS, *HISTORY, count)
+        return (*RANKING, ITEMS, *HISTORY, count, SHOWN_AT, *(field.column for field in history_fields(settings)))
 
     def parents(self, settings: Settings) -> Sequence[Output[Any]]:
         return ACTIONS, IMPRESSIONS
@@ -68,7 +72,8 @@ class EnrichedImpressions(DailyOutput):
 
     def inputs(self, plan: Plan) -> dict[date, str]:
         settings, rankings, actions = plan.settings, plan[IMPRESSIONS].inputs, plan[ACTIONS].inputs
-        shape = settings.past_actions_count, settings.zero_actions_padding
+        cutoff = settings.cutoff_delay_seconds if settings.cutoff == "ranking" else None
+        shape = settings.past_actions_count, settings.zero_actions_padding, settings.history_fields, cutoff
         return {
             day: fingerprint(rankings[day], [actions[earlier] for earlier in lookback(plan, day)], *shape)
             for day in _days_to_enrich(settings, list(rankings))

@@ -4,28 +4,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
-from ingest_assets.events.impressions import IMPRESSIONS
-from ingest_assets.history.kernel import Histories, Ints
+from ingest_assets.events.impressions import DETAILS, IMPRESSIONS
+from ingest_assets.history.fields import MISSING, HistoryField, history_fields
+from ingest_assets.history.kernel import Ints, Slots
+from ingest_assets.history.lookback import cutoff_of
+from ingest_assets.history.reach import Calendar, Reach, microseconds
 from ingest_assets.history.segments import Segment
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.publishing import DAY_FILE
 
 CELLS_IN_A_RANGE = 8_000_000  # rankings times history length
 CELLS_IN_A_ROW_GROUP = 1_000_000
+_CASTS = {"TIMESTAMP": ["timestamp[us]"], "DATE": ["timestamp[us]", "date32"], "BOOLEAN": ["bool"]}
 
 
 @dataclass(frozen=True)
 class CustomerRange:
     home: Home
     rows: dict[date, tuple[int, int]]  # the slice of each day's impressions
-    segments: Sequence[tuple[Segment, frozenset[date]]]  # newest first, with the days that reach back to each
+    calendar: Calendar
+    segments: Sequence[tuple[Segment, frozenset[Reach]]]
 
 
 @dataclass(frozen=True)
@@ -34,9 +41,19 @@ class Part:
     lengths: Ints  # how many rankings have each length of history
 
 
-def ranking_customers(home: Home, day: date) -> Ints:
+def customers_and_cutoffs(home: Home, day: date) -> tuple[Ints, Ints]:
+    """Of the day's rankings."""
     with pq.ParquetFile(IMPRESSIONS.partition(home, day) / DAY_FILE) as file:
-        return np.asarray(file.read(["customer_id"]).column(0).to_numpy(), np.int64)
+        table = file.read(["customer_id", "shown_at"])
+    return np.asarray(table["customer_id"].to_numpy(), np.int64), _cutoffs(home.settings, day, table)
+
+
+def _cutoffs(settings: Settings, day: date, rankings: pa.Table) -> Ints:
+    [otherwise] = microseconds([cutoff_of(settings, day, None)])
+    if settings.cutoff == "day":
+        return np.full(len(rankings), otherwise)
+    delay = settings.cutoff_delay_seconds * 10**6
+    return np.asarray(rankings["shown_at"].cast("int64").fill_null(otherwise + delay).to_numpy(), np.int64) - delay
 
 
 def items_per_ranking(home: Home, day: date) -> int:
@@ -66,14 +83,21 @@ def enrich_range(work: CustomerRange, _: Connection) -> dict[date, Part]:
     rankings = {day: _read_rankings(home, day, *rows) for day, rows in work.rows.items()}
     customers = np.concatenate([table["customer_id"].to_numpy() for table in rankings.values()])
     row_of_slot = np.argsort(customers, kind="stable")
-    day_of_slot = np.repeat(np.arange(len(rankings)), [len(table) for table in rankings.values()])[row_of_slot]
+    cutoffs = {day: _cutoffs(home.settings, day, table) for day, table in rankings.items()}
+    reaches, reach_of_row = list[Reach](), []
+    for day, of_day in cutoffs.items():
+        distinct, which = work.calendar.reaches(day, of_day)
+        reach_of_row.append(which + len(reaches))
+        reaches += distinct
+    reach_of_slot, cutoff_of_slot = (np.concatenate(rows)[row_of_slot] for rows in (reach_of_row, [*cutoffs.values()]))
 
-    histories = Histories(customers[row_of_slot], row_of_slot * length, np.full(len(customers), length))
-    for segment, days in work.segments:
-        reaches = np.array([day in days for day in rankings])
-        slots = np.flatnonzero(reaches[day_of_slot] & histories.unfilled())
+    fields, room = history_fields(home.settings), np.full(len(customers), length)
+    histories = Slots(customers[row_of_slot], row_of_slot * length, room, field_types=[field.dtype for field in fields])
+    for segment, covering in work.segments:
+        is_reached = np.array([reach in covering for reach in reaches])
+        slots = np.flatnonzero(is_reached[reach_of_slot] & histories.unfilled())
         for runs in segment.runs(histories.customers[slots]) if len(slots) else ():
-            histories.extend(slots, runs)
+            histories.extend(slots, runs, cutoff_of_slot)
 
     counts = np.empty(len(customers), np.int32)
     counts[row_of_slot] = histories.filled
@@ -81,11 +105,16 @@ def enrich_range(work: CustomerRange, _: Connection) -> dict[date, Part]:
     for day, table in rankings.items():
         stop = start + len(table)
         cells = slice(start * length, stop * length)
-        enriched = (
-            table.append_column("actions", _lists(histories.items[cells], length))
-            .append_column("action_types", _lists(histories.types[cells], length))
-            .append_column("action_count", pa.array(counts[start:stop]))
-        )
+        columns = {
+            **{name: table[name] for name in ("ranking_id", "customer_id", "impressions")},
+            "actions": _lists(histories.items[cells], length),
+            "action_types": _lists(histories.types[cells], length),
+            "action_count": counts[start:stop],
+            "shown_at": table["shown_at"],
+        }
+        for field, values in zip(fields, histories.fields, strict=True):
+            columns[field.column.name] = _unpadded_lists(values[cells], counts[start:stop], field)
+        enriched = pa.table(columns | {DETAILS: table[DETAILS]})
         if not home.settings.zero_actions_padding:
             enriched = enriched.filter(counts[start:stop] > 0)
         write_enriched(enriched, folder / f"{day}.parquet", length)
@@ -103,7 +132,11 @@ def write_enriched(table: pa.Table, file: Path, length: int) -> None:
         compression="zstd",
         compression_level=1,
         use_dictionary=False,
-        column_encoding={"actions.list.element": "DELTA_BINARY_PACKED"},
+        column_encoding={
+            f"{name}.list.element": "DELTA_BINARY_PACKED"
+            for name in ("actions", "history_action_time")
+            if name in table.column_names
+        },
         write_statistics=["customer_id", "action_count"],
     )
 
@@ -120,3 +153,15 @@ def _lists(values: NDArray[np.integer], length: int) -> pa.Array:
     flat = pa.array(values)
     element = pa.field("element", flat.type, nullable=False)
     return pa.ListArray.from_arrays(np.arange(0, len(values) + 1, length, dtype=np.int32), flat, pa.list_(element))
+
+
+def _unpadded_lists(padded: NDArray[Any], counts: NDArray[np.int32], field: HistoryField) -> pa.Array:
+    rows = padded.reshape(len(counts), -1)
+    values = rows[np.arange(rows.shape[1]) < counts[:, None]]
+    is_missing = np.isnan(values) if field.is_float else values == MISSING
+    flat = pa.array(values, mask=is_missing if is_missing.any() else None)
+    for type in _CASTS.get(field.type, ()):
+        flat = flat.cast(type)
+    # An action always has a time, and a column that can't be NULL is quicker to write.
+    element = pa.field("element", flat.type, nullable=field.name != "action_time")
+    return pa.ListArray.from_arrays(np.concatenate(([0], np.cumsum(counts))).astype(np.int32), flat, pa.list_(element))

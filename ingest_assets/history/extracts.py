@@ -1,26 +1,29 @@
 """The extracts of each type of action, and their union `actions`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 from functools import partial
 from typing import Any
 
 from ingest_assets.core import sql
-from ingest_assets.core.actions import ACTION_TYPES, CART, CLICK, ORDER
+from ingest_assets.core.actions import CART, CLICK, ORDER
 from ingest_assets.core.columns import CUSTOMER, DT, Column
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import Unit
 from ingest_assets.events.clean_events import CLEAN_EVENTS, action_contents
+from ingest_assets.history.fields import actions_of, extra_fields, with_tie_order
 from ingest_assets.planning.checks import BlockingCheck
-from ingest_assets.planning.output import DailyOutput, Output
+from ingest_assets.planning.output import DailyOutput, Needs, Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.publishing import DAY_FILE, Staged, parts
 
 # Small groups let a range of customers be read without much of its neighbours.
 ACTION_ROW_GROUPS = f"row_group_size 32768, {sql.NO_DICTIONARIES}"
+# With cutoff = "ranking", all the timed actions of the customers who pass the cap, since a history may end mid-day.
+BUSY_FILE = "_busy.pq"
 
 
 class _OfActions(DailyOutput):
@@ -31,7 +34,7 @@ class _OfActions(DailyOutput):
             DT,
             CUSTOMER,
             Column("action_time", "TIMESTAMP", "When it happened, in UTC."),
-            Column("action_type", "TINYINT", "1 click, 2 cart, 3 order."),
+            Column("action_type", "TINYINT", "1 click, 2 cart, 3 order, or a code of action_types."),
             Column("item_id", "BIGINT", "The item acted on."),
         )
 
@@ -48,15 +51,20 @@ class Extract(_OfActions):
         "extract_matches_clean_events", "Each day has as many rows as clean_events has after the cap."
     )
 
-    def __init__(self, name: str, action_type: int, noun: str) -> None:
-        self.name, self.action_type = name, action_type
+    def __init__(self, name: str, action_type: int | None, noun: str) -> None:
+        """With no `action_type` it has those of the action_types setting, and exists only then."""
+        self.name, self.action_type, self.yields_to_tables = name, action_type, action_type is None
         self.description = f"One row per {noun}, at most past_actions_count per customer and day."
 
     def parents(self, settings: Settings) -> Sequence[Output[Any]]:
         return (CLEAN_EVENTS,)
 
+    def exists(self, settings: Settings) -> bool:
+        return bool(self.action_type or settings.action_types)
+
     def unit(self, plan: Plan, key: date) -> Unit[Staged]:
-        return partial(extract_day, plan.home, self.action_type, key)
+        codes = {self.action_type} if self.action_type else set(plan.settings.action_types.values())
+        return partial(extract_day, plan.home, codes, key)
 
     def metadata(self, plan: Plan, day: date) -> dict[str, Any]:
         return plan[self].facts(day)
@@ -64,45 +72,55 @@ class Extract(_OfActions):
 
 class Actions(_OfActions):
     name = "actions"
-    description = "One row per click, cart or order: the three extracts together, by customer and newest first."
+    description = "One row per click, cart or order: the extracts together, by customer and newest first."
 
     def parents(self, settings: Settings) -> Sequence[Output[Any]]:
-        return EXTRACTS
+        return [extract for extract in EXTRACTS if extract.exists(settings)]
+
+    def needs(self, plan: Plan, key: date) -> Needs:
+        return super().needs(plan, key) | ({CLEAN_EVENTS: [key]} if plan.settings.cutoff == "ranking" else {})
 
     def unit(self, plan: Plan, key: date) -> Unit[Staged]:
-        return partial(union_day, plan.home, key)
+        is_capped = any(plan[extract].facts(key)["over_cap"] for extract in self.parents(plan.settings))
+        return partial(union_day, plan.home, key, is_capped)
 
 
 EXTRACTS = (
     Extract("clicks_extract", CLICK, "click"),
     Extract("carts_extract", CART, "add to cart"),
     Extract("orders_extract", ORDER, "order"),
+    Extract("other_extract", None, "action of the types in action_types"),
 )
 ACTIONS = Actions()
 
 
 def _capped_contents(plan: Plan) -> dict[date, str]:
-    most = plan.settings.past_actions_count
-    return {day: fingerprint(content, most) for day, content in plan.once(action_contents).items()}
+    settings = plan.settings
+    shape: list[object] = [settings.past_actions_count]
+    shape += [settings.action_types, extra_fields(settings)] if settings.action_types or extra_fields(settings) else []
+
+    def dates(day: date) -> list[object]:
+        digests = sorted(file.typed.days[day].date_digest or "" for file in plan.loaded.events[day])
+        return [digests] if settings.cutoff == "ranking" else []
+
+    return {day: fingerprint(content, *shape, *dates(day)) for day, content in plan.once(action_contents).items()}
 
 
-def extract_day(home: Home, action_type: int, day: date, connection: Connection) -> Staged:
-    """The day's actions of one type, less those of a customer that no history could reach."""
+def extract_day(home: Home, codes: Collection[int], day: date, connection: Connection) -> Staged:
+    """The day's actions of these types, less those of a customer that no history could reach."""
     folder, most = home.stage(), home.settings.past_actions_count
-    event_types = sql.literals(name for name, number in ACTION_TYPES.items() if number == action_type)
-    sql.define(
-        connection,
-        day_actions=f"""
-            select user_id as customer_id, event_time as action_time, {action_type}::tinyint as action_type,
-                product_id as item_id
-            from {sql.parquet(parts(CLEAN_EVENTS.partition(home, day)))}
-            where event_type in {event_types} and user_id is not null and product_id is not null
-        """,
-    )
+    events = sql.parquet(parts(CLEAN_EVENTS.partition(home, day)))
+    sql.define(connection, day_actions=actions_of(events, home.settings, codes))
     # Counting by bucket first spares a hash table of all customers, of whom few pass the cap in one day.
     connection.execute(f"create temp table over_cap as {sql.statement('history/count_over_cap')}", {"most": most})
     options = f"{sql.NO_DICTIONARIES}, {sql.ANY_ORDER}"
-    sql.write(connection, sql.statement("history/extract_actions"), folder / DAY_FILE, options, most=most)
+    sql.write(
+        connection,
+        with_tie_order(sql.statement("history/extract_actions"), home.settings),
+        folder / DAY_FILE,
+        options,
+        most=most,
+    )
 
     written = sql.count(connection, [folder / DAY_FILE])
     counts = "select (select count(*) from day_actions), (select coalesce(sum(excess), 0) from over_cap)"
@@ -111,13 +129,21 @@ def extract_day(home: Home, action_type: int, day: date, connection: Connection)
     return Staged(folder, written, {"over_cap": excess}, "" if written == actions - excess else miscount)
 
 
-def union_day(home: Home, day: date, connection: Connection) -> Staged:
+def union_day(home: Home, day: date, is_capped: bool, connection: Connection) -> Staged:
     """The day's extracts in the order that the kernel needs."""
-    folder = home.stage()
+    folder, settings = home.stage(), home.settings
+    step = with_tie_order(sql.statement("history/union_actions"), settings)
     # A scan for each file, since DuckDB sorts these rows a quarter quicker than those of one scan of all three.
-    scans = [f"select * from {sql.parquet([extract.partition(home, day) / DAY_FILE])}" for extract in EXTRACTS]
+    scans = [
+        f"select * from {sql.parquet([each.partition(home, day) / DAY_FILE])}" for each in ACTIONS.parents(settings)
+    ]
     sql.define(connection, day_extracts=" union all ".join(scans))
-    return Staged(
-        folder,
-        sql.write(connection, sql.statement("history/union_actions"), folder / DAY_FILE, ACTION_ROW_GROUPS),
-    )
+    rows = sql.write(connection, step, folder / DAY_FILE, ACTION_ROW_GROUPS)
+    if is_capped and settings.cutoff == "ranking":
+        events = sql.parquet(parts(CLEAN_EVENTS.partition(home, day)))
+        sql.define(connection, day_actions=actions_of(events, settings, set(settings.actions.values())))
+        over_cap = sql.statement("history/count_over_cap").replace("$most", str(settings.past_actions_count))
+        busy = f"select * from day_actions semi join ({over_cap}) using (customer_id) where not _is_date"
+        sql.define(connection, day_extracts=busy)
+        sql.write(connection, step, folder / BUSY_FILE, ACTION_ROW_GROUPS)
+    return Staged(folder, rows)

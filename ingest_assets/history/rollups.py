@@ -40,7 +40,11 @@ class Rollups(Output[str]):
 
     def inputs(self, plan: Plan) -> dict[str, str]:
         actions = plan[ACTIONS].expected
-        return {month: fingerprint([actions[d] for d in days]) for month, days in plan.once(finished_months).items()}
+        fields = [plan.settings.history_fields] if plan.settings.history_fields else []
+        return {
+            month: fingerprint([actions[d] for d in days], *fields)
+            for month, days in plan.once(finished_months).items()
+        }
 
     def unit(self, plan: Plan, key: str) -> Unit[Staged]:
         from ingest_assets.history.month_merge import roll_up

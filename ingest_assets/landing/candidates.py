@@ -8,7 +8,7 @@ from functools import partial
 
 from ingest_assets.engines.engine import Engine
 from ingest_assets.errors import Refused
-from ingest_assets.formats import format_of
+from ingest_assets.formats import FORMATS
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.formats.format import Format
 from ingest_assets.formats.landed import Landed
@@ -71,8 +71,7 @@ class CandidateReader:
             self._read_file(candidate, Delivered(location, entry.member))
 
     def _read_file(self, candidate: Candidate, delivered: Delivered) -> None:
-        file, format = candidate.file, format_of(delivered.member or delivered.path.name)
-        assert format
+        file, format = candidate.file, FORMATS[candidate.entry.format]
         header = partial(format.header, delivered)
         if self._is_surely_new(candidate):
             # It can be no duplicate or move, so it is hashed and copied at the same time.

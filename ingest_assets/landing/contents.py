@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ingest_assets.core.paths import folder_day
+from ingest_assets.core.paths import folder_values
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.records import FileRecord, Version
 
@@ -33,6 +33,6 @@ class Contents:
         """The path that has gone, if this one is new and has its content."""
         holders = [] if file.versions else self.holders(md5)
         departed = [old for old, version in holders if not old.in_inbox and version is old.versions[-1]]
-        # Of several, the one in the same dt= folder is the likeliest, and then one whose rows are in.
-        here = folder_day(file.path)
-        return min(departed, key=lambda d: (folder_day(d.path) != here, d.versions[-1].retracted), default=None)
+        # Of several, the one in the same key=value folders is the likeliest, and then one whose rows are in.
+        here = folder_values(file.path)
+        return min(departed, key=lambda d: (folder_values(d.path) != here, d.versions[-1].retracted), default=None)

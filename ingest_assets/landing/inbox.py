@@ -1,16 +1,20 @@
 """What is in the inbox: data files, READMEs and the rest. A scan opens only the READMEs and archives that changed."""
 
+import re
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ingest_assets.core.paths import is_within
+from ingest_assets.core.datasets import Dataset
+from ingest_assets.core.headers import find_columns
+from ingest_assets.core.paths import folder_values, is_within
 from ingest_assets.core.phrases import listed
 from ingest_assets.errors import Refused
-from ingest_assets.formats import format_of
+from ingest_assets.formats import FORMATS, PACKED_ENDINGS, format_of
 from ingest_assets.formats.delivered import Delivered, zip_members
 from ingest_assets.formats.text import read_readme
 from ingest_assets.landing.records import Document
+from ingest_assets.landing.routes import Router
 from ingest_assets.sources.folder import Folder
 from ingest_assets.sources.source import Entry, Source, is_hidden
 from ingest_assets.storage.home import Home
@@ -36,7 +40,7 @@ class Inbox:
         warnings += [f"{root}: no such folder; check csv_data_location and input_base_path" for root in self.missing]
         warnings += [f"{path}: {readme.error}" for path, readme in self.readmes.items() if readme.error]
         if self.ignored:
-            warnings.append(f"ignored, as not CSV, Parquet or a README in its place: {listed(sorted(self.ignored))}")
+            warnings.append(f"ignored, as neither data nor a README (see `suggest`): {listed(sorted(self.ignored))}")
         return warnings
 
 
@@ -44,11 +48,11 @@ def scan(home: Home, known: dict[str, Document], settled_only: bool = False) -> 
     """`known` are the documents as last read. `settled_only` marks what changed within settle_seconds."""
     # Every write moves ctime, and no copying tool can set it back, as they do mtime.
     cutoff = time.time_ns() - int(home.settings.settle_seconds * 1e9) if settled_only else None
-    inbox = Inbox()
+    inbox, router = Inbox(), Router(home.settings, {})
     for root in dict.fromkeys((home.csv_inbox, home.parquet_inbox)):
         if root.is_dir():
             source = Folder(root, (home.warehouse, home.state.resolve(), home.snapshots.resolve()))
-            _Sorter(inbox, known, cutoff, root == home.csv_inbox, root == home.parquet_inbox).add_all(source)
+            _Sorter(inbox, router, known, cutoff, root == home.csv_inbox, root == home.parquet_inbox).add_all(source)
         elif root != home.root / "inbox":
             inbox.missing.append(root)
     return inbox
@@ -63,6 +67,7 @@ class _Sorter:
     """Puts one source's files where they belong in an Inbox."""
 
     inbox: Inbox
+    router: Router
     known: dict[str, Document]
     cutoff: int | None
     takes_text: bool
@@ -80,8 +85,7 @@ class _Sorter:
     def _add(self, entry: Entry) -> None:
         settled = self.cutoff is None or entry.stat[2] <= self.cutoff
         folder, _, name = entry.path.rpartition("/")
-        found = format_of(name)
-        if entry.error or (found and (self.takes_text if found.is_text else self.takes_others)):
+        if entry.error:
             self._add_data(entry, settled)
         elif name == SUCCESS_MARKER:
             if entry.member is None:
@@ -93,8 +97,35 @@ class _Sorter:
                 self.inbox.readmes[entry.path] = document
         elif name.lower().endswith(".zip") and entry.member is None:
             self._add_archive(entry, settled)
-        else:
+        elif (found := self._format(entry, settled)) and self._takes(found):
+            self._add_data(entry._replace(format=found), settled)
+        elif not name.startswith("_"):
             self.inbox.ignored.append(entry.path)
+
+    def _takes(self, format: str) -> bool:
+        return self.takes_text if FORMATS[format].is_text else self.takes_others
+
+    def _format(self, entry: Entry, settled: bool) -> str | None:
+        """None for a file that is no data. Writers put their own files beside the data under names like `_metadata`."""
+        name, dataset = entry.path.rpartition("/")[2], self.router.route(entry.path).dataset
+        options, named = self.router.datasets[dataset] if dataset else Dataset(), format_of(name)
+        if name.startswith("_") and named in (None, "json") and not options.files:
+            return None
+        if named == "json" and not dataset:
+            document = self._document(entry, settled)
+            return named if document and self._are_events(document.columns, entry.path) else None
+        if named or options.format:
+            return named or options.format
+        # Hive, Athena and Spark write Parquet files with no ending, or one like .c000.
+        if re.fullmatch(r"[^.]+(\.c?\d+)?", name) and (document := self._document(entry, settled)) and document.format:
+            return document.format
+        return "csv" if options.files or name.lower().endswith(PACKED_ENDINGS) else None
+
+    def _are_events(self, columns: list[str], path: str) -> bool:
+        try:
+            return bool(find_columns("events", self.router.datasets["events"], [*columns, *folder_values(path)], False))
+        except Refused:
+            return False
 
     def _add_data(self, entry: Entry, settled: bool) -> None:
         self.inbox.entries[entry.path] = entry
@@ -117,12 +148,21 @@ class _Sorter:
         document = Document(path=entry.path, stat=entry.stat)
         try:
             with entry.source.open(entry) as file:
-                if _is_readme(entry.path):
-                    document.text = read_readme(Delivered(file, entry.member))
-                else:
-                    document.members = zip_members(file)
+                _read_document(document, Delivered(file, entry.member))
         except (Refused, OSError) as error:
             document.error = str(error)
             document.text, document.members = (known.text, known.members) if known else ("", [])
         self.inbox.changed_documents.append(document)
         return document
+
+
+def _read_document(document: Document, file: Delivered) -> None:
+    if _is_readme(document.path):
+        document.text = read_readme(file)
+    elif document.path.lower().endswith(".zip"):
+        document.members = zip_members(file.path)
+    elif format_of(document.path) == "json":
+        document.columns = FORMATS["json"].header(file, Dataset(), [])
+    else:
+        with file.open() as stream:
+            document.format = "parquet" if stream.read(4) == b"PAR1" else ""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
 
-from ingest_assets.core.paths import dated_folder, folder_day, folder_of
+from ingest_assets.core.paths import dated_folder, folder_of, folder_values
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.records import DayRows, Typed, Version
 
@@ -31,6 +31,10 @@ class LoadedFile:
         return self.typed.kind not in ("impressions", "table")
 
     @property
+    def has_rows(self) -> bool:
+        return bool(self.typed.rows or self.typed.dropped or self.typed.filtered)
+
+    @property
     def only_day(self) -> date | None:
         """The day of all its rows, if they have just one."""
         return next(iter(self.typed.days)) if len(self.typed.days) == 1 and not self.typed.dropped else None
@@ -42,7 +46,7 @@ class LoadedFile:
 def content_key(path: str, version: Version) -> tuple[object, ...]:
     """Paths that agree in this are duplicates."""
     typed = version.typed
-    return typed and (typed.kind == "table", typed.dataset), folder_day(path), version.md5
+    return typed and (typed.kind == "table", typed.dataset), tuple(sorted(folder_values(path).items())), version.md5
 
 
 class Loaded:
@@ -105,8 +109,9 @@ class Loaded:
         return days
 
     def datasets_behind(self, day: date) -> list[str]:
-        """The action datasets that don't reach the day before. With none, the day is complete."""
-        return [dataset for dataset, last in self._last_days.items() if last < day - timedelta(days=1)]
+        """The action datasets that don't reach the last day of its histories. With none, the day is complete."""
+        needed = day if self.settings.cutoff == "ranking" else day - timedelta(days=1)
+        return [dataset for dataset, last in self._last_days.items() if last < needed]
 
     @cached_property
     def _last_days(self) -> dict[str, date]:

@@ -16,6 +16,7 @@ from ingest_assets.landing.loaded import Loaded
 from ingest_assets.landing.outcomes import OutcomeRecorder
 from ingest_assets.landing.placement import Placer
 from ingest_assets.landing.records import Attempt, FileRecord
+from ingest_assets.landing.routes import TYPING_VERSION
 from ingest_assets.landing.survey import Survey
 from ingest_assets.landing.typed_rows import Typist
 from ingest_assets.sources.source import Entry
@@ -71,12 +72,21 @@ class Loader:
             for start in range(0, len(files), BATCH_FILES):
                 batch = files[start : start + BATCH_FILES]
                 attempts: list[Attempt] = []
-                for attempt in self.typist.retype(batch):
+                for attempt in self._retyped(batch):
                     (postponed.setdefault(attempt.path, []) if attempt.path in to_read else attempts).append(attempt)
                 self.ledger.save(batch, attempts=attempts)
                 self.attempts += attempts
                 progress.advance(len(batch))
+        self.ledger.set_fact("typing_version", TYPING_VERSION)
         return postponed
+
+    def _retyped(self, files: list[FileRecord]) -> list[Attempt]:
+        """Typing a file again for a new release is no attempt at it, unless its counts change."""
+        before = {(f.path, "loaded", v.typed.rows, v.typed.dropped) for f in files for v in f.versions if v.typed}
+        attempts = self.typist.retype(files)
+        if self.ledger.fact("typing_version") == TYPING_VERSION:
+            return attempts
+        return [a for a in attempts if (a.path, a.status, a.rows_appended, a.rows_skipped) not in before]
 
     def _note_presence(self) -> None:
         """Records new paths first of all, so that a crash can't make files of one scan late to each other."""

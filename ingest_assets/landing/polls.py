@@ -100,6 +100,8 @@ class Poll:
         self.table, self.today, self.before = settings.tables[name], self.home.today(), _polled(ledger, name)
         dating = self.table.model_dump(include={"table", "kind", "time_format", "time_zone", "null_values", "decimal"})
         clocks = [self.table.columns.get(c) for c in ("event_time", "click_time", "occurred_at", "dt", "order_date")]
+        dating |= self.table.model_dump(include={"unnest", "where", "computed"}, exclude_defaults=True)
+        clocks += [self.table.columns["shown_at"]] if "shown_at" in self.table.columns else []
         self.dating = fingerprint(dating, clocks, settings.day_time_zone)
         self.origin = _origins(settings)[name] or ""
         self.entries: dict[str, Entry] = {}

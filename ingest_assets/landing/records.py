@@ -21,6 +21,8 @@ class DayRows(BaseModel, frozen=True):
     digest: str  # of the values that reach histories and rankings, so an edit elsewhere leaves them current
     has_sessions: bool = False
     longest_ranking: int = 0
+    last_shown: datetime | None = None
+    date_digest: str | None = None  # of the rows that have a date but no time
 
 
 class Description(BaseModel, frozen=True):
@@ -44,10 +46,15 @@ class Typed(BaseModel, frozen=True):
     days: dict[date, DayRows] = Field(default_factory=dict)
     description: Description | None = None
     warnings: list[str] = Field(default_factory=list)
+    anonymous: int = 0  # rows with no customer, which are among the rejects
+    filtered: int = 0  # rows that `where` left out, which are not among `rows` or `dropped`
+    reshaped: Landed | None = None  # the layout of the reshaped rows, which are beside the typed ones
+    text_ids: list[str] = Field(default_factory=list)  # customer, item: those whose keys are beside the typed rows
+    unused_columns: list[str] = Field(default_factory=list)
 
     @property
     def bad_cells(self) -> int:
-        return self.rejects - self.dropped
+        return self.rejects - self.dropped - (0 if self.kind == "impressions" else self.anonymous)
 
     @property
     def view(self) -> str:
@@ -117,12 +124,14 @@ class Copy(BaseModel):
 
 
 class Document(BaseModel):
-    """A README's text or an archive's list of members, so that a scan need not open either."""
+    """A README's text, an archive's members, or what a doubtful file holds, so that a scan need not open it again."""
 
     path: str
     stat: Stat
     text: str = ""
     members: list[str] = Field(default_factory=list)
+    format: str = ""  # if its first bytes show one
+    columns: list[str] = Field(default_factory=list)
     error: str = ""
 
 

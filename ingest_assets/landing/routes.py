@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.fingerprints import fingerprint
@@ -29,18 +30,27 @@ class Router:
         self.datasets |= {n: d for n, d in settings.datasets.items() if d.kind or n in BUILT_IN_DATASETS}
         # A table's day always replaces its former rows.
         self.datasets |= {name: table.model_copy(update={"on_change": None}) for name, table in settings.tables.items()}
-        folders = {name: name for name in BUILT_IN_DATASETS}
-        folders |= {comparable(dataset.path or name): name for name, dataset in self.datasets.items()}
-        self._folders = sorted(folders.items(), key=lambda item: -len(item[0]))
+        # The innermost folder wins, then a dataset with a pattern, then one that a section has put there.
+        folders = [(comparable(dataset.path or name), name) for name, dataset in reversed(self.datasets.items())]
+        folders += [(name, name) for name in BUILT_IN_DATASETS]
+        self._folders = sorted(folders, key=lambda item: (-len(item[0]), not self.datasets[item[1]].files))
         self._readmes: dict[str, list[Document]] = defaultdict(list)
         for path, document in sorted(readmes.items()):
             self._readmes[folder_of(path)].append(document)
         sections = {
             name: section.model_dump(exclude={"url", "refresh_days", "max_delay_hours"}, exclude_defaults=True)
-            for name, section in {**settings.datasets, **settings.tables}.items()
+            for name, section in settings.sections.items()
         }
-        self._settings = fingerprint(TYPING_VERSION, sections, settings.day_time_zone, settings.extra_columns)
-        self._routes: dict[str, Route] = {}
+        self._settings = fingerprint(
+            TYPING_VERSION,
+            sections,
+            settings.day_time_zone,
+            settings.extra_columns,
+            settings.typing_inputs(False),
+            settings.typing_inputs(True),
+        )
+        self._routes: dict[str, Route] = {}  # by folder, or by path if any dataset has a pattern
+        self._has_patterns = any(dataset.files for dataset in self.datasets.values())
 
     def kind(self, dataset: str) -> Kind:
         return self.datasets[dataset].kind or BUILT_IN_DATASETS[dataset]
@@ -55,17 +65,27 @@ class Router:
         folder = folder_of(path)
         if self.is_table_day(path):
             return Route(folder, (), self._settings)
-        if folder not in self._routes:
-            self._routes[folder] = self._route(folder)
-        return self._routes[folder]
+        key = path if self._has_patterns else folder
+        if key not in self._routes:
+            self._routes[key] = self._route(path)
+        return self._routes[key]
 
-    def _route(self, folder: str) -> Route:
+    def _route(self, path: str) -> Route:
+        folder = folder_of(path)
         # An archive of a dataset's folder, `clicks.zip`, counts as that folder.
-        unpacked = re.sub(r"\.zip(?![^/])", "", comparable(folder))
+        spellings = comparable(path), re.sub(r"\.zip(?=/)", "", comparable(path))
         for dataset_folder, dataset in self._folders:
-            if is_within(comparable(folder), dataset_folder) or is_within(unpacked, dataset_folder):
+            inside = [
+                p.removeprefix(f"{dataset_folder}/") for p in spellings if is_within(folder_of(p), dataset_folder)
+            ]
+            if any(_matches(each, self.datasets[dataset].files) for each in inside):
                 return Route(dataset, (), fingerprint(self._settings, dataset))
         while folder and folder not in self._readmes:
             folder = folder_of(folder)
         readmes = tuple(self._readmes.get(folder, ()))
         return Route(None, readmes, fingerprint(self._settings, [(r.path, r.text, r.error) for r in readmes]))
+
+
+def _matches(path: str, pattern: str | None) -> bool:
+    """A pattern with a slash is for the path within the dataset's folder, and any other for the name."""
+    return not pattern or fnmatchcase(path if "/" in pattern else path.rpartition("/")[2], comparable(pattern))

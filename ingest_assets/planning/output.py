@@ -44,6 +44,7 @@ class Output(ABC, Generic[Key]):
     warning_checks: tuple[WarningCheck, ...] = ()
     is_cache = False  # it has no asset, and is built along with its parents and its readers
     partition_noun: str
+    left_out: ClassVar[dict[str, str]] = {}  # facts that count rows by loaded file, and why those rows are not here
 
     @abstractmethod
     def folder(self, home: Home) -> Path: ...
@@ -110,8 +111,8 @@ class DailyOutput(Output[date]):
 
     group: str  # in the UI
     partition_noun = "day"
-    left_out: ClassVar[dict[str, str]] = {}  # facts that count rows by loaded file, and why those rows are not here
     reads_landed_files = False
+    yields_to_tables = False  # it is newer than README tables may be that have its name, which they keep
 
     @abstractmethod
     def columns(self, settings: Settings) -> Sequence[Column]: ...
@@ -142,9 +143,9 @@ class DailyOutput(Output[date]):
         rows = (sum(file.typed.days[day].rows for file in self.files(plan, day)) for day in keys)
         return side_by_side(plan.settings, max(rows, default=0) * BYTES_FOR_A_ROW)
 
-    def view(self, plan: "Plan") -> str:
-        """The query behind its view, which leaves out the stale days."""
-        columns, pins = self.columns(plan.settings), plan[self].pins(".parquet")
+    def view(self, plan: "Plan", *internal: Column) -> str:
+        """The query behind its view, which leaves out the stale days. `internal` adds columns of its files."""
+        columns, pins = [*self.columns(plan.settings), *internal], plan[self].pins(".parquet")
         if not pins:
             return sql.no_rows(columns)
         names = ", ".join(sql.identifier(column.name) for column in columns)

@@ -11,6 +11,7 @@ from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.landing.records import Description
 from ingest_assets.readme_tables import schema
 from ingest_assets.readme_tables.matching.spellings import Header
+from ingest_assets.readme_tables.unique_rows import keep_unique_rows, unique_key_of
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.publishing import Staged, link, parts
 
@@ -70,18 +71,23 @@ def table_rows(files: list[Path], columns: Sequence[Column], *also: str) -> str:
 def assemble(home: Home, files: Sequence[LoadedFile], connection: Connection) -> Staged:
     """Links the files' typed rows into one folder, under the table's column names."""
     folder, (table, targets) = home.stage(), _merged(files)
+    origins: dict[Path, LoadedFile] = {}
     for index, file in enumerate(files):
         typed, own = home.typed / file.typed.key, file.typed.description
         assert own
         renamed = own.model_copy(update={"columns": targets[tuple(own.columns)]})
         for part in parts(typed):
             target = folder / part.parent.relative_to(typed) / f"{index:05}-{part.name}"
+            origins[target] = file
             if renamed == own:
                 link(part, target)
             else:
                 target.parent.mkdir(exist_ok=True)
                 names = ", ".join(sql.identifier(column.name) for column in renamed.columns)
                 sql.write(connection, f"from {sql.parquet([part])} as typed ({names})", target, properties(renamed))
+    if origins and (key := unique_key_of(home.settings, files[0].typed.dataset)):
+        outdated = keep_unique_rows(connection, table, key, origins, properties(table))
+        return Staged(folder, sql.count(connection, parts(folder)), {"key": key, "outdated": outdated})
     rows = sql.count(connection, parts(folder))
     if rows < 2:
         return Staged(folder, rows)

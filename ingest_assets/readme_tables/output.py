@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.phrases import counted
@@ -36,6 +37,7 @@ class ReadmeTables(Output[str]):
     name = "readme_tables"
     description = "One partition per table, and one row per row of its CSV files, typed as their README says."
     partition_noun = "table"
+    left_out: ClassVar = {"outdated": "outdated by a later row of their unique_key"}
     warning_checks = (columns_match_readme,)
 
     def folder(self, home: Home) -> Path:

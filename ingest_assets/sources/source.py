@@ -19,6 +19,7 @@ class Entry(NamedTuple):
     stat: Stat
     member: str | None = None
     error: str = ""  # why it must not be opened
+    format: str = ""  # set once it is known to be a data file
     origin: str = ""  # see FileRecord.origin
 
 

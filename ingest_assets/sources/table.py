@@ -1,7 +1,7 @@
 """A warehouse table as a source of a Parquet file a day. The database picks rows roughly, and we date them."""
 
 import shutil
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import groupby
@@ -13,10 +13,12 @@ import pyarrow.parquet as pq
 
 from ingest_assets.core import sql
 from ingest_assets.core.datasets import WarehouseTable
-from ingest_assets.core.headers import find_columns
-from ingest_assets.core.kinds import Kind
+from ingest_assets.core.headers import find_columns, positions_found
+from ingest_assets.core.kinds import KINDS, Kind
 from ingest_assets.core.paths import UNDATED, table_path
 from ingest_assets.errors import IngestError
+from ingest_assets.formats.landed import Landed
+from ingest_assets.formats.reshaping import Reshaper
 from ingest_assets.formats.values import Cell, ValueReader
 from ingest_assets.formats.values.times import EPOCH_NANOSECONDS
 from ingest_assets.sources.databases import open_database, origin_of
@@ -27,6 +29,8 @@ from ingest_assets.storage.publishing import parts
 # Covers a change of the clocks. Rows that are read needlessly are left out again by their day.
 MARGIN = timedelta(hours=3)
 ROWS_IN_A_GROUP = 100_000
+# The columns that give a row its day, of which the first that has a value wins.
+_CLOCKS = ("event_time", "dt", "shown_at")
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,12 @@ class Table(LocalFiles):
         """Reads the days that aren't settled, and the UNDATED rows, into staged files."""
         files = {table_path(self.name, day): file for day, file in self._read(self.settled, self.known)}
         origin = origin_of(self.table)
-        return Listing([Entry(self, path, str(file), stat_of(file), origin=origin) for path, file in files.items()])
+        return Listing(
+            [
+                Entry(self, path, str(file), stat_of(file), format="parquet", origin=origin)
+                for path, file in files.items()
+            ]
+        )
 
     def _read(self, settled: Collection[date], known: Collection[str]) -> Iterator[tuple[str, Path]]:
         scratch = self.home.stage()
@@ -54,14 +63,15 @@ class Table(LocalFiles):
         with open_database(self.home, self.table) as database:
             cells = database.cells()
             names = [cell.name for cell in cells]
-            positions = find_columns(self.kind, self.table, names, has_folder_day=False)
-            clocks = [positions[role] for role in ("event_time", "dt") if role in positions]
-            database.copy(self._outside(settled, [cells[position] for position in clocks]), copy)
+            database.copy(self._outside(settled, self._clocks_to_pick_by(cells)), copy)
 
         skipped = {str(day) for day in settled}
-        found = self._split(copy, names, clocks, skipped, scratch / "days")
+        dated, clock = self._dated_rows(copy, names, scratch)
+        wanted = f"select * from ({dated}) where day not in (select unnest($skipped::varchar[]))"
+        sql.write(self.connection, wanted, scratch / "days", "partition_by (day)", skipped=sorted(skipped))
+        found = {child.name.removeprefix("day="): parts(child) for child in (scratch / "days").glob("day=*")}
         if not known and set(found) == {UNDATED}:
-            raise IngestError(f"no row has a readable {names[clocks[0]]}; set time_format, or correct `columns`")
+            raise IngestError(f"no row has a readable {clock}; set `time_format`, or correct `columns`")
         for day in sorted({*found, *known} - skipped):
             rows = f"{sql.parquet(found[day])} order by all" if day in found else f"{sql.parquet([copy])} limit 0"
             yield day, self._write(f"select * from {rows}", names, day)
@@ -96,17 +106,42 @@ class Table(LocalFiles):
             return sql.literal(instant)
         return sql.literal(instant.astimezone(ZoneInfo(self.table.time_zone or day_zone)).replace(tzinfo=None))
 
-    def _split(
-        self, copy: Path, names: Sequence[str], clocks: Sequence[int], skipped: set[str], folder: Path
-    ) -> Mapping[str, Sequence[Path]]:
-        sql.define(self.connection, table_rows=f"select * from {sql.parquet([copy])}")
-        types = [column[1] for column in sql.rows(self.connection, "describe table_rows")]
+    def _clocks_to_pick_by(self, cells: Sequence[Cell]) -> Sequence[Cell]:
+        """None if the time is computed or comes from a list, since the database then doesn't have it."""
+        table, names = self.table, [cell.name for cell in cells]
+        found = (
+            positions_found(self.kind, table, names) if table.reshapes else find_columns(self.kind, table, names, False)
+        )
+        clocks = [name for name, role in KINDS[self.kind].columns.items() if role in _CLOCKS]
+        made = [*table.computed, *table.unnest]
+        if any(table.delivered_name(name).partition(".")[0] in made for name in clocks):
+            return []
+        return [cells[found[role]] for role in _CLOCKS if role in found]
+
+    def _dated_rows(self, copy: Path, names: Sequence[str], scratch: Path) -> tuple[str, str]:
+        """A query for the rows with their `day`, and the name of the column that gives it."""
+        rows = f"select * from {sql.parquet([copy])}"
+        types = [column[1] for column in sql.rows(self.connection, f"describe {rows}")]
+        landed, clocked = Landed(columns=list(names), types=types, rows=0, first_line=0), rows
+        if self.table.reshapes:
+            (folder := scratch / "reshaped").mkdir()
+            reshaper = Reshaper(self.connection, self.table, f"tables.{self.name}", may_lack_columns=False)
+            landed = reshaper.write(copy, landed, {}, folder).landed
+            clocked = f"select * from {sql.parquet(sorted(folder.iterdir()))}"
+        if not sql.count(self.connection, [copy]):
+            return f"select *, '' as day from ({rows})", ""
+        found = find_columns(self.kind, self.table, landed.columns, has_folder_day=False)
+        clocks = [Cell(f"c{found[r]}", landed.types[found[r]], landed.columns[found[r]]) for r in _CLOCKS if r in found]
+        sql.define(self.connection, table_rows=clocked)
         reader = ValueReader(self.connection, "table_rows", self.table, self.home.settings.day_time_zone)
-        days = [f"({reader.time(Cell(f'c{at}', types[at], names[at])).day})::varchar" for at in clocks]
-        dated = f"select *, coalesce({', '.join(days)}, '{UNDATED}') as day from table_rows"
-        wanted = f"select * from ({dated}) where day not in (select unnest($skipped::varchar[]))"
-        sql.write(self.connection, wanted, folder, "partition_by (day)", skipped=sorted(skipped))
-        return {child.name.removeprefix("day="): parts(child) for child in folder.glob("day=*")}
+        day = f"coalesce({', '.join(f'({reader.time(cell).day})::varchar' for cell in clocks)})"
+        if not self.table.reshapes:
+            return f"select *, coalesce({day}, '{UNDATED}') as day from table_rows", clocks[0].name
+        # A record whose elements span several days is landed with the first.
+        days = f"select _line, min({day}) as day from table_rows group by _line"
+        numbered = f"select *, file_row_number as _line from {sql.parquet([copy])}"
+        joined = f"({numbered}) left join ({days}) using (_line)"
+        return f"select * exclude (_line, day), coalesce(day, '{UNDATED}') as day from {joined}", clocks[0].name
 
     def _write(self, query: str, names: Sequence[str], day: str) -> Path:
         """Through Arrow, where equal rows give equal bytes however many threads sorted them."""

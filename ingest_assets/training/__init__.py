@@ -1,7 +1,8 @@
-"""From the warehouse to a model: batches of examples, and frozen training sets."""
+"""From the warehouse to a model: batches of examples, vocabularies, and frozen training sets."""
 
 from ingest_assets.errors import StaleDayError
 from ingest_assets.training.days import IncompleteDayWarning
-from ingest_assets.training.loader import batches
+from ingest_assets.training.loader import batches, ranking_batches
+from ingest_assets.training.vocabulary import Vocabulary
 
-__all__ = ["IncompleteDayWarning", "StaleDayError", "batches"]
+__all__ = ["IncompleteDayWarning", "StaleDayError", "Vocabulary", "batches", "ranking_batches"]

@@ -11,7 +11,7 @@ from ingest_assets.planning.plan import Plan
 
 
 class IncompleteDayWarning(UserWarning):
-    """A day's histories may lack their newest actions, because a dataset doesn't reach the day before."""
+    """A day's histories may lack their newest actions, because a dataset doesn't reach their last day."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Day:
     files: dict[str, int]  # sizes, by name
     history_length: int
     complete: bool
+    item_ids: str  # the setting, as it was when the day was built
     fingerprint: str | None = None  # None in a snapshot, which no run replaces
 
 
@@ -33,6 +34,7 @@ def current_days(plan: Plan, days: Iterable[date]) -> list[Day]:
             found.files,
             length,
             not plan.loaded.datasets_behind(day),
+            plan.settings.item_ids,
             found.fingerprint,
         )
         for day, found in require_current(plan, ENRICHED_IMPRESSIONS, sorted(days)).items()

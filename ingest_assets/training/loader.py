@@ -1,90 +1,116 @@
-"""`batches`: the training examples as NumPy arrays, a day at a time."""
+"""`batches` and `ranking_batches`: the training set as NumPy arrays, a day at a time."""
 
-import os
 import warnings
-from collections.abc import Collection, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date
-from itertools import pairwise
-from numbers import Integral
+from typing import Any
 
 import numpy as np
 
-from ingest_assets.core.phrases import spans
+from ingest_assets.core.phrases import counted, spans
 from ingest_assets.errors import UsageError
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
-from ingest_assets.outputs import open_home, plan_of
+from ingest_assets.outputs import plan_of
 from ingest_assets.planning.guards import require_typed
 from ingest_assets.storage.home import Home
+from ingest_assets.training.arguments import HomeLike, as_days, at_least, opened
+from ingest_assets.training.arrays import Batch
+from ingest_assets.training.cutting import Cutting
 from ingest_assets.training.days import Day, IncompleteDayWarning, current_days
-from ingest_assets.training.parts import Parts
-from ingest_assets.training.pools import Batch, Pool, Share, pooled, shares_between
+from ingest_assets.training.negatives import NegativeSampler
+from ingest_assets.training.pools import OFFSETS, ExamplePool, Pool, RankingPool
 from ingest_assets.training.snapshots import read_snapshot, require_whole
+from ingest_assets.training.vocabulary import Vocabulary, require_id_kind
+
+Days = date | str | Iterable[date | str] | None
 
 
 def batches(
-    home: str | os.PathLike[str] | Home,
+    home: HomeLike,
     *,
-    days: date | str | Iterable[date | str] | None = None,
+    days: Days = None,
     snapshot: str | None = None,
     batch_size: int = 256,
     shuffle: bool = False,
     seed: int = 0,
     shard: tuple[int, int] = (0, 1),
     equal_batches: bool = False,
+    vocabulary: Vocabulary | None = None,
 ) -> Iterator[Batch]:
     """Yields the examples of the chosen days, or of all, oldest day first. No batch spans two days.
 
-    A batch has `item_id`, `is_order`, `dt`, `ranking_id`, `customer_id`, `position` and `action_count`
-    of shape [B], and `actions` and `action_types` of shape [B, past_actions_count].
+    A batch has `item_id`, `is_order`, `dt`, `ranking_id`, `customer_id`, `position`, `action_count` and the kept
+    columns of shape [B], and `actions`, `action_types` and the history fields of shape [B, past_actions_count].
+    With a `vocabulary`, `item_id` and `actions` hold its indexes.
 
     `shard` is (index, count). Shards with otherwise equal arguments give each example exactly once
     between them, and with `equal_batches` they give the same number of batches.
 
     Raises StaleDayError for a stale day, and warns of an incomplete one with IncompleteDayWarning.
     """
+    cutting = _cutting(ExamplePool, vocabulary, batch_size, shuffle, seed, shard, equal_batches)
+    return _batches(cutting, home, days, snapshot)
+
+
+def ranking_batches(
+    home: HomeLike,
+    *,
+    days: Days = None,
+    snapshot: str | None = None,
+    batch_size: int = 256,
+    shuffle: bool = False,
+    seed: int = 0,
+    shard: tuple[int, int] = (0, 1),
+    equal_batches: bool = False,
+    vocabulary: Vocabulary | None = None,
+    negatives: int = 0,
+) -> Iterator[Batch]:
+    """As `batches`, but `batch_size` counts rankings, and nothing is padded or repeated.
+
+    A batch has `dt`, `ranking_id`, `customer_id` and `shown_at` of shape [B]. `action_offsets`, of shape [B + 1], cuts
+    the flat `actions`, `action_types` and history fields, and `item_offsets` cuts `item_id`, `is_order`, `position`,
+    `is_sampled` and the kept columns.
+
+    `negatives` adds that many distinct items after each ranking's own, drawn from the vocabulary in proportion to
+    count^0.75. They depend on `seed` and the ranking alone.
+    """
+    cutting = _cutting(RankingPool, vocabulary, batch_size, shuffle, seed, shard, equal_batches)
+    if at_least(0, "negatives", negatives) and not vocabulary:
+        raise UsageError("negatives: are drawn from a vocabulary; give one from Vocabulary.build")
+    cut = map(_with_offsets, _batches(cutting, home, days, snapshot))
+    if not (vocabulary and negatives):
+        return cut
+    if negatives > len(vocabulary.item_ids):
+        raise UsageError(f"negatives: the vocabulary has only {counted(len(vocabulary.item_ids), 'item')}")
+    return map(NegativeSampler(vocabulary, int(negatives), cutting.seed).add_to, cut)
+
+
+def _with_offsets(batch: Batch) -> Batch:
+    return batch | {name: np.append(0, np.cumsum(batch[name])) for name in OFFSETS}
+
+
+def _cutting(
+    pool_type: type[Pool], vocabulary: Vocabulary | None, size: int, shuffle: bool, seed: int, shard: Any, equal: bool
+) -> Cutting:
     try:
         index, count = shard
     except (TypeError, ValueError):
         raise UsageError(f"shard: {shard!r} must be (index, count), such as (0, 1)") from None
-    cutting = _Cutting(
-        _at_least(1, "batch_size", batch_size),
-        shuffle,
-        _at_least(0, "seed", seed),
-        _at_least(0, "shard's index", index),
-        _at_least(1, "shard's count", count),
-        equal_batches,
-    )
+    size, seed = at_least(1, "batch_size", size), at_least(0, "seed", seed)
+    index, count = at_least(0, "shard's index", index), at_least(1, "shard's count", count)
     if index >= count:
         raise UsageError(f"shard: the index {index} must be below the count {count}")
-    chosen = _choose(home if isinstance(home, Home) else open_home(home), _dates(days), snapshot)
+    return Cutting(pool_type, vocabulary, size, shuffle, seed, index, count, equal)
+
+
+def _batches(cutting: Cutting, home: HomeLike, days: Days, snapshot: str | None) -> Iterator[Batch]:
+    """Checks the days at once, and reads them as it is iterated."""
+    chosen = _choose(opened(home), as_days(days), snapshot)
+    require_id_kind(cutting.vocabulary, chosen[0].item_ids)
     if incomplete := [day.dt for day in chosen if not day.complete]:
-        message = f"{spans(incomplete)}: incomplete, since not every action dataset reaches the day before"
-        warnings.warn(message, IncompleteDayWarning, stacklevel=2)
+        message = f"{spans(incomplete)}: incomplete, since not every action dataset reaches the end of the lookback"
+        warnings.warn(message, IncompleteDayWarning, stacklevel=3)
     return (batch for day in chosen for batch in cutting.batches_of(day))
-
-
-def _at_least(least: int, name: str, value: object) -> int:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise UsageError(f"{name}: {value!r} must be a whole number, at least {least}")
-    return int(value)
-
-
-def _dates(days: object) -> set[date] | None:
-    if days is None:
-        return None
-    dates = set()
-    for day in days if isinstance(days, Iterable) and not isinstance(days, str) else [days]:
-        try:
-            # pandas gives days as datetimes at midnight.
-            dates.add(date.fromisoformat(str(day).removesuffix(" 00:00:00")))
-        except ValueError:
-            raise UsageError(f"days: {day!r} is not a day; give dates, or text like '2025-03-31'") from None
-    if not dates:
-        raise UsageError("days: is empty; leave it out to read all days")
-    return dates
 
 
 def _choose(home: Home, wanted: set[date] | None, snapshot: str | None) -> list[Day]:
@@ -101,62 +127,3 @@ def _choose(home: Home, wanted: set[date] | None, snapshot: str | None) -> list[
     plan = plan_of(home)
     require_typed(plan)
     return current_days(plan, among(plan[ENRICHED_IMPRESSIONS].expected, str(home.root)))
-
-
-@dataclass(frozen=True)
-class _Cutting:
-    """How a day is cut into shards and batches."""
-
-    batch_size: int
-    shuffle: bool
-    seed: int
-    index: int
-    count: int
-    equal_batches: bool
-
-    def batches_of(self, day: Day) -> Iterator[Batch]:
-        with Parts(day) as parts:
-            groups, random = parts.groups(), None
-            if self.shuffle:
-                # A row group holds neighbouring customers. Every shard draws the same order of groups.
-                of_day = np.random.default_rng([day.dt.toordinal(), self.seed])
-                groups = [groups[number] for number in of_day.permutation(len(groups))]
-                random = np.random.default_rng([int(of_day.integers(2**63)), self.index])
-            total = sum(group.examples for group in groups)
-            start, stop = (total * edge // self.count for edge in (self.index, self.index + 1))
-            shares = shares_between(groups, start, stop)
-            parts.hold([share.group for share in shares])
-            together = pooled(shares, day.history_length) if self.shuffle else [[share] for share in shares]
-            with closing(_read_ahead(parts, together, random)) as pools:
-                yield from _cut(Pool(parts, [], None), pools, self._sizes(stop - start, total))
-
-    def _sizes(self, examples: int, in_all_shards: int) -> Iterator[int]:
-        """Shards differ by one example at most, so one that is a batch short splits its last in two."""
-        most = -(-in_all_shards // self.count) if self.equal_batches else examples
-        count = -(-most // self.batch_size)
-        edges = (max(0, min(done * self.batch_size, examples - (count - done))) for done in range(count + 1))
-        return (stop - start for start, stop in pairwise(edges))
-
-
-def _read_ahead(
-    parts: Parts, pools: list[list[Share]], random: np.random.Generator | None
-) -> Generator[Pool, None, None]:
-    with ThreadPoolExecutor(1) as reader:
-        reads = (reader.submit(Pool, parts, shares, random) for shares in pools)
-        ahead = next(reads, None)
-        while ahead:
-            pool = ahead.result()
-            ahead = next(reads, None)
-            yield pool
-
-
-def _cut(pool: Pool, later_pools: Iterator[Pool], sizes: Iterable[int]) -> Iterator[Batch]:
-    served = 0
-    for size in sizes:
-        pieces = [pool.take(served, served + size)]
-        served += size
-        while served > pool.size:
-            served -= pool.size
-            pool = next(later_pools)
-            pieces.append(pool.take(0, served))
-        yield pieces[0] if len(pieces) == 1 else {key: np.concatenate([p[key] for p in pieces]) for key in pieces[0]}

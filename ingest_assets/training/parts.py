@@ -38,6 +38,10 @@ class Parts(ExitStack):
                     groups.append(Group(name, number, len(labels), examples))
         return groups
 
+    def schema(self) -> pa.Schema:
+        with self._open(min(self.day.files)) as file:
+            return file.schema_arrow
+
     def hold(self, groups: list[Group]) -> None:
         names = list(dict.fromkeys(group.file for group in groups))[-MOST_OPEN_FILES:]
         self._held = {name: self.enter_context(self._open(name)) for name in names}

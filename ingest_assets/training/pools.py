@@ -1,39 +1,43 @@
-"""Which examples a shard takes, and holding some of them in memory with each history stored once."""
+"""Which examples or rankings a shard takes, and holding some of them in memory with each history stored once."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
+from ingest_assets.history.kernel import Ints
+from ingest_assets.training.arrays import Batch, numbers, of_actions, of_items, of_rankings, padded, ranges, whole
 from ingest_assets.training.parts import Group, Parts
-
-Batch = dict[str, NDArray[Any]]
+from ingest_assets.training.vocabulary import Vocabulary, encode_padded
 
 # Two pools are in memory at once: one being served, and the next being read.
 POOL_BYTES = 200_000_000
 BYTES_FOR_AN_ACTION, BYTES_FOR_A_RANKING, BYTES_FOR_AN_EXAMPLE = 9, 100, 40
+OFFSETS = ("action_offsets", "item_offsets")
+Random = np.random.Generator | None
 
 
 class Share(NamedTuple):
-    """A stretch of a row group's examples."""
+    """A stretch of a row group's examples, or of its rankings."""
 
     group: Group
     start: int
     stop: int
 
 
-def shares_between(groups: list[Group], start: int, stop: int) -> list[Share]:
-    """Examples are numbered through the groups, so a shard has at most two groups in common with others."""
+def shares_between(groups: list[Group], sizes: list[int], start: int, stop: int) -> list[Share]:
+    """What is served is numbered through the groups, so a shard has at most two groups in common with others."""
     shares, first = [], 0
-    for group in groups:
-        shares.append(Share(group, max(start - first, 0), min(stop - first, group.examples)))
-        first += group.examples
+    for group, size in zip(groups, sizes, strict=True):
+        shares.append(Share(group, max(start - first, 0), min(stop - first, size)))
+        first += size
     return [share for share in shares if share.start < share.stop]
 
 
-def pooled(shares: list[Share], history_length: int) -> list[list[Share]]:
+def pooled(shares: list[Share], history_length: int, fields: int) -> list[list[Share]]:
     """As few pools as fit, and of even size, so that the last mixes as well as the others."""
-    for_a_ranking = history_length * BYTES_FOR_AN_ACTION + BYTES_FOR_A_RANKING
+    for_a_ranking = history_length * (BYTES_FOR_AN_ACTION + 8 * fields) + BYTES_FOR_A_RANKING
     sizes = [share.group.rankings * for_a_ranking + share.group.examples * BYTES_FOR_AN_EXAMPLE for share in shares]
     total, before = sum(sizes), 0
     pools: list[list[Share]] = [[] for _ in range(-(-total // POOL_BYTES))]
@@ -43,44 +47,33 @@ def pooled(shares: list[Share], history_length: int) -> list[list[Share]]:
     return [pool for pool in pools if pool]
 
 
-class Pool:
-    def __init__(self, parts: Parts, shares: list[Share], random: np.random.Generator | None) -> None:
-        rankings = sum(share.group.rankings for share in shares)
+class ExamplePool:
+    """Serves a row for each item shown."""
+
+    def __init__(self, parts: Parts, shares: list[Share], random: Random, vocabulary: Vocabulary | None) -> None:
         self.size = sum(share.stop - share.start for share in shares)
         self._day = np.datetime64(parts.day.dt)
-        self._rankings: Batch = {
-            "ranking_id": np.empty(rankings, object),
-            "customer_id": np.empty(rankings, np.int64),
-            "action_count": np.empty(rankings, np.int32),
-            "actions": np.empty((rankings, parts.day.history_length), np.int64),
-            "action_types": np.empty((rankings, parts.day.history_length), np.int8),
-        }
-        self._examples: Batch = {
-            "item_id": np.empty(self.size, np.int64),
-            "is_order": np.empty(self.size, np.bool_),
-            "position": np.empty(self.size, np.int32),
-        }
+        self._rankings: Batch = {}
+        self._examples: Batch = {}
         self._ranking_of = np.empty(self.size, np.int64)
 
         places = random.permutation(self.size) if random else np.arange(self.size)
-        first_ranking = 0
-        for group, start, stop in shares:
-            table = parts.read(group)
-            for name, target in self._rankings.items():
-                column = table[name].chunk(0) if table[name].num_chunks == 1 else table[name].combine_chunks()
-                values = (column.flatten() if target.ndim == 2 else column).to_numpy(zero_copy_only=False)
-                target[first_ranking : first_ranking + len(table)] = values.reshape(-1, *target.shape[1:])
-
-            shown = table["impressions"].combine_chunks()
-            items, offsets = shown.flatten(), shown.offsets.to_numpy()
-            taken = np.arange(start, stop)
-            rows = np.searchsorted(offsets, taken, "right") - 1
-            here, places = places[: len(taken)], places[len(taken) :]
-            self._ranking_of[here] = first_ranking + rows
-            self._examples["position"][here] = taken - offsets[rows] + 1
-            for name in ("item_id", "is_order"):
-                self._examples[name][here] = items.field(name).to_numpy(zero_copy_only=False)[taken]
+        rankings, first_ranking = sum(share.group.rankings for share in shares), 0
+        for table, start, stop in _tables(parts, shares):
+            arrays, (items, counts) = of_rankings(table, parts.day.history_length), of_items(table)
+            arrays |= {name: padded(values, arrays["action_types"] != 0) for name, values in of_actions(table).items()}
+            if vocabulary:
+                arrays["actions"] = encode_padded(vocabulary, arrays["actions"], arrays["action_types"])
+                items["item_id"] = vocabulary.encode(items["item_id"])
+            _put(self._rankings, rankings, slice(first_ranking, first_ranking + len(table)), arrays)
+            here, places = places[: stop - start], places[stop - start :]
+            _put(self._examples, self.size, here, {name: values[start:stop] for name, values in items.items()})
+            self._ranking_of[here] = first_ranking + np.repeat(np.arange(len(table)), counts)[start:stop]
             first_ranking += len(table)
+
+    @staticmethod
+    def count(group: Group) -> int:
+        return group.examples
 
     def take(self, start: int, stop: int) -> Batch:
         """New arrays, so a batch that is kept doesn't keep the pool."""
@@ -90,3 +83,74 @@ class Pool:
             "dt": np.full(len(rows), self._day),
             **{name: values.take(rows, axis=0) for name, values in self._rankings.items()},
         }
+
+
+class RankingPool:
+    """Serves a row for each ranking, with flat actions and items. In place of offsets it gives their lengths."""
+
+    def __init__(self, parts: Parts, shares: list[Share], random: Random, vocabulary: Vocabulary | None) -> None:
+        self.size = sum(share.stop - share.start for share in shares)
+        self._day, self._is_shuffled = np.datetime64(parts.day.dt), random is not None
+        self._order = random.permutation(self.size) if random else np.arange(self.size)
+        of_each: list[Batch] = []
+        flat: dict[str, list[Batch]] = {offsets: [] for offsets in OFFSETS}
+        for group, start, stop in _tables(parts, shares):
+            table = group.slice(start, stop - start)
+            arrays, (items, counts) = of_rankings(table, parts.day.history_length), of_items(table)
+            is_action = (types := arrays.pop("action_types")) != 0
+            actions = {
+                "actions": arrays.pop("actions")[is_action],
+                "action_types": types[is_action],
+                **of_actions(table),
+            }
+            if vocabulary:
+                actions["actions"], items["item_id"] = map(vocabulary.encode, (actions["actions"], items["item_id"]))
+            # A snapshot may be older than this column.
+            has_times = "shown_at" in table.column_names
+            arrays["shown_at"] = numbers(whole(table["shown_at"])) if has_times else np.zeros(len(table), np.int64)
+            arrays["action_offsets"], arrays["item_offsets"] = arrays.pop("action_count").astype(np.int64), counts
+            of_each.append(arrays)
+            flat["action_offsets"].append(actions)
+            flat["item_offsets"].append(items | {"is_sampled": np.zeros(counts.sum(), np.bool_)})
+        self._rankings = joined(of_each)
+        self._flat = {offsets: joined(pieces) for offsets, pieces in flat.items()}
+        self._starts = {offsets: np.append(0, np.cumsum(self._rankings[offsets])) for offsets in OFFSETS}
+
+    @staticmethod
+    def count(group: Group) -> int:
+        return group.rankings
+
+    def take(self, start: int, stop: int) -> Batch:
+        rows = self._order[start:stop]
+        batch = {"dt": np.full(len(rows), self._day), **{name: values[rows] for name, values in self._rankings.items()}}
+        for offsets, arrays in self._flat.items():
+            starts = self._starts[offsets]
+            if self._is_shuffled:
+                places = ranges(starts[rows], batch[offsets])
+                batch |= {name: values.take(places) for name, values in arrays.items()}
+            else:
+                first, last = starts[min(start, self.size)], starts[min(stop, self.size)]
+                batch |= {name: values[first:last].copy() for name, values in arrays.items()}
+        return batch
+
+
+Pool = ExamplePool | RankingPool
+
+
+def joined(pieces: list[Batch]) -> Batch:
+    return pieces[0] if len(pieces) == 1 else {key: np.concatenate([p[key] for p in pieces]) for key in pieces[0]}
+
+
+def _tables(parts: Parts, shares: list[Share]) -> Iterator[tuple[pa.Table, int, int]]:
+    """With no shares, a table with no rows, which gives the arrays their types."""
+    if not shares:
+        yield parts.schema().empty_table(), 0, 0
+    for group, start, stop in shares:
+        yield parts.read(group), start, stop
+
+
+def _put(targets: Batch, size: int, places: slice | Ints, arrays: Batch) -> None:
+    for name, values in arrays.items():
+        if name not in targets:
+            targets[name] = np.empty((size, *values.shape[1:]), values.dtype)
+        targets[name][places] = values

@@ -93,8 +93,9 @@ def read_snapshot(home: Home, name: str) -> dict[date, Day]:
         snapshot = Snapshot.model_validate(stored)
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         raise IngestError(_damaged(folder / SNAPSHOT_MANIFEST)) from None
+    item_ids = snapshot.settings.get("item_ids", "integer")
     return {
-        dt: Day(dt, folder / f"dt={dt}", day.files, snapshot.history_length, day.complete)
+        dt: Day(dt, folder / f"dt={dt}", day.files, snapshot.history_length, day.complete, item_ids)
         for dt, day in snapshot.days.items()
     }
 

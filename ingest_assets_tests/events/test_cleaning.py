@@ -59,7 +59,7 @@ def test_bad_cells_become_null_and_bad_rows_are_listed_once_on_their_lines(shop)
 
 
 def test_more_than_half_unusable_refuses_a_file_and_its_previous_version_stays(shop):
-    half = [view(1, 1), view(1, 2), view(1, 3, customer=""), "never,view,4,1"]
+    half = [view(1, 1), view(1, 2), view(1, 3, customer="x"), "never,view,4,1"]
     shop.put_events("events/a.csv", *half)
     shop.load()
     shop.put_events("events/a.csv", *half, view(1, "sku-5"))

@@ -11,7 +11,11 @@ from ingest_assets_tests import sabotage
     [
         (sabotage.lose_clean_rows, "clean_events, 2025-01-02: 2 raw rows, but 0 clean", ["r1", "r2"]),
         (sabotage.lose_an_extracted_row, "clicks_extract, 2025-01-02: 1 rows, but clean_events has 2", ["r1", "r2"]),
-        (sabotage.misplace_an_action, "enriched_impressions, 2025-01-02: the histories of customers 7", ["r1", "r3"]),
+        (
+            sabotage.misplace_an_action,
+            "enriched_impressions, 2025-01-02: the histories of 1 sampled customer",
+            ["r1", "r3"],
+        ),
     ],
 )
 def test_a_day_that_fails_is_not_published_and_the_others_are(shop, monkeypatch, fault, message, enriched):

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from ingest_assets.history import enrichment, extracts, month_merge, segments
-from ingest_assets.history.kernel import Histories, runs_of
+from ingest_assets.history.kernel import Slots, runs_of
 
 TYPES = {"view": 1, "cart": 2, "purchase": 3}
 
 
 def test_runs_are_appended_until_a_history_is_full():
-    histories = Histories(np.array([1, 2, 2, 9]), np.array([9, 0, 3, 6]), np.full(4, 3))
+    histories = Slots(np.array([1, 2, 2, 9]), np.array([9, 0, 3, 6]), np.full(4, 3))
     everyone = np.arange(4)
     histories.extend(everyone, runs_of(np.array([0, 2, 2]), np.array([70, 21, 22]), np.int8([1, 2, 3])))
     histories.extend(everyone, runs_of(np.array([1, 2, 2, 5]), np.array([11, 23, 24, 50]), np.int8([1, 1, 1, 1])))

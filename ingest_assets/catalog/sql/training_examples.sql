@@ -9,22 +9,19 @@ rankings as (
 items as (
     select
         *,
-        generate_subscripts(impressions, 1) as item_position,
-        unnest(impressions) as item
+        generate_subscripts(impressions, 1) as _position,
+        unnest(impressions) as _item
     from rankings
 ),
 
 -- final
 final as (
     select
-        dt,
-        ranking_id,
-        customer_id,
-        item_position::integer as position,
-        item['item_id'] as item_id,
-        item['is_order'] as is_order,
-        actions,
-        action_types
+        * exclude (_position, _item),
+        _position::integer as position,
+        _item['item_id'] as item_id,
+        _item['is_order'] as is_order,
+        unnest(_details[_position])
     from items
 )
 

@@ -19,7 +19,7 @@ left_out as (
 final as (
     select events.*
     from events
-    anti join left_out using (_source, _line)
+    anti join left_out using (_source, _line, _row)
 )
 
 select * from final

@@ -14,9 +14,11 @@ final as (
     select
         rankings.ranking_id,
         rankings.customer_id,
-        rankings.impressions
+        rankings.impressions,
+        rankings.shown_at,
+        rankings._details
     from rankings
-    anti join resent on rankings._source = resent._source and rankings._line = resent.line
+    anti join resent using (_source, _line, _row)
 )
 
 select * from final

@@ -9,11 +9,13 @@ rankings as (
 superseded as (
     select
         _source,
+        _line,
+        _row,
         _lines,
         ranking_id
     from rankings
     qualify row_number() over (
-        partition by customer_id, ranking_id order by list_position($sources, _source) desc, _line desc
+        partition by customer_id, ranking_id order by list_position($sources, _source) desc, _line desc, _row desc
     ) > 1
 ),
 
@@ -21,6 +23,8 @@ superseded as (
 final as (
     select
         _source,
+        _line,
+        _row,
         unnest(_lines) as line,
         'ranking_id' as column_name,
         ranking_id as value,

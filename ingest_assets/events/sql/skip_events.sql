@@ -14,6 +14,7 @@ placed as not materialized (
     select
         events._source,
         events._line,
+        events._row,
         events._is_date,
         events.event_time,
         sources.arrival,
@@ -42,7 +43,7 @@ numbered_copies as (
     select
         placed.*,
         row_number() over (
-            partition by placed.content, placed.delivery order by placed.arrival, placed._line
+            partition by placed.content, placed.delivery order by placed.arrival, placed._line, placed._row
         ) as copy_number
     from placed
     semi join in_several_deliveries using (likeness)
@@ -54,7 +55,7 @@ later_copies as (
         *,
         first_value(_source) over same_copy as original
     from numbered_copies
-    window same_copy as (partition by content, copy_number order by arrival, _line)
+    window same_copy as (partition by content, copy_number order by arrival, _line, _row)
     qualify row_number() over same_copy > 1
 ),
 
@@ -63,6 +64,7 @@ final as (
     select
         _source,
         _line,
+        _row,
         event_time,
         held_until,
         case when _is_date then 'same_date' else 'repeated' end as outcome,
@@ -72,6 +74,7 @@ final as (
     select
         _source,
         _line,
+        _row,
         event_time,
         held_until,
         'held' as outcome,

@@ -18,7 +18,8 @@ wanted as (
     select distinct
         dt,
         first_day,
-        customer_id
+        customer_id,
+        cutoff
     from rankings
 ),
 
@@ -26,15 +27,18 @@ latest as (
     select
         wanted.dt,
         wanted.customer_id,
+        wanted.cutoff,
         stored_actions.item_id,
         stored_actions.action_type,
+        stored_actions.field_values,
         row_number() over (
-            partition by wanted.dt, wanted.customer_id
-            order by stored_actions.action_time desc, stored_actions.action_type desc, stored_actions.item_id desc
+            partition by wanted.dt, wanted.customer_id, wanted.cutoff
+            order by
+                stored_actions.action_time desc, stored_actions.action_type desc, stored_actions.item_id desc, $ties
         ) as recency
     from wanted
     inner join stored_actions using (customer_id)
-    where stored_actions.dt >= wanted.first_day and stored_actions.dt < wanted.dt
+    where stored_actions.dt >= wanted.first_day and stored_actions.counts_from <= wanted.cutoff
     qualify recency <= $most
 ),
 
@@ -42,11 +46,13 @@ histories as (
     select
         dt,
         customer_id,
+        cutoff,
+        list(field_values order by recency) as field_values,
         list(item_id order by recency) as items,
         list(action_type order by recency) as types,
         count(*) as action_count
     from latest
-    group by dt, customer_id
+    group by dt, customer_id, cutoff
 ),
 
 expected as (
@@ -55,11 +61,13 @@ expected as (
         rankings.ranking_id,
         rankings.customer_id,
         rankings.impressions,
+        rankings.shown_at,
+        coalesce(histories.field_values, []) as field_values,
         list_resize(coalesce(histories.items, []), $most, 0) as actions,
         list_resize(coalesce(histories.types, []), $most, 0) as action_types,
         coalesce(histories.action_count, 0) as action_count
     from rankings
-    left join histories using (dt, customer_id)
+    left join histories using (dt, customer_id, cutoff)
     where $keep_empty or histories.action_count > 0
 ),
 
@@ -71,6 +79,8 @@ differing as (
     full join written using (dt, ranking_id, customer_id)
     where
         expected.impressions is distinct from written.impressions
+        or expected.shown_at is distinct from written.shown_at
+        or expected.field_values is distinct from written.field_values
         or expected.actions is distinct from written.actions
         or expected.action_types is distinct from written.action_types
         or expected.action_count is distinct from written.action_count
@@ -80,7 +90,7 @@ differing as (
 final as (
     select
         dt,
-        list(distinct customer_id order by customer_id) as customers
+        count(distinct customer_id) as customers
     from differing
     group by dt
 )

@@ -17,10 +17,11 @@ buckets_over_cap as (
 final as (
     select
         actions.customer_id,
+        actions.action_type,
         count(*) - $most as excess
     from actions
     semi join buckets_over_cap on (hash(actions.customer_id) & 65535)::usmallint = buckets_over_cap.bucket
-    group by actions.customer_id
+    group by actions.customer_id, actions.action_type
     having count(*) > $most
 )
 

@@ -13,9 +13,10 @@ busy_customers as not materialized (
 latest_of_the_busy as (
     select actions.*
     from actions
-    semi join busy_customers using (customer_id)
+    semi join busy_customers using (customer_id, action_type)
     qualify row_number() over (
-        partition by actions.customer_id order by actions.action_time desc, actions.item_id desc
+        partition by actions.customer_id, actions.action_type
+        order by actions.action_time desc, actions.item_id desc, $ties
     ) <= $most
 ),
 
@@ -23,7 +24,7 @@ latest_of_the_busy as (
 final as (
     select actions.*
     from actions
-    anti join busy_customers using (customer_id)
+    anti join busy_customers using (customer_id, action_type)
     union all
     select * from latest_of_the_busy
 )

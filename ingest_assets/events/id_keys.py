@@ -1,0 +1,90 @@
+"""The keys of text ids: a cache of all of them, the check that no two ids share one, and their views' rows."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from pathlib import Path
+
+from ingest_assets.core import sql
+from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.settings import Settings
+from ingest_assets.core.sql import Connection
+from ingest_assets.engines.engine import Unit
+from ingest_assets.events.text_ids import ROLES, Role, is_text, keys_file
+from ingest_assets.landing.loaded import LoadedFile
+from ingest_assets.planning.checks import BlockingCheck
+from ingest_assets.planning.output import Output
+from ingest_assets.planning.plan import Plan
+from ingest_assets.storage.home import Home
+from ingest_assets.storage.pins import through_pins
+from ingest_assets.storage.publishing import DAY_FILE, Staged
+
+
+class IdKeys(Output[str]):
+    name = "id keys"
+    description = "One row per text id."
+    partition_noun = "kind"
+    blocking_check = BlockingCheck("id_keys_are_unique", "No two text ids share a key.")
+    is_cache = True
+
+    def exists(self, settings: Settings) -> bool:
+        return any(is_text(settings, role) for role in ROLES)
+
+    def folder(self, home: Home) -> Path:
+        return home.warehouse / "_id_keys"
+
+    def key_of(self, folder_name: str) -> str:
+        return folder_name
+
+    def files(self, plan: Plan, key: str) -> Sequence[LoadedFile]:
+        return [file for file in plan.loaded.files if key in file.typed.text_ids]
+
+    def inputs(self, plan: Plan) -> dict[str, str]:
+        keys = {role: [file.typed.key for file in self.files(plan, role)] for role in ROLES}
+        return {role: fingerprint(sorted(keys[role])) for role in ROLES if keys[role]}
+
+    def unit(self, plan: Plan, key: str) -> Unit[Staged]:
+        """While files are only added, the former keys stand for all the earlier files'."""
+        typed, former = {file.typed.key for file in self.files(plan, key)}, plan[self].published.get(key)
+        covered = set(former.facts["typed"]) if former and typed > set(former.facts["typed"]) else set()
+        paths = [plan.home.typed / each / keys_file(key) for each in sorted(typed - covered)]
+        paths += [self.partition(plan.home, key) / DAY_FILE] if covered else []
+        return partial(merge_keys, plan.home, key, paths, sorted(typed))
+
+    def rows(self, plan: Plan, role: str) -> str:
+        """A query for `id_key` and `source_id`, which is right also while the cache is stale."""
+        home = plan.home
+        if self.exists(plan.settings) and plan[self].current(role):
+            return f"select * from {sql.parquet([self.partition(home, role) / DAY_FILE])}"
+        return self.rows_by_file(plan, role)
+
+    def rows_by_file(self, plan: Plan, role: str) -> str:
+        """The same from the typed rows, which unlike the cache are never replaced while a catalog reads them."""
+        typed = through_pins(plan.home, plan.home.typed) if plan.home.pins.exists() else plan.home.typed
+        paths = [path for file in self.files(plan, role) if (path := typed / file.typed.key / keys_file(role)).exists()]
+        nothing = "select null::bigint as id_key, null::varchar as source_id where false"
+        return f"select distinct id_key, source_id from {sql.parquet(paths)}" if paths else nothing
+
+
+ID_KEYS = IdKeys()
+
+
+def merge_keys(home: Home, role: str, paths: list[Path], typed: list[str], connection: Connection) -> Staged:
+    folder = home.stage()
+    sql.define(connection, file_keys=f"select * from {sql.parquet(paths)}")
+    step = sql.statement("events/merge_keys")
+    connection.execute(f"create temp table merged as {step}")
+    rows = sql.write(connection, "select id_key, source_id from merged", folder / DAY_FILE, sql.NO_DICTIONARIES)
+    clashes = sql.rows(
+        connection, "select source_id, other_id from merged where other_id is not null order by 1 limit 3"
+    )
+    remedy = "tell them apart with `computed`, or leave one out with `where`"
+    violation = "; ".join(f"the {role} ids {one!r} and {other!r} share a key" for one, other in clashes)
+    return Staged(folder, rows, {"typed": typed}, violation and f"{violation}; {remedy}")
+
+
+def source_ids(plan: Plan, role: Role, keys: Collection[int], connection: Connection) -> dict[int, str]:
+    """How commands print these ids."""
+    if not is_text(plan.settings, role):
+        return {key: str(key) for key in keys}
+    wanted = f"select * from ({ID_KEYS.rows(plan, role)}) where id_key in (select unnest($keys::bigint[]))"
+    return {key: str(key) for key in keys} | dict(sql.rows(connection, wanted, keys=list(keys)))

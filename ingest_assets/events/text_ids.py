@@ -1,0 +1,42 @@
+"""Reading ids of either kind, and keeping the text that each key stands for."""
+
+from pathlib import Path
+from typing import Literal
+
+from ingest_assets.core import ids, sql
+from ingest_assets.core.datasets import Dataset
+from ingest_assets.core.ids import source_id_sql
+from ingest_assets.core.settings import Settings
+from ingest_assets.core.sql import Connection
+from ingest_assets.formats.values.cells import Cell, let
+from ingest_assets.formats.values.reader import ValueReader
+
+Role = Literal["customer", "item"]
+ROLES: tuple[Role, ...] = ("customer", "item")
+
+
+def is_text(settings: Settings, role: Role) -> bool:
+    return (settings.customer_ids if role == "customer" else settings.item_ids) == "text"
+
+
+def keys_file(role: str) -> str:
+    """Beside a file's typed rows, with the columns id_key and source_id."""
+    return f"_{role}_keys.pq"
+
+
+def id_text(reader: ValueReader, cell: Cell, options: Dataset) -> str:
+    """SQL for a cell's text id."""
+    if cell.is_numeric and not cell.is_integer:
+        return f"({ValueReader.id(reader, cell)})::varchar"
+    text = cell.written
+    # Most ids need neither trimming nor the loss of a `.0`, and this tells so at little cost.
+    is_clean = f"{text} between '!' and '~' and {text}[-1] between '!' and '~' and not ends_with({text}, '.0')"
+    cleaned = f"case when {is_clean} then {text} else {let('_id', cell.trimmed, source_id_sql('_id'))} end"
+    return f"case when {reader.text(cell)} is not null then {cleaned} end" if options.null_values else cleaned
+
+
+def write_keys(connection: Connection, texts: str, folder: Path, role: Role) -> None:
+    """`texts` is a query with the column source_id."""
+    distinct = f"select distinct source_id from ({texts}) where source_id is not null"
+    query = f"select {ids.id_key_sql('source_id')} as id_key, source_id from ({distinct})"
+    sql.write(connection, query, folder / keys_file(role), f"{sql.NO_DICTIONARIES}, {sql.ANY_ORDER}")

@@ -1,0 +1,95 @@
+"""A JSON file cut into the texts of its records, each with the line on which it starts."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from ingest_assets.errors import Refused
+from ingest_assets.formats import limits
+from ingest_assets.formats.text import Text
+
+MOST_DEPTH = 200
+TOO_DEEP = f"is nested more than {MOST_DEPTH} deep; export it flatter"
+SCHEMA = pa.schema([("value", pa.string()), ("place", pa.int64())])
+_BOM = "\ufeff".encode()
+_STRINGS_AND_VALUES = re.compile(rb'"(?:[^"\\]|\\.)*+"|[^][{}"]+')
+_BETWEEN_RECORDS = re.compile(r"[\s,\]]*")
+
+
+def record_batches(text: Text) -> Iterator[pa.RecordBatch]:
+    """Batches of `value`, a record's text, which may be blank or invalid, and `place`, its line."""
+    blocks = text._recoded()
+    first = next(blocks, b"").removeprefix(_BOM)
+    # An array, or objects that are spread over lines.
+    is_spread = re.match(rb"\s*(\[|\{[ \t\r]*\n)", first)
+    return (_spread_records if is_spread else _line_records)(chain([first], blocks))
+
+
+def _line_records(blocks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
+    line, rest = 1, b""
+    for block in chain(blocks, [b"\n"]):
+        block = rest + block
+        ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
+        offsets = np.concatenate(([0], ends)).astype(np.int32)
+        rest, lengths = block[offsets[-1] :], np.diff(offsets)
+        if max(len(rest), lengths.max(initial=0)) > limits.ROW_BYTES:
+            raise _too_long(line + int(lengths.argmax() if len(rest) <= limits.ROW_BYTES else len(ends)))
+        for index in np.flatnonzero(lengths > MOST_DEPTH):
+            _check_depth(block[offsets[index] : offsets[index + 1]], line + int(index))
+        values = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(block))
+        yield pa.record_batch([values, np.arange(line, line + len(ends))], schema=SCHEMA)
+        line += len(ends)
+
+
+def _check_depth(record: bytes, line: int) -> None:
+    if record.count(b"[") + record.count(b"{") > MOST_DEPTH:
+        brackets = np.frombuffer(_STRINGS_AND_VALUES.sub(b"", record), np.uint8)
+        if np.cumsum(np.where(np.isin(brackets, list(b"[{")), 1, -1)).max(initial=0) > MOST_DEPTH:
+            raise Refused(f"line {line} {TOO_DEEP}")
+
+
+def _spread_records(blocks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
+    """The parser only finds where each record ends. After a broken one, the next starts as it did."""
+    decode = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decode
+    text, line = next(blocks).decode(), 1
+    at = text.index("[") + 1 if text.lstrip().startswith("[") else 0
+    counted = 0
+    for block in chain(blocks, [None]):
+        text += block.decode() if block else ""
+        values, lines = [], []
+        while (start := _BETWEEN_RECORDS.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+            line, counted = line + text.count("\n", counted, start), start
+            try:
+                end = decode(text, start)[1]
+            except RecursionError:
+                raise Refused(f"line {line} {TOO_DEEP}") from None
+            except ValueError:
+                # It may only go on in a later block.
+                if block is not None and len(text) - start <= limits.ROW_BYTES:
+                    break
+                end = _start_of_next(text, start)
+            if end - start > limits.ROW_BYTES:
+                raise _too_long(line)
+            values.append(text[start:end].rstrip(", \t\r\n").encode())
+            _check_depth(values[-1], line)
+            lines.append(line)
+            at = end
+        yield pa.record_batch([values, lines], schema=SCHEMA)
+        # From the start of its line, so that a record's indent is still there.
+        cut = max(text.rfind("\n", 0, counted), counted - 100, 0)
+        text, at, counted = text[cut:], max(at - cut, 0), counted - cut
+
+
+def _start_of_next(text: str, start: int) -> int:
+    indent = text[text.rfind("\n", 0, start) + 1 : start]
+    opening = re.compile(rf"\n{indent}(?=\{{)" if not indent.strip() else r"(?<=\}),\s*(?=\{)").search(text, start)
+    return opening.end() if opening else len(text)
+
+
+def _too_long(line: int) -> Refused:
+    most = limits.ROW_BYTES // limits.MEGABYTE
+    return Refused(f"the record on line {line} is longer than {most} MB; export one object a line")

@@ -1,0 +1,51 @@
+"""Whether the rankings are something that a model can learn from."""
+
+from ingest_assets.core.phrases import spans
+from ingest_assets.events.impressions import IMPRESSIONS
+from ingest_assets.history.extracts import ACTIONS
+from ingest_assets.planning.checks import Finding, warning_check
+from ingest_assets.planning.plan import Plan
+
+
+@warning_check
+def training_set_is_usable(plan: Plan) -> list[Finding]:
+    """There are rankings, some with both a positive and a negative item, and no impressions file displaced any."""
+    rankings = plan[IMPRESSIONS]
+    if rankings.stale:
+        return _displaced(plan)
+    if not rankings.rows:
+        return [Finding(f"there are actions but no rankings; {_remedy(plan)}")] if plan[ACTIONS].rows else []
+    facts = [manifest.facts for manifest in rankings.all_current.values()]
+    if any(of_day["mixed"] for of_day in facts):
+        return _displaced(plan)
+    if any(of_day["with_order"] for of_day in facts):
+        cause = "ordered items stand beside no others; add clicks or impressions, or use `ranking_batches(negatives=N)`"
+    elif plan.loaded.from_sessions:
+        cause = 'no session has an order; map the event type that counts as success to "order" with `event_types`'
+    else:
+        cause = "no is_order is true; give it the label that counts as success, with `columns` or `computed`"
+    return [Finding(f"no ranking has both a positive and a negative item, since {cause}"), *_displaced(plan)]
+
+
+def _remedy(plan: Plan) -> str:
+    if plan.loaded.from_sessions:
+        return "no action has a user_session, so set `session_gap_minutes` = 30, or put files in impressions/"
+    return 'no impressions file has any, so add one, or set `impressions_from` = "sessions"'
+
+
+def _displaced(plan: Plan) -> list[Finding]:
+    """Rankings were derived if events with sessions were loaded in an earlier scan than any impressions file."""
+    files = [file for file in plan.loaded.files if file.typed.kind == "impressions"]
+    if plan.settings.impressions_from != "auto" or not files:
+        return []
+    first_arrival, by_gap = min(file.version.found for file in files), plan.settings.session_gap_minutes is not None
+    days = [
+        day
+        for day, of_day in plan.loaded.events.items()
+        if any(file.version.found < first_arrival and (by_gap or file.typed.days[day].has_sessions) for file in of_day)
+    ]
+    message = (
+        f"{files[0].path} has displaced the rankings that were derived from sessions on {spans(days)}; "
+        'set `impressions_from` = "files" to confirm that, or "sessions" to get them back'
+    )
+    return [Finding(message)] if days else []
