@@ -59,6 +59,18 @@ def init(
 
 
 @app.command()
+def suggest(
+    context: typer.Context,
+    path: Annotated[str, typer.Argument(metavar="PATH", help="A file or a folder in the inbox.")],
+    write: Annotated[bool, typer.Option("--write", help="Merge them into ingest.toml.")] = False,
+) -> None:
+    """Print the settings that would turn a log into a training set."""
+    from ingest_assets.cli.suggest import print_suggestion
+
+    print_suggestion(_open(context), path, write)
+
+
+@app.command()
 def run(
     context: typer.Context,
     first: From = None,

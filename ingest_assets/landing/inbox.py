@@ -29,7 +29,7 @@ class Inbox:
     changed_documents: list[Document] = field(default_factory=list)
     success_markers: dict[str, int] = field(default_factory=dict)  # mtimes, by folder
     unsettled: set[str] = field(default_factory=set)  # paths to leave as they are for now
-    ignored: list[str] = field(default_factory=list)
+    ignored: dict[str, Entry] = field(default_factory=dict)
     unlisted: dict[str, str] = field(default_factory=dict)  # as in a Listing
     missing: list[Path] = field(default_factory=list)  # where a setting says that the inbox is
 
@@ -100,7 +100,7 @@ class _Sorter:
         elif (found := self._format(entry, settled)) and self._takes(found):
             self._add_data(entry._replace(format=found), settled)
         elif not name.startswith("_"):
-            self.inbox.ignored.append(entry.path)
+            self.inbox.ignored[entry.path] = entry
 
     def _takes(self, format: str) -> bool:
         return self.takes_text if FORMATS[format].is_text else self.takes_others

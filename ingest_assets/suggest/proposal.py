@@ -1,0 +1,199 @@
+"""From a path in the inbox to settings: one section for each layout of log that is found there."""
+
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import date
+from itertools import takewhile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from ingest_assets.core.datasets import Dataset
+from ingest_assets.core.kinds import BUILT_IN_DATASETS
+from ingest_assets.core.paths import comparable, folder_of, is_within
+from ingest_assets.core.phrases import counted, listed
+from ingest_assets.core.settings import Settings
+from ingest_assets.core.sql import Connection
+from ingest_assets.engines.engine import connect, prepare
+from ingest_assets.errors import IngestError, Refused, UsageError
+from ingest_assets.events.actions_job import ActionsJob
+from ingest_assets.events.ranking_job import RankingsJob
+from ingest_assets.landing.inbox import scan
+from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.routes import Router
+from ingest_assets.landing.typed_rows import result_or_problem
+from ingest_assets.sources.source import Entry
+from ingest_assets.storage.home import Home
+from ingest_assets.suggest.samples import Key, Keys, Sample, read_sample
+from ingest_assets.suggest.sections import Guess, guess_section
+from ingest_assets.suggest.words import action_of
+
+MOST_LAYOUTS = 12
+_NOT_LOGS = (".md", ".pdf", ".xlsx", ".xls", ".png", ".jpg", ".html", ".py", ".ipynb", ".yml", ".yaml", ".crc", ".docx")
+
+
+@dataclass
+class Proposal:
+    top_level: Keys = field(default_factory=dict)
+    sections: dict[str, Keys] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+class Group(NamedTuple):
+    """Files with one layout."""
+
+    patterns: list[str]
+    entries: list[Entry]
+    sample: Sample
+
+
+def propose(home: Home, path: str) -> Proposal:
+    """Raises UsageError if there is nothing at the path, and IngestError if nothing there is a log."""
+    inbox = scan(home, Ledger(home).documents)
+    present = {name: entry for name, entry in (inbox.entries | inbox.ignored).items() if not entry.error}
+    path = _within_inbox(home, path, present)
+    folder = folder_of(path) if path in present else path
+    wanted = [
+        entry
+        for name, entry in sorted(present.items())
+        if is_within(name, path) and not name.lower().endswith(_NOT_LOGS)
+    ]
+    if not wanted:
+        raise UsageError(f"{path or 'the inbox'}: holds no data file; give a file or a folder in {home.csv_inbox}")
+
+    proposal = Proposal()
+    with TemporaryDirectory() as scratch, connect() as connection:
+        for group in _groups(connection, wanted, Path(scratch), proposal.notes):
+            try:
+                guess = guess_section(
+                    connection, group.sample, group.entries[0].path.removeprefix(folder_of(folder)), Path(scratch)
+                )
+            except Refused as refusal:
+                proposal.notes.append(f"{listed((entry.path for entry in group.entries), 2)}: {refusal}")
+                continue
+            others = [
+                name for name in inbox.entries if is_within(name, folder) and inbox.entries[name] not in group.entries
+            ]
+            name, place = _place(home, proposal, group, folder, needs_pattern=bool(others) or not folder)
+            keys = guess.keys()
+            proposal.sections[name] = {"kind": keys["kind"], **place, **keys}
+            _add_top_level(home.settings, proposal, guess)
+            _try_out(connection, home, proposal, name, group, Path(scratch))
+    if not proposal.sections:
+        raise IngestError(f"{'; '.join(proposal.notes[:3])}; write its section by hand, as docs/logs.md shows")
+    return proposal
+
+
+def _within_inbox(home: Home, path: str, present: Collection[str]) -> str:
+    given = "" if path == "." else path.strip("/")
+    if given and not Path(path).is_absolute() and any(is_within(name, given) for name in present):
+        return given
+    on_disk = Path(path).expanduser().resolve()
+    for inbox in (home.csv_inbox, home.parquet_inbox):
+        if isinstance(inbox, Path) and on_disk.is_relative_to(inbox):
+            return "/".join(on_disk.relative_to(inbox).parts)
+    return given
+
+
+def _groups(connection: Connection, entries: list[Entry], scratch: Path, notes: list[str]) -> list[Group]:
+    """Files whose names differ only in their numbers are taken to be alike, and so are those with equal columns."""
+    by_pattern: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        name = glob.escape(entry.path.rpartition("/")[2])
+        by_pattern[re.sub(r"[0-9a-f]*\d[0-9a-f]*(?:[-_.:T ][0-9a-f]*\d[0-9a-f]*)*(?![g-z])", "*", name)].append(entry)
+    if len(by_pattern) > MOST_LAYOUTS:
+        by_pattern = defaultdict(list)
+        for entry in entries:
+            by_pattern[f"*{Path(entry.path).suffix}"].append(entry)
+    by_layout: dict[object, list[tuple[str, Sample]]] = defaultdict(list)
+    for pattern, alike in list(by_pattern.items())[:MOST_LAYOUTS]:
+        try:
+            sample = read_sample(connection, alike, scratch)
+        except Refused as refusal:
+            notes.append(str(refusal))
+            continue
+        # Without a header, or with an event in their name, files of one shape may still hold different things.
+        apart = pattern if "header" in sample.keys else action_of(pattern)
+        by_layout[sample.format, *sample.landed.columns, apart].append((pattern, sample))
+    groups = []
+    for found in by_layout.values():
+        alike = sorted((entry for pattern, _ in found for entry in by_pattern[pattern]), key=lambda entry: entry.path)
+        sample = found[0][1] if len(found) == 1 else read_sample(connection, alike, scratch)
+        groups.append(Group([pattern for pattern, _ in found], alike, sample))
+    return groups
+
+
+def _place(home: Home, proposal: Proposal, group: Group, folder: str, needs_pattern: bool) -> tuple[str, Keys]:
+    """The section's name, and the keys that say which files it has."""
+    first = group.entries[0]
+    existing = Router(home.settings, {}).route(first.path).dataset
+    if existing and existing in home.settings.sections and existing not in proposal.sections:
+        return existing, {}
+    place: Keys = {}
+    if needs_pattern or not first.format:
+        start, end = _common_start(group.patterns), _common_start([each[::-1] for each in group.patterns])[::-1]
+        pattern = start if len(group.patterns) == 1 else re.sub(r"\*+", "*", f"{start}*{end}")
+        place["files"] = Key(pattern, "other files here are left alone")
+    own = Path(first.path).name.partition(".")[0] if needs_pattern else ""
+    wanted = (
+        "_".join(re.findall(r"[^\W_]+", f"{folder.rpartition('/')[2]} {re.sub(r'[0-9]', '', own)}".lower())) or "log"
+    )
+    wanted = existing if existing and comparable(folder) == existing and not needs_pattern else wanted
+    taken = {
+        *home.settings.sections,
+        *proposal.sections,
+        *(name for name in BUILT_IN_DATASETS if name != comparable(folder)),
+    }
+    name = next(name for name in (wanted, *(f"{wanted}_{number}" for number in range(2, 100))) if name not in taken)
+    return name, ({} if name == comparable(folder) else {"path": Key(folder or ".")}) | place
+
+
+def _common_start(texts: list[str]) -> str:
+    return "".join(alike[0] for alike in takewhile(lambda alike: len(set(alike)) == 1, zip(*texts, strict=False)))
+
+
+def _add_top_level(settings: Settings, proposal: Proposal, guess: Guess) -> None:
+    proposal.top_level |= guess.top_level
+    codes = dict(proposal.top_level.get("action_types", Key(settings.action_types)).value)
+    for word in (word for word in guess.new_actions if word not in codes):
+        codes[word] = max(codes.values(), default=3) + 1
+    if guess.new_actions:
+        proposal.top_level["action_types"] = Key(codes, "signs of interest that are no click, cart or order")
+
+
+def _try_out(connection: Connection, home: Home, proposal: Proposal, name: str, group: Group, scratch: Path) -> None:
+    """Types the sample as a run would. That shows the first day, and whether the guesses hold."""
+    sample, options = group.sample, Dataset(**plain_values(proposal.sections[name]))
+    chosen = {"datasets": {name: options}, "tables": {}, "history_fields": [], **plain_values(proposal.top_level)}
+    trial = Home(scratch, home.settings.model_copy(update={**chosen, "output_base_path": Path("trial")}))
+    assert options.kind
+    job_type = RankingsJob if options.kind == "impressions" else ActionsJob
+    job = job_type(
+        trial, "", sample.landed, name, options, f"sample.{sample.format}", options.kind, reshaped_copy=sample.copy
+    )
+    with connection.cursor() as cursor:
+        typed = result_or_problem(lambda: job.write(prepare(cursor), trial.stage()))
+    if isinstance(typed, Exception):
+        proposal.notes.append(f"[datasets.{name}] needs another look, since its sample is refused: {typed}")
+        return
+    counts = f"{counted(typed.rows, 'row')} load, {typed.filtered:,} are filtered and {typed.dropped:,} dropped"
+    proposal.notes.append(f"[datasets.{name}], tried on {'all the rows' if sample.is_whole else 'a sample'}: {counts}.")
+    # Times before 1980 are more likely zeros than history.
+    if days := [day for day in typed.days if day.year >= 1980 and day <= home.today()]:
+        first = min(days) if sample.is_whole else date((min(days) - (max(days) - min(days))).year - 1, 1, 1)
+        if first < proposal.top_level.get("first_day", Key(home.settings.first_day)).value:
+            why = (
+                "the first day with rows"
+                if sample.is_whole
+                else f"well before {min(days)}, the first day in the sample"
+            )
+            proposal.top_level["first_day"] = Key(first, why)
+
+
+def plain_values(keys: Keys) -> dict[str, Any]:
+    """Without the reasons."""
+    tables = ("columns", "computed")
+    return {name: plain_values(key.value) if name in tables else key.value for name, key in keys.items()}

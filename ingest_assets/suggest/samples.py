@@ -1,0 +1,152 @@
+"""Reading the start of some files, with whatever keys that needs, as the rows of one table."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+from uuid import uuid4
+
+from ingest_assets.core import sql
+from ingest_assets.core.datasets import Dataset
+from ingest_assets.core.headers import position_of
+from ingest_assets.core.paths import folder_values
+from ingest_assets.core.sql import Connection
+from ingest_assets.errors import Refused
+from ingest_assets.formats import FORMATS, format_of
+from ingest_assets.formats.csv.layout import NUMBER
+from ingest_assets.formats.delivered import Delivered
+from ingest_assets.formats.landed import Landed, landed_rows
+from ingest_assets.formats.parquet import UNREADABLE
+from ingest_assets.formats.text import Text
+from ingest_assets.sources.source import Entry
+
+MOST_FILES, MOST_BYTES, MOST_PARQUET_ROWS = 12, 48_000_000, 500_000
+_ODD_DELIMITERS = ("::", "||", "\x01", "^", " ")
+
+
+class Key(NamedTuple):
+    """A setting's value, and why it was chosen."""
+
+    value: Any
+    why: str = ""
+
+
+Keys = dict[str, Key]
+
+
+@dataclass(frozen=True)
+class Sample:
+    copy: Path  # in the layout of a landed copy
+    landed: Landed
+    keys: Keys  # that reading the files needs
+    format: str
+    is_whole: bool  # whether it has all the files' rows
+
+
+def read_sample(connection: Connection, entries: Sequence[Entry], scratch: Path) -> Sample:
+    """From the first and last files and some between. Raises Refused if none can be read."""
+    count = min(len(entries), MOST_FILES)
+    chosen = [entries[round(index * (len(entries) - 1) / max(count - 1, 1))] for index in range(count)]
+    queries, columns, refusals, is_whole = [], dict[str, None](), [], count == len(entries)
+    keys: Keys | None = None
+    for entry in chosen:
+        (folder := scratch / uuid4().hex).mkdir()
+        try:
+            format, is_all = _write_start(entry, folder / "start", MOST_BYTES // count)
+            keys = _reading_keys(entry, format, folder / "start") if keys is None else keys
+            options = Dataset(**{name: key.value for name, key in keys.items()})
+            landed = FORMATS[format].copy(connection, Delivered(folder / "start"), options, [], folder / "copy", folder)
+        except Refused as refusal:
+            refusals.append(Refused(f"{entry.path}: {refusal}"))
+            continue
+        constants = {
+            name: v for name, v in folder_values(entry.path).items() if position_of(name, landed.columns) is None
+        }
+        cells = {name: f"c{index}" for index, name in enumerate(landed.columns)}
+        cells |= {name: f"nullif({sql.literal(value or '')}, '')" for name, value in constants.items()}
+        columns |= dict.fromkeys(cells)
+        named = ", ".join(f"{cell} as c{list(columns).index(name)}" for name, cell in cells.items())
+        queries += (
+            [f"select {named} from ({landed_rows([folder / 'copy'], landed)}) where _fault is null"] if cells else []
+        )
+        is_whole &= is_all
+    if not queries:
+        raise refusals[0] if refusals else Refused(f"{entries[0].path}: has no rows")
+    copy, names = scratch / f"{uuid4().hex}.parquet", ", ".join(f"c{index}" for index in range(len(columns)))
+    rows = sql.write(connection, f"select {names} from ({' union all by name '.join(queries)})", copy)
+    types = [column[1] for column in sql.rows(connection, f"describe from {sql.parquet([copy])}")]
+    return Sample(
+        copy, Landed(columns=list(columns), types=types, rows=rows, first_line=1), keys or {}, format, is_whole
+    )
+
+
+def _write_start(entry: Entry, target: Path, most_bytes: int) -> tuple[str, bool]:
+    """Returns the file's format, and whether all of it was written."""
+    with entry.source.open(entry) as location:
+        file = Delivered(location, entry.member)
+        with file.open() as stream:
+            if stream.read(4) == b"PAR1":
+                return "parquet", _write_first_rows(stream, target)
+        size, first = 0, b""
+        with target.open("wb") as copy:
+            for block in file.blocks():
+                if size > most_bytes:
+                    break
+                size, first = size + copy.write(block), first or block
+            else:
+                size = 0
+    is_json = re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", first)
+    return format_of(entry.path) or ("json" if is_json else "csv"), not size
+
+
+def _write_first_rows(stream: BinaryIO, target: Path) -> bool:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(stream)
+        first = list(islice(file.iter_batches(MOST_PARQUET_ROWS // 10), 10))
+        pq.write_table(pa.Table.from_batches(first, file.schema_arrow), target)
+    except pa.ArrowException:
+        raise Refused(UNREADABLE) from None
+    return bool(file.metadata.num_rows <= MOST_PARQUET_ROWS)
+
+
+def _reading_keys(entry: Entry, format: str, start: Path) -> Keys:
+    keys: Keys = {} if format == entry.format else {"format": Key(format, "the files' names don't say it")}
+    if format != "csv":
+        return keys
+    lines = [line.rstrip("\r\n") for line in islice(Text(Delivered(start), None).lines(), 5000) if line.strip()]
+    delimiter = _delimiter(lines[:200])
+    if delimiter in _ODD_DELIMITERS:
+        keys["delimiter"] = Key(delimiter, "every line has it equally often")
+    cells = [line.split(delimiter) for line in lines]
+    if delimiter not in ",;" and any(cell.startswith('"') and not cell.endswith('"') for row in cells for cell in row):
+        keys["quote"] = Key("", "some values start with a quote that nothing closes")
+    rows = list(csv.reader(lines[:50], delimiter=delimiter)) if delimiter in ",;" else cells[:50]
+    if rows and _is_data(rows[0], rows[1:]):
+        names = [f"column_{number}" for number in range(1, len(rows[0]) + 1)]
+        keys["header"] = Key(names, "the first line is data; rename these if you like, here and below")
+    return keys
+
+
+def _delimiter(lines: list[str]) -> str:
+    def share(delimiter: str) -> float:
+        """Of the lines that have the commonest number of this delimiter, outside quotes."""
+        counts = Counter(re.sub(r'"[^"\t]*"', "", line).count(delimiter) for line in lines)
+        usual, times = max(counts.items(), key=lambda item: item[1], default=(0, 0))
+        return round(times / len(lines), 1) * min(usual, 2) if usual else 0
+
+    return max(("\t", "::", "||", ",", ";", "|", "\x01", "^", " "), key=share)
+
+
+def _is_data(first: list[str], others: list[list[str]]) -> bool:
+    """A header has no number or time above a column of them."""
+    is_value = re.compile(rf"{NUMBER.pattern}|\d{{1,4}}[-/.]\d\d?[-/.]\d.*", re.IGNORECASE).fullmatch
+    columns = [[row[at] for row in others if at < len(row) and row[at]] for at in range(len(first))]
+    numeric = [at for at, column in enumerate(columns) if column and all(map(is_value, column)) and first[at]]
+    return bool(numeric) and 2 * sum(bool(is_value(first[at])) for at in numeric) > len(numeric)

@@ -1,0 +1,238 @@
+"""A sample's dataset section, and the top-level keys that it needs."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ingest_assets.core import sql
+from ingest_assets.core.actions import ACTION_TYPES
+from ingest_assets.core.datasets import Dataset
+from ingest_assets.core.phrases import listed
+from ingest_assets.core.sql import Connection
+from ingest_assets.errors import Refused
+from ingest_assets.formats.reshaping import RESHAPED, Reshaper
+from ingest_assets.suggest import words
+from ingest_assets.suggest.clocks import Clock
+from ingest_assets.suggest.profiles import Profile, means_nothing, profiles
+from ingest_assets.suggest.roles import Roles, find_roles, named
+from ingest_assets.suggest.samples import Key, Keys, Sample
+
+SESSION_GAP_MINUTES = 30
+# Items with their labels in one cell: `a-1 b-0`.
+_LABELLED_ITEMS = r"(\S+[-:][01][ ,;|])+\S+[-:][01]"
+
+
+@dataclass
+class Guess:
+    section: Keys = field(default_factory=dict)
+    columns: Keys = field(default_factory=dict)
+    computed: Keys = field(default_factory=dict)
+    event_types: dict[str, str] = field(default_factory=dict)
+    top_level: Keys = field(default_factory=dict)
+    new_actions: list[str] = field(default_factory=list)
+    conditions: list[Key] = field(default_factory=list)
+    null_values: set[str] = field(default_factory=set)
+
+    def keys(self) -> Keys:
+        """The section. Its tables of keys come last."""
+        keys = dict(self.section)
+        if self.conditions:
+            keys["where"] = Key(
+                " and ".join(c.value for c in self.conditions), "; ".join(c.why for c in self.conditions)
+            )
+        if self.null_values:
+            keys["null_values"] = Key(sorted(self.null_values), "these stand where an id is missing")
+        if self.event_types:
+            keys["event_types"] = Key(self.event_types, self.section.get("event_types", Key("", "by their words")).why)
+        return keys | {
+            name: Key(table) for name, table in (("columns", self.columns), ("computed", self.computed)) if table
+        }
+
+
+def guess_section(connection: Connection, sample: Sample, name: str, scratch: Path) -> Guess:
+    """`name` is that of the files, which may say what happened in them. Raises Refused if they are no log."""
+    guess, columns = Guess({"kind": Key("events"), **sample.keys}), profiles(connection, sample.copy, sample.landed)
+    shown = _shown_items(columns)
+    roles = find_roles(connection, [column for column in columns if not column.is_list])
+    if not shown and (roles.lacking or "item" in roles.by_order):
+        columns, roles = _unnested(connection, sample, columns, guess, scratch) or (columns, roles)
+    # With no names, a log of rankings starts with their ids, which never repeat.
+    first = roles.customer if shown and roles.item and {"customer", "item"} <= set(roles.by_order) else None
+    if first and len(first.counts) == len(first.values):
+        roles.ranking, roles.customer = first, roles.item
+    if lacking := [role for role in roles.lacking if not (shown and role == "item")]:
+        names = listed((column.name for column in columns), 15)
+        raise Refused(f"no column looks like the {' or the '.join(lacking)}, among {names}")
+    assert roles.clock and roles.customer
+    if shown or (roles.label and roles.ranking and not roles.event):
+        _as_impressions(connection, guess, roles, columns, shown)
+    else:
+        _as_events(connection, guess, roles, columns, name)
+    if roles.clock.time_format:
+        why = (
+            "the day and the month could be the other way round" if "%" in roles.clock.time_format else "by their size"
+        )
+        guess.section["time_format"] = Key(roles.clock.time_format, f"times like {roles.clock.column.values[0]}; {why}")
+    return guess
+
+
+def _unnested(
+    connection: Connection, sample: Sample, columns: list[Profile], guess: Guess, scratch: Path
+) -> tuple[list[Profile], Roles] | None:
+    """Tries each list, with those that are always as long as it is."""
+    lists = [column for column in columns if column.is_list and any(column.lengths)]
+    for column in sorted(lists, key=lambda column: -words.weight(column.name, words.ITEM | words.EVENT)):
+        alike = [other for other in lists if other.lengths == column.lengths and other.mostly(r"\[(?!\{).*")]
+        names = [other.name for other in alike] if column in alike else [column.name]
+        reshaper = Reshaper(connection, Dataset(unnest=names), "", may_lack_columns=True)
+        landed = reshaper.write(sample.copy, sample.landed, {}, scratch).landed
+        unnested = profiles(connection, scratch / RESHAPED, landed)
+        roles = find_roles(connection, [each for each in unnested if not each.is_list])
+        if not roles.lacking and roles.item and roles.item.name.startswith(tuple(names)):
+            guess.section["unnest"] = Key(names[0] if len(names) == 1 else names, "one row for each element")
+            if 0 in column.lengths:
+                guess.conditions.append(Key(f"{roles.item.reference} is not null", "some lists are empty"))
+            return unnested, roles
+    profiles(connection, sample.copy, sample.landed)
+    return None
+
+
+def _shown_items(columns: list[Profile]) -> tuple[Key | None, Profile] | None:
+    """A row's list of shown items with their labels: SQL for it, unless it is as we take it, and its column."""
+    for column in columns:
+        if column.mostly(r"\[\{.*item_id.*is_order.*|\[\]") and any(column.lengths):
+            return None, column
+        if column.mostly(_LABELLED_ITEMS):
+            items = f"regexp_split_to_array({column.reference}, '[ ,;|]')"
+            labelled = f"list_transform({items}, lambda x: {{item_id: x[:-3], is_order: x[-1] = '1'}})"
+            return Key(labelled, "each item ends in its label, 0 or 1"), column
+    lists = [column for column in columns if column.mostly(r"\[(?!\{).*\]")]
+    if not (shown := named(lists, words.SHOWN, lambda _: True)):
+        return None
+    if not (chosen := named([c for c in columns if c is not shown], words.LABEL, lambda c: c.values and not c.is_flag)):
+        return None
+    picked = f"{chosen.reference}::varchar[]" if chosen.is_list else f"[{chosen.reference}::varchar]"
+    label = f"coalesce(list_contains({picked}, x), false)"
+    if chosen.is_list and chosen.lengths == shown.lengths and chosen.mostly(r"(?i)\[([01, ]|true|false)*\]"):
+        label = f"({picked})[i]::boolean"
+    labelled = f"list_transform({shown.reference}::varchar[], lambda x, i: {{item_id: x, is_order: {label}}})"
+    return Key(labelled, f"the items of {shown.name}, labelled by {chosen.name}"), shown
+
+
+def _as_impressions(
+    connection: Connection, guess: Guess, roles: Roles, columns: list[Profile], shown: tuple[Key | None, Profile] | None
+) -> None:
+    assert roles.clock and roles.customer
+    guess.section["kind"] = Key("impressions", "rows list what was shown; histories need a log of actions too")
+    _map_clock(guess, roles.clock, "shown_at")
+    _map_id(connection, guess, roles, "customer", "customer_id", roles.customer)
+    if roles.ranking:
+        guess.columns["ranking_id"] = Key(roles.ranking.name)
+    else:
+        guess.computed["ranking_id"] = Key(
+            f"{roles.clock.column.reference}::varchar", "no column is one, so its time is"
+        )
+    if shown:
+        expression, column = shown
+        (guess.computed if expression else guess.columns)["impressions"] = expression or Key(column.name)
+        ids = re.sub(
+            r"""["']?(item_id|is_order|position)["']?|(?i:true|false)|[-:][01]\b""", "", " ".join(column.values)
+        )
+        if re.search(r"[^\W\d]|\b0\d", ids):
+            guess.top_level["item_ids"] = Key("text", f"{column.name} holds ids that are no integers")
+        return
+    assert roles.item and roles.label
+    _map_id(connection, guess, roles, "item", "item_id", roles.item)
+    guess.columns["is_order"] = Key(roles.label.name, "true or false, so it is taken for the label")
+    if position := named(columns, words.POSITION):
+        guess.columns["position"] = Key(position.name)
+
+
+def _as_events(connection: Connection, guess: Guess, roles: Roles, columns: list[Profile], name: str) -> None:
+    assert roles.clock and roles.customer and roles.item
+    _map_clock(guess, roles.clock, "event_time")
+    _map_id(connection, guess, roles, "customer", "user_id", roles.customer)
+    _map_id(connection, guess, roles, "item", "product_id", roles.item)
+    if roles.event:
+        _map_events(connection, guess, roles.event)
+    else:
+        guess.computed["event_type"] = _implied_event_type(roles, columns, name)
+    session = roles.session if roles.session is not roles.customer else None
+    if session:
+        guess.columns["user_session"] = Key(session.name)
+    if not session or session.filled < 1:
+        guess.top_level["session_gap_minutes"] = Key(SESSION_GAP_MINUTES, "rankings are sessions, cut at such gaps")
+    if price := named(columns, {"price": 1}):
+        guess.columns["price"] = Key(price.name)
+    if brand := named(columns, {"brand": 1}, lambda c: c.values and not c.mostly(r"[\[{].*")):
+        guess.columns["brand"] = Key(brand.name)
+    if category := named(columns, {"category": 1}, lambda c: c.values and not c.mostly(r"[\[{].*")):
+        guess.columns["category_id" if category.mostly(r"\d{1,18}") else "category_code"] = Key(category.name)
+
+    if roles.item.filled < 0.8 and not guess.conditions:
+        guess.conditions.append(Key(f"{roles.item.reference} is not null", "many rows are about no item"))
+    if roles.customer.filled < 0.5:
+        guess.conditions.append(Key(f"{roles.customer.reference} is not null", "most rows have no customer"))
+    quantity = named(columns, words.QUANTITY)
+    if quantity and sql.rows(
+        connection, f"from sample_rows where try_cast({quantity.cell.column} as double) < 0 limit 1"
+    ):
+        condition = f"coalesce(try_cast({quantity.reference} as double), 1) > 0"
+        guess.conditions.append(Key(condition, f"a negative {quantity.name} is a return or a cancellation"))
+
+
+def _map_clock(guess: Guess, clock: Clock, name: str) -> None:
+    if clock.expression:
+        guess.computed[name] = Key(clock.expression, "the date and the time of day are in two columns")
+    else:
+        guess.columns[name] = Key(clock.column.name, "holds times; set time_zone if they are local")
+
+
+def _map_id(connection: Connection, guess: Guess, roles: Roles, role: str, name: str, column: Profile) -> None:
+    why = "no name says which it is, so this is guessed from the order of the columns" if role in roles.by_order else ""
+    guess.columns[name] = Key(column.name, "sessions stand for customers" if column is roles.session else why)
+    text = column.cell.trimmed
+    is_integer = rf"regexp_full_match({text}, '-?(0|[1-9]\d*)(\.0)?') and try_cast({text} as bigint) is not null"
+    others = f"select distinct {text} as id from sample_rows where id is not null and not ({is_integer})"
+    odd = [id for (id,) in sql.rows(connection, f"{others} order by strlen(id), id limit 100")]
+    if example := next((id for id in reversed(odd) if not means_nothing(id)), None):
+        like = f" like {example[:40]}" if role == "item" else " that are no integers"
+        guess.top_level[f"{role}_ids"] = Key("text", f"{column.name} holds ids{like}")
+    guess.null_values.update(
+        id for id in odd if means_nothing(id) and (example or id.lower() in ("(not set)", "undefined"))
+    )
+
+
+def _map_events(connection: Connection, guess: Guess, column: Profile) -> None:
+    guess.columns["event_type"] = Key(column.name)
+    counted_words = f"select {column.cell.trimmed} as word from sample_rows where word is not null group by 1"
+    found = [word for (word,) in sql.rows(connection, f"{counted_words} order by count(*) desc, 1 limit 200")]
+    actions: dict[str, str | None] = {word.lower(): words.action_of(word) for word in found}
+    if not any(actions.values()):
+        actions = {**dict.fromkeys(actions, "cart"), found[-1].lower(): "order", found[0].lower(): "click"}
+        guess.section["event_types"] = Key(
+            "", "only a guess: the commonest is taken for a click, the rarest for an order"
+        )
+    for word, action in actions.items():
+        if action == "new":
+            guess.new_actions.append(word)
+        elif action and word not in ACTION_TYPES:
+            guess.event_types[word] = action
+
+
+def _implied_event_type(roles: Roles, columns: list[Profile], name: str) -> Key:
+    if roles.label:
+        is_set = f"lower({roles.label.reference}::varchar) in ('1', '1.0', 'true', 't', 'yes', 'y')"
+        return Key(f"if({is_set}, 'order', 'click')", f"no column names the event; {roles.label.name} marks success")
+    unnamed = [c for c in columns if c.name.startswith("column_") and c not in (roles.customer, roles.item)]
+    rating = named(columns, words.RATING, lambda c: len(set(c.numbers)) > 1)
+    rating = rating or next((c for c in unnamed if 2 < len(c.counts) <= 10 and c.mostly(r"[0-5](\.[05])?")), None)
+    if rating:
+        good = 0.8 * rating.numbers[-1]
+        why = f"no column names the event; a {rating.name} of {good:g} or more is taken for success"
+        return Key(f"if(try_cast({rating.reference} as double) >= {good:g}, 'order', 'click')", why)
+    if (action := words.action_of(name)) in ("click", "cart", "order"):
+        return Key(f"'{action}'", "no column names the event, but the files' name does")
+    if hints := [column.name for column in columns if words.weight(column.name, words.ORDER_LINE | {"price": 1})]:
+        return Key("'order'", f"no column names the event, and {listed(hints, 3)} suggest order lines")
+    return Key("'click'", "no column names the event")
