@@ -1,6 +1,7 @@
 """A column of a view, and the rule by which column names are compared."""
 
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -16,6 +17,7 @@ PATH = Column("path", "VARCHAR", "The file, relative to the inbox.")
 LINE = Column("line", "BIGINT", "The line on which the row starts, from 1.")
 
 
+@lru_cache(maxsize=1 << 14)
 def name_key(name: str) -> str:
     """A column name without its case, spaces, punctuation or choice of Unicode form."""
     folded = unicodedata.normalize("NFKC", name).casefold()

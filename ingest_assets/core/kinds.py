@@ -24,6 +24,7 @@ EVENT_COLUMNS = (
     "user_id",
     "user_session",
 )
+ITEM_COLUMNS = ("product_id", "item_id", "config_id")
 _RANKING_COLUMNS = ("dt", "ranking_id", "customer_id", "impressions", "item_id", "is_order", "position", "shown_at")
 
 

@@ -13,6 +13,7 @@ from ingest_assets.core import sql
 from ingest_assets.core.columns import name_key
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.headers import position_of
+from ingest_assets.core.kinds import ITEM_COLUMNS
 from ingest_assets.core.phrases import listed
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused, first_line
@@ -134,6 +135,11 @@ class Reshaper:
         """Adds `_is_filtered` and the computed columns. A row on which an expression fails gets that as its fault."""
         results = {key: f"_result{index}" for index, key in enumerate(self.options.expressions)}
         inputs = {key: self._compute(key, text, results[key]) for key, text in self.options.expressions.items()}
+        if item := next(filter(None, (results.get(f"computed.{name}") for name in ITEM_COLUMNS)), None):
+            # Some logs have a list for several items, and a plain field for one.
+            needs_no_list = f"_fault = {sql.literal(NO_ELEMENTS)} and {item}.value is not null"
+            cleared = ", ".join(f"if({needs_no_list}, null, {mark}) as {mark}" for mark in ("_fault", "_text"))
+            self.query = f"select * replace ({cleared}) from ({self.query})"
         is_readable = f"(_fault is null or _fault = {sql.literal(NO_ELEMENTS)})"
         is_filtered = "false"
         if condition := results.get("where"):

@@ -12,6 +12,7 @@ from ingest_assets.core.sql import Connection
 from ingest_assets.formats.landed import Landed, landed_rows
 from ingest_assets.formats.values.cells import Cell
 from ingest_assets.formats.values.reader import MISSING
+from ingest_assets.suggest import words
 
 PROFILED_ROWS = 3000
 _MISSING = re.compile(re.sub(r"\\x\{(\w+)\}", r"\\u\1", MISSING))
@@ -64,8 +65,9 @@ class Profile:
 
     @property
     def could_be_id(self) -> bool:
+        is_measure = self.mostly(r"-?\d+\.\d*[1-9]\d*") and not words.ID.intersection(words.tokens(self.name))
         return bool(self.values) and not (
-            self.mostly(r"[\[{].*|-?\d+\.\d*[1-9]\d*|(?i:true|false)") or self.cell.is_temporal
+            is_measure or self.mostly(r"[\[{].*|(?i:true|false)") or self.cell.is_temporal
         )
 
     @cached_property

@@ -54,8 +54,11 @@ def guess_section(connection: Connection, sample: Sample, name: str, scratch: Pa
     guess, columns = Guess({"kind": Key("events"), **sample.keys}), profiles(connection, sample.copy, sample.landed)
     shown = _shown_items(columns)
     roles = find_roles(connection, [column for column in columns if not column.is_list])
-    if not shown and (roles.lacking or "item" in roles.by_order):
+    is_item_doubtful = not roles.item or len(roles.item.counts) < 2 or words.weight(roles.item.name, words.ITEM) < 2
+    if not shown and (roles.lacking or is_item_doubtful):
         columns, roles = _unnested(connection, sample, columns, guess, scratch) or (columns, roles)
+    elif not shown and roles.item and roles.item.filled < 1:
+        columns, roles = _with_listed_items(connection, sample, columns, roles.item, guess, scratch) or (columns, roles)
     # With no names, a log of rankings starts with their ids, which never repeat.
     first = roles.customer if shown and roles.item and {"customer", "item"} <= set(roles.by_order) else None
     if first and len(first.counts) == len(first.values):
@@ -84,9 +87,7 @@ def _unnested(
     for column in sorted(lists, key=lambda column: -words.weight(column.name, words.ITEM | words.EVENT)):
         alike = [other for other in lists if other.lengths == column.lengths and other.mostly(r"\[(?!\{).*")]
         names = [other.name for other in alike] if column in alike else [column.name]
-        reshaper = Reshaper(connection, Dataset(unnest=names), "", may_lack_columns=True)
-        landed = reshaper.write(sample.copy, sample.landed, {}, scratch).landed
-        unnested = profiles(connection, scratch / RESHAPED, landed)
+        unnested = _reshaped(connection, sample, Dataset(unnest=names), scratch)
         roles = find_roles(connection, [each for each in unnested if not each.is_list])
         if not roles.lacking and roles.item and roles.item.name.startswith(tuple(names)):
             guess.section["unnest"] = Key(names[0] if len(names) == 1 else names, "one row for each element")
@@ -95,6 +96,29 @@ def _unnested(
             return unnested, roles
     profiles(connection, sample.copy, sample.landed)
     return None
+
+
+def _with_listed_items(
+    connection: Connection, sample: Sample, columns: list[Profile], item: Profile, guess: Guess, scratch: Path
+) -> tuple[list[Profile], Roles] | None:
+    """For a log in which a record names either one item, or several in a list of objects."""
+    field = item.name.rpartition(".")[2]
+    holder = next((c for c in columns if c.is_list and any(f'"{field}"' in value for value in c.values)), None)
+    if not holder:
+        return None
+    either = f"coalesce({sql.identifier(f'{holder.name}.{field}')}, {item.reference})"
+    unnested = _reshaped(connection, sample, Dataset(unnest=[holder.name], computed={"product_id": either}), scratch)
+    roles = find_roles(connection, [column for column in unnested if not column.is_list])
+    roles.item = next(column for column in unnested if column.name == "product_id")
+    guess.section["unnest"] = Key(holder.name, "one row for each element")
+    guess.computed["product_id"] = Key(either, "a record has a list of items, or just one")
+    guess.conditions.append(Key(f"{either} is not null", "some records are about no item"))
+    return unnested, roles
+
+
+def _reshaped(connection: Connection, sample: Sample, options: Dataset, scratch: Path) -> list[Profile]:
+    reshaped = Reshaper(connection, options, "", may_lack_columns=True).write(sample.copy, sample.landed, {}, scratch)
+    return profiles(connection, scratch / RESHAPED, reshaped.landed)
 
 
 def _shown_items(columns: list[Profile]) -> tuple[Key | None, Profile] | None:
@@ -190,7 +214,8 @@ def _map_clock(guess: Guess, clock: Clock, name: str) -> None:
 
 def _map_id(connection: Connection, guess: Guess, roles: Roles, role: str, name: str, column: Profile) -> None:
     why = "no name says which it is, so this is guessed from the order of the columns" if role in roles.by_order else ""
-    guess.columns[name] = Key(column.name, "sessions stand for customers" if column is roles.session else why)
+    if name not in guess.computed:
+        guess.columns[name] = Key(column.name, "sessions stand for customers" if column is roles.session else why)
     text = column.cell.trimmed
     is_integer = rf"regexp_full_match({text}, '-?(0|[1-9]\d*)(\.0)?') and try_cast({text} as bigint) is not null"
     others = f"select distinct {text} as id from sample_rows where id is not null and not ({is_integer})"
@@ -221,9 +246,6 @@ def _map_events(connection: Connection, guess: Guess, column: Profile) -> None:
 
 
 def _implied_event_type(roles: Roles, columns: list[Profile], name: str) -> Key:
-    if roles.label:
-        is_set = f"lower({roles.label.reference}::varchar) in ('1', '1.0', 'true', 't', 'yes', 'y')"
-        return Key(f"if({is_set}, 'order', 'click')", f"no column names the event; {roles.label.name} marks success")
     unnamed = [c for c in columns if c.name.startswith("column_") and c not in (roles.customer, roles.item)]
     rating = named(columns, words.RATING, lambda c: len(set(c.numbers)) > 1)
     rating = rating or next((c for c in unnamed if 2 < len(c.counts) <= 10 and c.mostly(r"[0-5](\.[05])?")), None)
@@ -231,6 +253,9 @@ def _implied_event_type(roles: Roles, columns: list[Profile], name: str) -> Key:
         good = 0.8 * rating.numbers[-1]
         why = f"no column names the event; a {rating.name} of {good:g} or more is taken for success"
         return Key(f"if(try_cast({rating.reference} as double) >= {good:g}, 'order', 'click')", why)
+    if roles.label:
+        is_set = f"lower({roles.label.reference}::varchar) in ('1', '1.0', 'true', 't', 'yes', 'y')"
+        return Key(f"if({is_set}, 'order', 'click')", f"no column names the event; {roles.label.name} marks success")
     if (action := words.action_of(name)) in ("click", "cart", "order"):
         return Key(f"'{action}'", "no column names the event, but the files' name does")
     if hints := [column.name for column in columns if words.weight(column.name, words.ORDER_LINE | {"price": 1})]:
