@@ -31,7 +31,7 @@ def main() -> int:
     parser.add_argument(
         "--cases",
         type=names_from(CASES),
-        default="backfill,daily,idle,disk,loader,load",
+        default="backfill,daily,idle,disk,loader,ranking-loader,timed-backfill,serving,load",
         help=f"any of {', '.join(CASES)}; or load, all, none (default: %(default)s)",
     )
     parser.add_argument(

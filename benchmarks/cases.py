@@ -12,10 +12,11 @@ import pyarrow.parquet as pq
 
 from benchmarks.equality import day_files, require_same_actions, require_same_rankings
 from benchmarks.homes import Home, emptied
-from benchmarks.loader import explode, require_same_batches
+from benchmarks.loader import explode, require_same_actions_in_both, require_same_batches
 from benchmarks.measuring import Failure, Measurement, disk_bytes, measure, measure_module, median, warm
 from benchmarks.peers import Task, with_duckdb
-from benchmarks.results import EXPLODED, FLOOR, IMPORT, OURS, SHUFFLED, Results, Sides
+from benchmarks.results import EXPLODED, FLOOR, IMPORT, OURS, PADDED, SHUFFLED, Results, Sides
+from benchmarks.timed_cases import TimedBench
 from benchmarks.workload import (
     FULL_RATE,
     HEAVY,
@@ -121,6 +122,19 @@ class Bench:
             EXPLODED: replace(reading("exploded", exploded, [LAST_DAY]), disk_bytes=exploded.stat().st_size),
         }
 
+    def ranking_loader(self) -> Sides:
+        """Both loaders read the same days, and so the same actions. The seconds are the reading alone."""
+        home = self._complete
+        require_same_actions_in_both(home.path, LAST_DAY)
+        ways = {OURS: "rankings", SHUFFLED: "shuffled-rankings", PADDED: "ordered", f"{PADDED}, shuffled": "shuffled"}
+        days = self._workload.ranking_days
+        runs = {side: measure_module("loader", way, home.path, *days) for side, way in ways.items()}
+        return {side: replace(run, seconds=run.steps.pop("reading")) for side, run in runs.items()}
+
+    @property
+    def timed(self) -> TimedBench:
+        return TimedBench(self._workload, self.work, self._scratch, self.results)
+
     def from_nothing(self, size: Size, tiny: Size) -> Sides:
         workload = self._unless_tiny(size, tiny)
         home = Home.new(self._scratch / "home", workload.days[0])
@@ -219,6 +233,9 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "idle": Bench.idle,
     "disk": Bench.disk,
     "loader": Bench.loader,
+    "ranking-loader": Bench.ranking_loader,
+    "timed-backfill": lambda bench: bench.timed.backfill(with_peer="duckdb" in bench.peers),
+    "serving": lambda bench: bench.timed.serving(),
     "load-4-columns": lambda bench: bench.load(4),
     "load-9-columns": lambda bench: bench.load(9),
     "big-csv": lambda bench: bench.load_once(9, memory_limit="1GB"),

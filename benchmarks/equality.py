@@ -10,6 +10,7 @@ from ingest_assets.engines.engine import connect
 
 RANKING = """dt::date, ranking_id, customer_id::bigint,
     impressions::struct(item_id bigint, is_order boolean)[], actions::bigint[], action_types::tinyint[]"""
+TIMES = "shown_at::timestamp, history_action_time::timestamp[]"
 ACTION = "customer_id::bigint, action_time::timestamp, action_type::tinyint, item_id::bigint"
 # The peers write no action_count, so theirs is where the padding starts.
 PEER_ACTION_COUNT = "coalesce(list_position(action_types, 0) - 1, len(action_types))"
@@ -22,11 +23,11 @@ def day_files(dataset: Path, days: Sequence[object] = ("*",)) -> list[Path]:
     return files
 
 
-def require_same_rankings(ours: list[Path], theirs: list[Path], customers: str = "true") -> None:
-    hive = "hive_partitioning = true"
+def require_same_rankings(ours: list[Path], theirs: list[Path], customers: str = "true", timed: bool = False) -> None:
+    hive, columns = "hive_partitioning = true", f"{RANKING}, {TIMES}" if timed else RANKING
     _require_same(
-        f"select {RANKING}, action_count::bigint from {sql.parquet(ours, hive)} where {customers}",
-        f"select {RANKING}, {PEER_ACTION_COUNT}::bigint from {sql.parquet(theirs, hive)}",
+        f"select {columns}, action_count::bigint from {sql.parquet(ours, hive)} where {customers}",
+        f"select {columns}, {PEER_ACTION_COUNT}::bigint from {sql.parquet(theirs, hive)}",
     )
 
 

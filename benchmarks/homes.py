@@ -24,8 +24,8 @@ class Home:
     path: Path
 
     @classmethod
-    def new(cls, path: Path, first_day: date) -> Self:
-        (emptied(path) / "ingest.toml").write_text(f"first_day = {first_day}\n")
+    def new(cls, path: Path, first_day: date, settings: str = "") -> Self:
+        (emptied(path) / "ingest.toml").write_text(f"first_day = {first_day}\n{settings}")
         return cls(path)
 
     @property

@@ -1,9 +1,11 @@
-"""Times reading training batches. Arguments: `exploded FILE`, or `ordered` or `shuffled`, then HOME DAY..."""
+"""Times reading training batches. Arguments: `exploded FILE`, or one of READERS, then HOME DAY..."""
 
+import hashlib
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from datetime import date
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
@@ -13,11 +15,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from benchmarks.measuring import Failure
-from ingest_assets.training import batches
+from ingest_assets.training import batches, ranking_batches
 from ingest_assets.training.arrays import Batch
 
 BATCH_SIZE = 256
 RANKINGS_IN_A_ROW_GROUP = 100
+READERS = {
+    "ordered": batches,
+    "shuffled": partial(batches, shuffle=True),
+    "rankings": ranking_batches,
+    "shuffled-rankings": partial(ranking_batches, shuffle=True),
+}
 
 
 def explode(files: Iterable[Path], day: date, target: Path) -> None:
@@ -65,12 +73,24 @@ def require_same_batches(home: Path, day: date, exploded: Path) -> None:
             raise Failure("the loader's batches differ from the exploded rows")
 
 
+def require_same_actions_in_both(home: Path, day: date) -> None:
+    """`batches` repeats a history for each item, so its first items' are those of `ranking_batches`."""
+    padded, flat = hashlib.md5(), hashlib.md5()
+    for batch in batches(home, days=day):
+        is_first = batch["position"] == 1
+        padded.update(batch["actions"][is_first][batch["action_types"][is_first] != 0])
+    for batch in ranking_batches(home, days=day):
+        flat.update(batch["actions"])
+    if padded.digest() != flat.digest():
+        raise Failure("ranking_batches gives other actions than batches")
+
+
 def main(way: str, source: str, *days: str) -> None:
     start = time.perf_counter()
     if way == "exploded":
         stream = exploded_batches(Path(source))
     else:
-        stream = batches(source, days=days, batch_size=BATCH_SIZE, shuffle=way == "shuffled")
+        stream = READERS[way](source, days=days, batch_size=BATCH_SIZE)
     examples = sum(len(batch["item_id"]) for batch in stream)
     print(f"reading: {examples} examples in {time.perf_counter() - start:.4f} s")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.measuring import Measurement
-from benchmarks.results import EXPLODED, FLOOR, IMPORT, SHUFFLED, Results
+from benchmarks.results import EXPLODED, FLOOR, IMPORT, PADDED, SHUFFLED, Results
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,10 @@ def _targets(results: Results, small: Results, large: Results) -> Iterator[Targe
     yield Target("Loader, shuffled: times faster than exploded rows in order", shuffled)
     held = [run.peak_bytes or 0 for side, run in results.cases.get("loader", {}).items() if side != EXPLODED]
     yield Target("Loader: peak GB", _ratio(max(held, default=0), 1e9), 1, size="large")
+    yield Target("ranking_batches: times the time of batches", slower("ranking-loader", PADDED), 1)
+    timed = faster("timed-backfill", "duckdb")
+    yield Target("Backfill with times and the ranking cut-off: times faster than DuckDB", timed, 5, 10, True, "small")
+    yield Target("Serving: ms at the 99th percentile", _ratio(results.get("serving").seconds, 1e-3), 5, 1, size="large")
     peaks = [(results.get(case).peak_bytes or 0, case) for case in results.cases]
     peak, case = max(peaks, default=(0, ""))
     yield Target(f"Peak memory: GB, in {case}", _ratio(peak, 1e9), 4, 2)

@@ -10,6 +10,7 @@ OURS = "ingest-assets"
 FLOOR = "floor"
 IMPORT = "import dagster"
 SHUFFLED = "ingest-assets, shuffled"
+PADDED = "ingest-assets, batches"
 EXPLODED = "PyArrow, exploded rows"
 
 # One case's measurements, by who was measured.

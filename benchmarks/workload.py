@@ -86,6 +86,10 @@ class Workload:
     def impressions(self, days: Sequence[date]) -> list[Path]:
         return self._files("impressions", days, self._impressions)
 
+    def timed_impressions(self, days: Sequence[date]) -> list[Path]:
+        """The same rankings, each shown at a uniform time of its day."""
+        return self._files("timed_impressions", days, self._timed_impressions)
+
     def csv(self, day: date, columns: int) -> Path:
         """A day of events as a shop exports them, in time order."""
         target = self.folder / f"{day}-{columns}-columns.csv"
@@ -124,11 +128,10 @@ class Workload:
             customers = np.concatenate([np.full(self.size.heavy_actions, HEAVY_CUSTOMER), customers])
         rows = len(customers)
         types = np.repeat(np.array([1, 2, 3], np.int8), WEEKLY_MILLIONS)
-        times = np.datetime64(day, "us").astype(np.int64) + random.integers(86_400, size=rows) * 1_000_000
         return pa.table(
             {
                 "customer_id": customers,
-                "action_time": pa.array(times).view(pa.timestamp("us")),
+                "action_time": _times(random, day, rows),
                 "action_type": types[random.integers(len(types), size=rows, dtype=np.uint8)],
                 "item_id": _items(random, rows),
             }
@@ -164,6 +167,15 @@ class Workload:
                 "impressions": pa.ListArray.from_arrays(range(0, shown + 1, ITEMS_PER_RANKING), items),
             }
         )
+
+    def _timed_impressions(self, day: date) -> pa.Table:
+        random = np.random.default_rng([SEED, day.toordinal(), 2])
+        return self._impressions(day).append_column("shown_at", _times(random, day, self.size.daily_rankings))
+
+
+def _times(random: np.random.Generator, day: date, count: int) -> pa.Array:
+    times = np.datetime64(day, "us").astype(np.int64) + random.integers(86_400, size=count) * 1_000_000
+    return pa.array(times).view(pa.timestamp("us"))
 
 
 def _items(random: np.random.Generator, count: int) -> NDArray[np.int64]:

@@ -21,18 +21,19 @@ class Task:
     target: Path
 
     @classmethod
-    def of(cls, workload: Path, output: Path, day: date) -> "Task":
-        files = sorted((workload / "actions").glob("*.parquet"))
-        actions = [file for file in files if 0 < (day - date.fromisoformat(file.stem)).days <= LOOKBACK_DAYS]
+    def of(cls, workload: Path, output: Path, day: date, timed: bool = False) -> "Task":
+        """A `timed` one has rankings with a shown_at, and so needs the actions of their own day too."""
+        files, ages = sorted((workload / "actions").glob("*.parquet")), range(0 if timed else 1, LOOKBACK_DAYS + 1)
+        actions = [file for file in files if (day - date.fromisoformat(file.stem)).days in ages]
         target = output / f"dt={day}"
         target.mkdir(parents=True)
-        return cls(actions, workload / "impressions" / f"{day}.parquet", target)
+        return cls(actions, workload / ("timed_impressions" if timed else "impressions") / f"{day}.parquet", target)
 
 
-def tasks() -> Iterator[Task]:
+def tasks(timed: bool = False) -> Iterator[Task]:
     """From the command line: WORKLOAD OUTPUT DAY..."""
     workload, output, *days = sys.argv[1:]
-    return (Task.of(Path(workload), Path(output), date.fromisoformat(day)) for day in days)
+    return (Task.of(Path(workload), Path(output), date.fromisoformat(day), timed) for day in days)
 
 
 def spill_folder() -> str:

@@ -1,5 +1,7 @@
 """Enrichment as one DuckDB query a day."""
 
+from collections.abc import Iterable
+
 import duckdb
 
 from benchmarks.peers import HISTORY_LENGTH, Task, spill_folder, tasks
@@ -26,17 +28,21 @@ from impressions left join histories using (customer_id)
 """
 
 
-def enrich(connection: sql.Connection, task: Task, customers: str = "true") -> None:
+def enrich(connection: sql.Connection, task: Task, customers: str = "true", query: str = QUERY) -> None:
     sql.define(
         connection,
         actions=f"from {sql.parquet(task.actions)}",
         impressions=f"from {sql.parquet([task.impressions])} where {customers}",
     )
-    sql.write(connection, QUERY, task.target / "part.parquet")
+    sql.write(connection, query, task.target / "part.parquet")
+
+
+def main(work: Iterable[Task], query: str) -> None:
+    database = duckdb.connect(config={"temp_directory": spill_folder(), "preserve_insertion_order": False})
+    database.execute("set parquet_metadata_cache = true")
+    for each in work:
+        enrich(database, each, query=query)
 
 
 if __name__ == "__main__":
-    database = duckdb.connect(config={"temp_directory": spill_folder(), "preserve_insertion_order": False})
-    database.execute("set parquet_metadata_cache = true")
-    for each in tasks():
-        enrich(database, each)
+    main(tasks(), QUERY)

@@ -3,32 +3,30 @@
 import sys
 import threading
 from collections.abc import Iterable
-from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ingest_assets.core.ids import stored_id
 from ingest_assets.core.settings import Settings
-from ingest_assets.errors import StaleDayError, UsageError
+from ingest_assets.errors import IngestError, StaleDayError, first_line
 from ingest_assets.history.extracts import ACTIONS
 from ingest_assets.history.fields import MISSING, history_fields
 from ingest_assets.history.kernel import Ints, Runs, Slots
-from ingest_assets.history.lookback import EARLIEST, LATEST, cutoff_of, day_of
-from ingest_assets.history.reach import Calendar, Reach, microseconds, segments_for
+from ingest_assets.history.reach import Calendar, Reach, segments_for
 from ingest_assets.history.rollups import ROLLUPS
 from ingest_assets.history.segments import MonthSegment, Segment
 from ingest_assets.landing.ledger import ledger_file
 from ingest_assets.outputs import open_home, plan_of
 from ingest_assets.planning.guards import require_current, require_typed
 from ingest_assets.planning.output import Output
+from ingest_assets.serving.arguments import day_and_cutoff, stored_customers
 from ingest_assets.serving.lookups import Lookup
 from ingest_assets.sources.source import Stat, stat_of
-from ingest_assets.storage.publishing import read_manifest
-from ingest_assets.training.arguments import HomeLike, as_day, opened
+from ingest_assets.storage.publishing import Manifest, read_manifest
+from ingest_assets.training.arguments import HomeLike, opened
 from ingest_assets.training.arrays import Batch
 from ingest_assets.training.vocabulary import Vocabulary, encode_padded, require_id_kind
 
@@ -44,6 +42,7 @@ class Histories:
         require_id_kind(vocabulary, self._home.settings.item_ids)
         self._lock = threading.Lock()
         self._seen: object = None
+        self._by_reach: dict[Reach, list[Lookup]] = {}
         self._lookups: dict[tuple[Segment, str], Lookup] = {}  # the least recently used first
 
     def get(self, customers: Iterable[object] | str | int, at: date | str) -> Batch:
@@ -55,13 +54,12 @@ class Histories:
         with self._lock:
             try:
                 settings = self._refresh()
-                day, cutoff = _day_and_cutoff(settings, at)
+                day, cutoff = day_and_cutoff(settings, at)
                 lookups = self._lookups_for(day, cutoff)
             except StaleDayError:
                 self._seen = None
                 raise
-        given = customers if isinstance(customers, Iterable) and not isinstance(customers, str) else [customers]
-        ids = np.array([_stored_customer(settings, customer) for customer in given], np.int64)
+        ids = stored_customers(settings, customers)
         return self._arrays(settings, _fill(settings, ids, lookups, cutoff), len(ids))
 
     def _refresh(self) -> Settings:
@@ -73,8 +71,22 @@ class Histories:
             require_id_kind(self._vocabulary, self._home.settings.item_ids)
             self._plan = plan_of(self._home)
             require_typed(self._plan)
-            self._calendar, self._by_reach, self._seen = Calendar.of(self._plan), dict[Reach, list[Lookup]](), seen
+            self._let_go()
+            self._calendar, self._by_reach, self._seen = Calendar.of(self._plan), {}, seen
         return self._home.settings
+
+    def _let_go(self) -> None:
+        """Of the segments that are outdated, or that no recent question needed. Each holds memory and disk."""
+        recent = {lookup for lookups in self._by_reach.values() for lookup in lookups} or set(self._lookups.values())
+        self._lookups = {
+            (segment, fingerprint): lookup
+            for (segment, fingerprint), lookup in self._lookups.items()
+            if lookup in recent and (planned := self._planned(segment)) and planned.fingerprint == fingerprint
+        }
+
+    def _planned(self, segment: Segment) -> Manifest | None:
+        output: Output[Any] = ROLLUPS if isinstance(segment, MonthSegment) else ACTIONS
+        return self._plan[output].current(output.key_of(segment.folder.name))
 
     def _lookups_for(self, day: date, cutoff: int) -> list[Lookup]:
         [reach], _ = self._calendar.reaches(day, np.array([cutoff]))
@@ -86,15 +98,11 @@ class Histories:
         return self._by_reach[reach]
 
     def _lookup(self, segment: Segment) -> Lookup:
-        output: Output[Any] = ROLLUPS if isinstance(segment, MonthSegment) else ACTIONS
-        planned = self._plan[output].current(output.key_of(segment.folder.name))
+        planned = self._planned(segment)
         assert planned
         key = segment, planned.fingerprint
         if not (lookup := self._lookups.pop(key, None)):
-            with suppress(FileNotFoundError):
-                lookup = Lookup(segment)
-            if not lookup or read_manifest(segment.folder) != planned:
-                raise StaleDayError(f"{segment.folder.name}: a run is replacing it; ask again when that has ended")
+            lookup = _open(segment, planned)
         self._lookups = {**dict(list(self._lookups.items())[1 - MOST_OPEN_SEGMENTS :]), key: lookup}
         return lookup
 
@@ -110,10 +118,25 @@ class Histories:
         }
         for field, values in zip(history_fields(settings), slots.fields, strict=True):
             present = values if field.is_float else np.where(values == MISSING, 0, values)
-            arrays[field.column.name] = present.astype(np.bool_ if field.type == "BOOLEAN" else field.dtype).reshape(
-                shape
-            )
+            dtype = "bool" if field.type == "BOOLEAN" else field.dtype
+            arrays[field.column.name] = present.astype(dtype, copy=False).reshape(shape)
         return arrays
+
+
+def _open(segment: Segment, planned: Manifest) -> Lookup:
+    try:
+        lookup = Lookup(segment)
+    except FileNotFoundError:
+        lookup = None
+    except (OSError, ValueError) as error:
+        if read_manifest(segment.folder) == planned:
+            remedy = "if it is damaged, `ingest-assets verify` and then `run` mend it"
+            raise IngestError(f"{segment.folder}: can't be read: {first_line(error)}; {remedy}") from None
+        lookup = None
+    # Checked after opening, so what is open is of the version that was planned.
+    if not lookup or read_manifest(segment.folder) != planned:
+        raise StaleDayError(f"{segment.folder.name}: a run is replacing it; ask again when that has ended")
+    return lookup
 
 
 def _fill(settings: Settings, customers: Ints, lookups: list[Lookup], cutoff: int) -> Slots:
@@ -142,24 +165,6 @@ def _fill(settings: Settings, customers: Ints, lookups: list[Lookup], cutoff: in
 
 def _run(customer: int, arrays: list[NDArray[Any]], times: Ints | None = None) -> Runs:
     return Runs(np.array([customer]), np.array([0, len(arrays[0])]), arrays[0], arrays[1], arrays[2:], times)
-
-
-def _day_and_cutoff(settings: Settings, at: object) -> tuple[date, int]:
-    moment = at.astype("datetime64[us]").item() if isinstance(at, np.datetime64) and at.dtype != "datetime64[D]" else at
-    if isinstance(moment, datetime):
-        shown_at = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-        day = day_of(settings, min(max(shown_at, EARLIEST), LATEST))
-    else:
-        shown_at, day = None, min(max(as_day("at", moment), EARLIEST.date()), LATEST.date())
-    return day, int(microseconds([cutoff_of(settings, day, shown_at)])[0])
-
-
-def _stored_customer(settings: Settings, customer: object) -> int:
-    if (stored := stored_id(customer, settings.customer_ids)) is None:
-        raise UsageError(
-            f"customers: {customer!r} is no {settings.customer_ids} id, which customer_ids says it must be"
-        )
-    return stored
 
 
 def _stat_or_none(path: Path) -> Stat | None:

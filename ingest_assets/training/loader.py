@@ -75,7 +75,7 @@ def ranking_batches(
     count^0.75. They depend on `seed` and the ranking alone.
     """
     cutting = _cutting(RankingPool, vocabulary, batch_size, shuffle, seed, shard, equal_batches)
-    if at_least(0, "negatives", negatives) and not vocabulary:
+    if at_least(0, "negatives", negatives) and vocabulary is None:
         raise UsageError("negatives: are drawn from a vocabulary; give one from Vocabulary.build")
     cut = map(_with_offsets, _batches(cutting, home, days, snapshot))
     if not (vocabulary and negatives):

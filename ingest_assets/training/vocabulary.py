@@ -5,6 +5,7 @@ from datetime import date
 from functools import cached_property
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,12 +13,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from ingest_assets.core import sql
 from ingest_assets.engines.engine import connect
-from ingest_assets.errors import UsageError, first_line
+from ingest_assets.errors import IngestError, StaleDayError, UsageError, first_line
 from ingest_assets.history.extracts import ACTIONS
 from ingest_assets.outputs import plan_of
 from ingest_assets.planning.guards import require_current, require_typed
 from ingest_assets.planning.plan import Plan
-from ingest_assets.storage.publishing import DAY_FILE
+from ingest_assets.storage.publishing import DAY_FILE, read_manifest
 from ingest_assets.training.arguments import HomeLike, as_day, at_least, opened
 
 PADDING, UNKNOWN, FIRST_ITEM = 0, 1, 2
@@ -88,10 +89,11 @@ class Vocabulary:
         try:
             with Path(path).open("rb") as stream:
                 table = pq.ParquetFile(stream).read().sort_by("index")
-            return cls(
-                table["item_id"].to_numpy(), table["count"].to_numpy(), table.schema.metadata[b"item_ids"].decode()
-            )
-        except (OSError, pa.ArrowException, KeyError, TypeError) as error:
+            if not np.array_equal(table["index"], np.arange(len(table)) + FIRST_ITEM):
+                raise ValueError("some indexes are missing or repeated")
+            id_kind = table.schema.metadata[b"item_ids"].decode()
+            return cls(table["item_id"].to_numpy(), table["count"].to_numpy(), id_kind)
+        except (OSError, pa.ArrowException, KeyError, TypeError, ValueError) as error:
             raise UsageError(f"{path}: is no file that Vocabulary.save wrote: {first_line(error)}") from None
 
     @cached_property
@@ -135,8 +137,12 @@ def _counted_items(plan: Plan, before: date) -> tuple[NDArray[np.int64], NDArray
     if not any(manifest.rows for manifest in days.values()):
         raise UsageError(f"before: there are no actions before {before}; choose a later day")
     actions = sql.parquet(ACTIONS.partition(plan.home, day) / DAY_FILE for day in days)
-    with connect(reading_config(plan.home)) as connection:
-        table = connection.sql(
-            f"select item_id, count(*) from {actions} group by 1 order by 2 desc, 1"
-        ).to_arrow_table()
+    query = f"select item_id, count(*) from {actions} group by 1 order by 2 desc, 1"
+    try:
+        with connect(reading_config(plan.home)) as connection:
+            table = connection.sql(query).to_arrow_table()
+    except duckdb.Error as error:
+        raise IngestError(f"{first_line(error)}; if a run is under way, try again after it") from None
+    if any(read_manifest(ACTIONS.partition(plan.home, day)) != manifest for day, manifest in days.items()):
+        raise StaleDayError("a run replaced `actions` while its items were being counted; try again")
     return table.column(0).to_numpy(), table.column(1).to_numpy()

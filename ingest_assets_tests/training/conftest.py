@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from ingest_assets_tests.shop import Shop
+from ingest_assets_tests.training.boutique import stock_boutique
 from ingest_assets_tests.training.stock import stock
 
 
@@ -11,6 +12,13 @@ def stocked(tmp_path_factory):
     """Shared, so only to be read."""
     with pytest.MonkeyPatch.context() as monkeypatch:
         return stock(Shop(tmp_path_factory.mktemp("stocked")), monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def boutique(tmp_path_factory):
+    """Shared, so only to be read."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        return stock_boutique(Shop(tmp_path_factory.mktemp("boutique")), monkeypatch, cutoff="ranking")
 
 
 @pytest.fixture
