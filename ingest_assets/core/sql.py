@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 # A name only, so that a run with nothing to do never imports DuckDB.
 Connection: TypeAlias = "DuckDBPyConnection"
 
-PARQUET = "format parquet, compression zstd, compression_level 1, parquet_version v2"
+PARQUET = "format parquet, compression zstd, compression_level 1"
+# Version 2 packs integers quicker and smaller, but gives floats an encoding that Spark 4.0 can't read.
+NO_FLOATS = "parquet_version v2"  # as an option, it promises that no column holds a float other than NULL
 # Building a dictionary of ids or times takes long, and is then given up or saves little.
 NO_DICTIONARIES, FEW_DICTIONARIES = "dictionary_size_limit 64", "dictionary_size_limit 4096"
 ANY_ORDER = "preserve_order false"
@@ -86,8 +88,14 @@ def records(connection: Connection, query: str, **parameters: object) -> list[di
 
 def write(connection: Connection, query: str, target: Path, options: str = "", **parameters: object) -> int:
     """Writes a query's rows as Parquet, and returns how many there were."""
-    settings = f"{PARQUET}, {options}" if options else PARQUET
+    version = "" if NO_FLOATS in options or _has_floats(connection, query, parameters) else NO_FLOATS
+    settings = ", ".join(filter(None, (PARQUET, version, options)))
     return int(rows(connection, f"copy ({query}\n) to {literal(target)} ({settings})", **parameters)[0][0])
+
+
+def _has_floats(connection: Connection, query: str, parameters: dict[str, object]) -> bool:
+    columns = rows(connection, f"describe ({query}\n)", **parameters)
+    return any(re.search(r"\b(?:DOUBLE|FLOAT)\b", column[1]) for column in columns)
 
 
 def count(connection: Connection, paths: list[Path]) -> int:

@@ -3,11 +3,19 @@
 This is stored state, so a new field needs a default, and any other change a new format version.
 """
 
+import re
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from ingest_assets.core import sql
+
+# Of the readers' rules. `amendments` brings a copy of an earlier one up to date.
+EDITION = 2
+INSTANT = "TIMESTAMP WITH TIME ZONE"
+# The faults of rows that are whole, but no data. Copies hold these words.
+UNITS, A_TOTAL, A_NOTE = "a row of units", "a totals row", "a note below the table"
+DECLARED_FOOTER = "one of the `footer_rows`"
 
 
 class Landed(BaseModel, frozen=True):
@@ -22,6 +30,14 @@ class Landed(BaseModel, frozen=True):
     # CSV columns that are stored as BIGINT. Where that is not the text as delivered, a last column _oddN holds it.
     packed: list[int] = []
     warnings: list[str] = []  # what had to be assumed to read the file
+    edition: int = 1
+    is_csv: bool = False
+    instants: list[int] = []  # columns whose times are in UTC, as `types` says, but are stored with no zone
+    footer_rows: int | None = None  # the setting with which it was read
+    # Amendments, which overrule what the copy holds, and can make a fault of any row.
+    units_line: int | None = None
+    footer_line: int | None = None  # the footer is the rows from here on, and no others
+    row_names_delimiter: str | None = None  # the rows with one field too many start with a name
 
 
 def landed_rows(paths: list[Path], landed: Landed, internals: bool = False) -> str:
@@ -34,6 +50,10 @@ def landed_rows(paths: list[Path], landed: Landed, internals: bool = False) -> s
     """
     names = [f"c{index}" for index in range(len(landed.columns))]
     cells = [f"coalesce(_odd{i}, {c}::varchar) as {c}" if i in landed.packed else c for i, c in enumerate(names)]
+    for i in landed.instants:
+        # The cast takes the connection's zone, which is UTC wherever values are typed.
+        is_nested = landed.types[i] != INSTANT
+        cells[i] = f"c{i}::{landed.types[i]} as c{i}" if is_nested else f"timezone('UTC', c{i}::timestamp) as c{i}"
     cells += [f"landed.c{i} as c{i}_integer, _odd{i} as c{i}_odd" for i in landed.packed if internals]
     cells += [f"{'file_row_number' if landed.first_line is None else '0::bigint'} as _row"] if internals else []
     if landed.first_line is None:
@@ -44,4 +64,35 @@ def landed_rows(paths: list[Path], landed: Landed, internals: bool = False) -> s
             "null::varchar as _fault, false as _short, null::varchar as _text"
         )
     copies = f"{sql.parquet(paths)} as landed ({', '.join(names)})"
-    return f"select {', '.join(cells)}, {marks}, file_index as _copy from {copies}"
+    return _amended(f"select {', '.join(cells)}, {marks}, file_index as _copy from {copies}", landed)
+
+
+def _amended(rows: str, landed: Landed) -> str:
+    if landed.row_names_delimiter:
+        rows = _without_row_names(rows, len(landed.columns), landed.row_names_delimiter)
+    faults = [f"when _line = {landed.units_line} then {sql.literal(UNITS)}"] if landed.units_line else []
+    if landed.footer_line is not None:
+        faults.append(f"when _line >= {landed.footer_line} then {sql.literal(DECLARED_FOOTER)}")
+        faults.append(f"when list_contains({sql.literals([A_TOTAL, A_NOTE, DECLARED_FOOTER])}, _fault) then null")
+    if not faults:
+        return rows
+    fault = f"case {' '.join(faults)} else stored._fault end"
+    text = f"concat_ws(',', {', '.join(f'c{index}' for index in range(len(landed.columns)))})"
+    return f"""
+        select * replace (
+            {fault} as _fault, _short and {fault} is not distinct from stored._fault as _short,
+            case when {fault} is not null then coalesce(_text, {text}) end as _text
+        ) from ({rows}) as stored"""
+
+
+def _without_row_names(rows: str, width: int, delimiter: str) -> str:
+    """Each cell moves one place to the left, and the last comes from the row as written."""
+    is_named = f"stored._fault = 'too many fields: {width + 1}, not {width}'"
+    end = re.escape(delimiter)
+    field = f'"(?:[^"]|"")*"|[^{end}]*'
+    written = f"regexp_extract(stored._text, {sql.literal(f'^(?:(?:{field}){end})*({field})$')}, 1)"
+    last = rf"""nullif(replace(regexp_replace({written}, '(?s)^"(.*)"$', '\1'), '""', '"'), '')"""
+    moved = [*(f"stored.c{index}" for index in range(1, width)), last]
+    cells = ", ".join(f"if({is_named}, {cell}, stored.c{index}) as c{index}" for index, cell in enumerate(moved))
+    marks = ", ".join(f"if({is_named}, null, stored.{mark}) as {mark}" for mark in ("_fault", "_text"))
+    return f"select * replace ({cells}, {marks}) from ({rows}) as stored"

@@ -3,7 +3,7 @@
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.fingerprints import fingerprint
 
-NEED_THE_FILE = "encoding, delimiter, header, quote, escape and footer_rows need the file itself"
+NEED_THE_FILE = "`encoding`, `delimiter`, `header`, `quote` and `escape` need the file itself"
 
 
 def reading_of(options: Dataset) -> str:

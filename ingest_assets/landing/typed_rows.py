@@ -5,9 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import BYTES_FOR_A_ROW, Engine, side_by_side
 from ingest_assets.errors import IngestError, Refused, first_line
+from ingest_assets.formats import amendments, format_of
+from ingest_assets.formats.csv import Csv
+from ingest_assets.formats.landed import EDITION, Landed
 from ingest_assets.formats.reading_options import NEED_THE_FILE, reading_of
 from ingest_assets.landing.attempts import attempt_of, now
 from ingest_assets.landing.placement import Placement, Placer, Waiting
@@ -71,15 +75,31 @@ class Typist:
             for version in (version for version in file.versions if not version.retracted):
                 try:
                     placement = self.placer.place(file.path, partial(_landed_header, version), version)
+                    # A copy that can't be read fails again when it is typed, which reports it.
+                    result_or_problem(partial(self._amend, file, version, placement.options))
                     placed.append((file, version, placement, placement.job(version.copy_name, version.landed)))
                 except (Refused, Waiting) as problem:
                     attempts += self._retyped(file, version, problem)
         for (file, version, placement, _), typed in zip(placed, self.type([p[3] for p in placed]), strict=True):
             version.readmes = placement.readmes
             attempts += self._retyped(file, version, typed)
-            if version.typed and version.reading != reading_of(placement.options):
+            if version.typed and not _is_read_as_set(file, version, placement.options):
                 version.note = f"{NEED_THE_FILE}, so its rows are as first read"
         return attempts
+
+    def _amend(self, file: FileRecord, version: Version, options: Dataset) -> None:
+        """Brings a copy in line with today's readers, and has its file read again where that does it better."""
+        copy, landed, is_csv = self.home.landed / version.copy_name, version.landed, _is_csv(file, version.landed)
+        connection = self.engine.connection
+        if landed.edition < EDITION:
+            landed = amendments.brought_up_to_date(connection, copy, landed, options, is_csv)
+            if is_csv and _is_at_hand(file, version):
+                is_amended = landed.row_names_delimiter or landed.units_line
+                if is_amended or amendments.has_doubtful_quotes(connection, copy, landed):
+                    version.reading = ""
+        version.landed = (
+            amendments.with_footer_rows(connection, copy, landed, options.footer_rows) if is_csv else landed
+        )
 
     def _retyped(self, file: FileRecord, version: Version, outcome: Typed | Exception) -> list[Attempt]:
         if not isinstance(outcome, Typed | IngestError):
@@ -92,6 +112,23 @@ class Typist:
             return []
         file.processed_at = now()
         return [attempt_of(file, "loaded" if version.typed else "refused", version.note, version.typed)]
+
+
+def _is_csv(file: FileRecord, landed: Landed) -> bool:
+    """A copy of the first edition doesn't say, but then its file's name did."""
+    name = file.path.lower()
+    return landed.is_csv or (landed.edition < EDITION and name.endswith(Csv.endings) and format_of(name) != "json")
+
+
+def _is_at_hand(file: FileRecord, version: Version) -> bool:
+    return file.in_inbox and version.md5 == file.md5
+
+
+def _is_read_as_set(file: FileRecord, version: Version, options: Dataset) -> bool:
+    """Once the file has gone, `footer_rows` is applied to its copy."""
+    if options.footer_rows is not None and not _is_at_hand(file, version):
+        options = options.model_copy(update={"footer_rows": version.landed.footer_rows})
+    return version.reading == reading_of(options)
 
 
 def _landed_header(version: Version, *_: object) -> list[str]:

@@ -19,6 +19,7 @@ from ingest_assets.landing.records import Description, Typed
 from ingest_assets.landing.typing_job import TypingJob
 from ingest_assets.readme_tables.assembly import EXPANDED, properties
 from ingest_assets.readme_tables.schema import Column, Match
+from ingest_assets.storage.publishing import REJECTS
 
 KEPT = "_fault is null or _short"
 # Renamed once written: a table's own `year` column must keep its type and its place in the files.
@@ -41,13 +42,15 @@ class TableJob(TypingJob):
         options = self._options(connection, columns)
         values: dict[str, str] = {}
         faults: list[Fault] = []
-        assumed = []
+        assumed, timed = [], []
         for index, (column, position) in enumerate(columns):
             reader = ValueReader(connection, "usable_rows", options, "UTC", column.missing_codes)
             values[f"v{index}"], fault = self._read(reader, column, position, f"v{index}")
             faults += fault
             if position is not None and _wanted(column) == "number" and reader.assumes_point(self.cell(position)):
                 assumed.append(column.name)
+            if position is not None and _wanted(column) == "date" and reader.has_times_of_day(self.cell(position)):
+                timed.append(column.name)
         selected = ", ".join(f"{expression} as {alias}" for alias, expression in values.items())
         sql.define(connection, read_cells=f"select *, {selected} from landed_rows")
 
@@ -61,6 +64,14 @@ class TableJob(TypingJob):
         marks = rejects.rejects_of_row([Fault(f"not ({KEPT})", "_fault")], faults)
         marked_rows = f"select _line, {marks} as _rejects from read_cells"
         listed_count, dropped = rejects.write_rejects(connection, marked_rows, staged, self.key)
+        warnings = self._warnings(connection, [column for column, _ in columns], assumed)
+        if timed:
+            warnings.append(
+                f"the times of day in {listed(timed)} are left off, since the type is date; to keep them, make it "
+                f"timestamp in the README, or with `types` in [datasets.{self.dataset}]"
+            )
+        if listed_count > dropped:
+            warnings += _remedies(connection, staged)
         return Typed(
             key=self.key,
             dataset=self.dataset,
@@ -69,7 +80,7 @@ class TableJob(TypingJob):
             dropped=dropped,
             rejects=listed_count,
             description=description,
-            warnings=self._warnings(connection, [column for column, _ in columns], assumed),
+            warnings=warnings,
         )
 
     def _columns(self) -> list[tuple[Column, int | None]]:
@@ -143,7 +154,7 @@ class TableJob(TypingJob):
         if assumed:
             warnings.append(
                 f"every dot in {listed(assumed)} has three digits after it, and was read as a decimal mark; "
-                f'set decimal = "." in [datasets.{self.dataset}] to confirm that, or "," if it marks thousands'
+                f'set `decimal` to "." in [datasets.{self.dataset}] to confirm that, or "," if it marks thousands'
             )
         if {name_key(name) for [name] in KINDS["events"].required} <= set(map(name_key, self.landed.columns)):
             warnings.append("has the columns of events, but its README makes it a table; move events into events/")
@@ -155,6 +166,14 @@ class TableJob(TypingJob):
                 f"give one there, or set `types` in [datasets.{self.dataset}]"
             )
         return warnings
+
+
+def _remedies(connection: Connection, staged: Path) -> list[str]:
+    """The first bad cell that a setting might read, so that the key is named without a look at `rejects`."""
+    query = f"""
+        select line, column_name, reason from {sql.parquet([staged / REJECTS])}
+        where not dropped and contains(reason, '`') order by all limit 1"""
+    return [f"line {line}, {column}: {reason}" for line, column, reason in sql.rows(connection, query)]
 
 
 def _wanted(column: Column) -> Wanted | None:

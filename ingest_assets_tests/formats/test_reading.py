@@ -16,11 +16,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest_assets.catalog.findings import all_findings
+from ingest_assets.catalog.findings import file_advice
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.engines.engine import connect
 from ingest_assets.errors import Refused
-from ingest_assets.formats import format_of, limits
+from ingest_assets.formats import FORMATS, format_of, limits
 from ingest_assets.formats.csv import Csv
 from ingest_assets.formats.delivered import Delivered, zip_members
 from ingest_assets.formats.landed import landed_rows
@@ -51,7 +51,7 @@ def read(tmp_path_factory):
         source, target, scratch = folder / name, folder / "landed.parquet", folder / "scratch"
         scratch.mkdir()
         source.write_bytes(content.encode() if isinstance(content, str) else content)
-        file, format = Delivered(source, member), format_of(member or name)
+        file, format = Delivered(source, member), FORMATS[format_of(member or name)]
         landed = format.copy(connection, file, Dataset(**options), expected, target, scratch)
         rows = connection.execute(landed_rows([target], landed)).fetchall()
         assert landed.rows == len(rows)
@@ -367,7 +367,7 @@ def test_an_archive_that_expands_too_far_is_refused_as_soon_as_it_does(tmp_path,
 
 def test_a_legacy_code_page_is_warned_of_until_it_is_confirmed(shop):
     shop.put("events/a.csv").write_bytes(f"{EVENTS},brand\n2024-01-01,view,1,1,Nestlé\n".encode("cp1252"))
-    [finding] = all_findings(shop.load().plan)
+    [finding] = file_advice(shop.load().plan)
     assert "Windows-1252" in finding.message and "`encoding`" in finding.message
     shop.configure('[datasets.events]\nencoding = "cp1252"')
-    assert (all_findings(shop.load().plan), shop.column("select brand from clean_events")) == ([], ["nestlé"])
+    assert (file_advice(shop.load().plan), shop.column("select brand from clean_events")) == ([], ["nestlé"])

@@ -46,7 +46,7 @@ def test_cells_meant_to_be_empty_are_not_present(connection):
 
 
 def test_ids_are_exact(connection):
-    expected = {"12": 12, "12.0": 12, "+12": 12, "007": 7, " -3\xa0": -3, f"{2**63 - 1}.00": 2**63 - 1}
+    expected = {"12": 12, "12.0": 12, "+12": 12, "007": 7, " -3\xa0": -3, f"{2**53 - 1}.00": 2**53 - 1}
     expected |= nothing("1.5", "2.10381E+18", "0x1F", "1_000", str(2**63), "1,234", "1e2", "", "-", None)
     check(connection, "id", expected)
     check(connection, "id", {"12,0": 12, "1.000": None}, decimal=",")
@@ -56,7 +56,7 @@ def test_three_zeros_after_a_dot_may_be_thousands(connection):
     check(connection, "id", {"2.000": None, "2.00": 2, "2000.000": 2000})
     check(connection, "id", {"2.000": 2}, decimal=".")
     for values in (["2.000", "15.000", "500"], ["2.000", "2.500"], ["2.000", "a, b"]):
-        with pytest.raises(Refused, match=r"'Amount'.*\.000'.*decimal = "):
+        with pytest.raises(Refused, match=r"'Amount'.*\.000'.*`decimal`"):
             read(connection, "integer", values)
     check(connection, "integer", {"2.000": 2000, "500": 500}, decimal=",")
     check(connection, "integer", {"2.000": 2, "1500.000": 1500})
@@ -93,7 +93,7 @@ def test_the_column_settles_its_decimal_mark(connection, expected):
 
 @pytest.mark.parametrize("values", [["1,234", "5"], ["1,234", "1.234"], ["1,5", "2.5"], ["1,5", *["1.234"] * 30]])
 def test_an_open_decimal_mark_is_refused(connection, values):
-    with pytest.raises(Refused, match=f"'Amount'.*'{values[0]}'.*decimal = "):
+    with pytest.raises(Refused, match=f"'Amount'.*'{values[0]}'.*`decimal`"):
         read(connection, "number", values)
 
 

@@ -34,7 +34,8 @@ def naive_utc(moment):
 def test_ids_equal_pythons(connection, texts):
     not_thousands = r"(?![-+]?[1-9]\d{0,2}\.000 *$)"
     wholes = [re.fullmatch(rf" *{not_thousands}([-+]?\d+)(\.0*)? *", text) for text in texts]
-    expected = [int(m[1]) if m and -(2**63) <= int(m[1]) < 2**63 else None for m in wholes]
+    exact = [m if m and not (m[2] and abs(int(m[1])) >= 2**53) else None for m in wholes]
+    expected = [int(m[1]) if m and -(2**63) <= int(m[1]) < 2**63 else None for m in exact]
     assert read(connection, "id", texts) == expected
 
 

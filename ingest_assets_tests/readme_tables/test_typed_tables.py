@@ -87,7 +87,7 @@ def test_one_column_settles_the_decimal_mark_of_another(shop, lines):
     shop.put("catch/open.csv", "boxes;weight", "1,000;2")
     assert shop.run().failed
     assert rows(shop, "catch") == [(1000, 1234.5), (15300, 0.25)]
-    assert "set decimal" in shop.message("catch/open.csv")
+    assert "set `decimal`" in shop.message("catch/open.csv")
 
 
 def test_options_apply_by_table_name(shop):

@@ -4,11 +4,12 @@ from pathlib import Path
 
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.sql import Connection
+from ingest_assets.formats.csv import row_names
 from ingest_assets.formats.csv.layout import Layout, find_layout
 from ingest_assets.formats.csv.rows import Fitter
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.formats.format import Expected
-from ingest_assets.formats.landed import Landed
+from ingest_assets.formats.landed import EDITION, Landed
 from ingest_assets.formats.text import Text
 
 
@@ -29,7 +30,11 @@ class Csv:
         layout = _layout(delivered, options, expected)
         text = delivered.copy_to(scratch / "unpacked.csv") if file.is_packed else delivered
         landed = read_in_parallel(connection, text, layout, target, scratch) or read_row_by_row(text, layout, target)
-        return landed.model_copy(update={"warnings": delivered.warnings})
+        warnings = [*delivered.warnings, *landed.warnings]
+        if layout.has_row_names and not row_names.are_surely_names(layout.sample):
+            warnings.append(row_names.ASSUMED)
+        how = {"edition": EDITION, "is_csv": True, "footer_rows": options.footer_rows}
+        return landed.model_copy(update={"warnings": warnings, **how})
 
 
 def _layout(text: Text, options: Dataset, expected: Expected) -> Layout:

@@ -6,6 +6,7 @@ from ingest_assets.formats import limits
 from ingest_assets.formats.csv.layout import NUMBER, Layout
 from ingest_assets.formats.csv.records import Record
 from ingest_assets.formats.csv.rows import Row
+from ingest_assets.formats.landed import A_NOTE, A_TOTAL, DECLARED_FOOTER
 
 TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 NOTE = re.compile(
@@ -14,10 +15,19 @@ NOTE = re.compile(
     re.IGNORECASE,
 )
 SENTENCE_WORDS = 5
+KEY = "`footer_rows`"
+
+
+def most_rows(layout: Layout) -> int:
+    """How many of a file's last rows `with_footer_marked` must be given."""
+    return max(limits.FOOTER_ROWS, layout.options.footer_rows or 0)
 
 
 def with_footer_marked(rows: list[Row], layout: Layout) -> list[Row]:
-    """Takes the last rows of a file. Its footer starts at a note or a total that no full row follows."""
+    """Takes the last rows of a file. Unless set, its footer starts at a note or a total that no full row follows."""
+    if (declared := layout.options.footer_rows) is not None:
+        start = max(len(rows) - declared, 0)
+        return rows[:start] + [row._replace(fault=DECLARED_FOOTER, is_short=False) for row in rows[start:]]
     if layout.width == 1:
         return rows
     last = [row.record for row in rows[-limits.FOOTER_ROWS :]]
@@ -33,8 +43,22 @@ def with_footer_marked(rows: list[Row], layout: Layout) -> list[Row]:
     return rows[:start] + [row._replace(fault=_reason(row.record), is_short=False) for row in rows[start:]]
 
 
+def guessed_lines(rows: list[Row]) -> list[int]:
+    return [row.record.line for row in rows if row.fault in (A_TOTAL, A_NOTE)]
+
+
+def warnings(lines: list[int]) -> list[str]:
+    """What to say of the lines that were taken for a footer, since a last row of data can look like one."""
+    if not lines:
+        return []
+    return [
+        f"a total or a note seems to start on line {lines[0]}, so the rows from there on were dropped; "
+        f"set {KEY} to 0 to keep every row, or to {len(lines)} to confirm that"
+    ]
+
+
 def _reason(record: Record) -> str:
-    return "a totals row" if _is_total(record, []) else "a note below the table"
+    return A_TOTAL if _is_total(record, []) else A_NOTE
 
 
 def _is_total(record: Record, earlier: list[Record]) -> bool:

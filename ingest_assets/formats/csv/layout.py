@@ -11,7 +11,10 @@ from ingest_assets.core.columns import name_key
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.errors import Refused
 from ingest_assets.formats import limits
+from ingest_assets.formats.csv import row_names
+from ingest_assets.formats.csv.dialect import Dialect
 from ingest_assets.formats.csv.records import DELIMITERS, FILLER, SPACES, Record, UnclosedQuote, records
+from ingest_assets.formats.csv.units import is_units_row
 from ingest_assets.formats.format import Expected
 from ingest_assets.formats.text import Text
 
@@ -22,12 +25,20 @@ LONGEST_NAME = 500
 
 @dataclass(frozen=True)
 class Layout:
-    delimiter: str
+    dialect: Dialect
+    options: Dataset
     names: list[str]  # one for each field of the header; empty where it has none
     first_line: int  # the line after the header
     above: list[Record]
     sample: list[Record]  # the first records below the header
     unnamed: frozenset[int] = frozenset()  # the fields that have no name but hold data
+    has_row_names: bool = False  # then `names` starts with an empty one that the header lacks
+
+    @property
+    def units_line(self) -> int | None:
+        """The line of the row of units, if one follows the header."""
+        cells = [record.cells for record in self.sample]
+        return self.sample[0].line if cells and is_units_row(cells[0], cells[1:]) else None
 
     @property
     def kept(self) -> list[int]:
@@ -49,26 +60,41 @@ class Layout:
 
 def find_layout(text: Text, options: Dataset, expected: Expected) -> Layout:
     lines = _head(text)
-    delimiters, first_line = options.delimiter or DELIMITERS, 1
+    delimiters, first_line = list(DELIMITERS), 1
     if lines and (declared := SEP_LINE.fullmatch(lines[0])):
-        delimiters, first_line = options.delimiter or declared[1], 2
-    readings = {delimiter: _read(lines[first_line - 1 :], delimiter, first_line) for delimiter in delimiters}
+        delimiters, first_line = [declared[1]], 2
+    dialects = {each: Dialect.of(each, options) for each in ([options.delimiter] if options.delimiter else delimiters)}
+    # A delimiter that is also the quote or the escape is none.
+    readings = {
+        delimiter: _read(lines[first_line - 1 :], dialect, first_line)
+        for delimiter, dialect in dialects.items()
+        if not {dialect.quote, dialect.escape}.intersection(delimiter)
+    }
+    if not readings:
+        raise Refused("`delimiter` holds the character of `quote` or `escape`; give each its own")
     readings = {delimiter: found for delimiter, found in readings.items() if found}
     if not readings:
         raise Refused("the file is empty, or starts with nothing but empty rows; export it again")
     if options.header:
         names = [header_name(name) for name in options.header]
         delimiter = max(readings, key=lambda delimiter: _fit(len(names), readings[delimiter]))
-        layout = Layout(delimiter, names, first_line, [], readings[delimiter])
+        found = readings[delimiter]
+        # The file's own header may lack a name, which is what the setting is for.
+        own = set(map(name_key, found[0].filled))
+        is_short_header = 2 * len(own) >= len(names) and own < set(map(name_key, filter(None, names)))
+        if is_short_header:
+            first_line, found = _line_after(found[0]), found[1:]
+        layout = Layout(dialects[delimiter], options, names, first_line, [], found)
     else:
         delimiter, index = _header_by_names(readings, expected) or _header_by_shape(readings)
         found = readings[delimiter]
         header = found[index]
         if header.is_open:
             raise UnclosedQuote(header)
-        below = header.line + len(header.text.encode().splitlines())
-        names = list(map(header_name, header.cells))
-        layout = Layout(delimiter, names, below, found[:index], found[index + 1 :])
+        names, sample = list(map(header_name, header.cells)), found[index + 1 :]
+        layout = Layout(dialects[delimiter], options, names, _line_after(header), found[:index], sample)
+        if all(names) and row_names.has_row_names(len(names), [r for r in sample if r.cells != header.cells]):
+            layout = replace(layout, names=["", *names], has_row_names=True)
     check_names(layout.names)
     if not layout.width:
         raise Refused("the header names no column; add names, or set `header`")
@@ -102,6 +128,10 @@ def reach(cells: list[str]) -> int:
     return next((count for count in range(len(cells), 0, -1) if cells[count - 1].strip(FILLER)), 0)
 
 
+def _line_after(record: Record) -> int:
+    return record.line + len(record.text.encode().splitlines())
+
+
 def _head(text: Text) -> list[str]:
     lines, size = [], 0
     for line in islice(text.lines(), limits.HEAD_LINES):
@@ -111,10 +141,10 @@ def _head(text: Text) -> list[str]:
     return lines
 
 
-def _read(lines: list[str], delimiter: str, first_line: int) -> list[Record]:
+def _read(lines: list[str], dialect: Dialect, first_line: int) -> list[Record]:
     found = []
     try:
-        for record in records(lines, delimiter, first_line):
+        for record in records(lines, dialect, first_line):
             found.append(record._replace(cells=record.cells[: limits.COLUMNS + 1]))
     except UnclosedQuote as error:
         # No refusal yet: the head may end inside quotes, and a wrong delimiter makes sound ones look broken.

@@ -5,6 +5,7 @@ The last lines are read exactly as well, so a footer or a cut-off line doesn't s
 
 import os
 from collections import deque
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -13,8 +14,8 @@ import numpy as np
 from ingest_assets.core import sql
 from ingest_assets.errors import Refused
 from ingest_assets.formats import limits
-from ingest_assets.formats.csv import row_by_row
-from ingest_assets.formats.csv.footer import with_footer_marked
+from ingest_assets.formats.csv import footer, row_by_row
+from ingest_assets.formats.csv.dialect import Dialect
 from ingest_assets.formats.csv.layout import Layout
 from ingest_assets.formats.csv.records import records
 from ingest_assets.formats.csv.rows import Fitter, Row
@@ -22,6 +23,7 @@ from ingest_assets.formats.landed import Landed, landed_rows
 from ingest_assets.formats.text import Text
 
 TAIL_LINES = 10 * limits.FOOTER_ROWS
+DELIMITER_BYTES = 4  # the most that DuckDB takes
 WITNESSES = 3
 GROUP_ROWS, GROUP_BYTES = 122_880, 64 * limits.MEGABYTE
 
@@ -31,15 +33,23 @@ def read_in_parallel(
 ) -> Landed | None:
     """None if the file needs the exact reader."""
     fitter = Fitter(layout)
-    if layout.unnamed or not layout.sample or fitter.above_header():
+    if layout.unnamed or not layout.sample or fitter.above_header() or not _duckdb_takes(layout.dialect):
         return None
+    # The head is fitted for what it shows of the quoting, and for a row of units.
+    start = [row for row in list(fitter.rows(layout.sample))[:1] if row.record.line == layout.units_line]
+    if start:
+        layout = replace(layout, first_line=layout.first_line + 1, sample=layout.sample[1:])
+        if start[0].record.line != layout.first_line - 1 or start[0].record.spans_lines:
+            return None
     line_count, size, tail = _survey(text, layout)
     tail_line = line_count - len(tail) + 1
     try:
-        rows = list(fitter.rows(records(map(bytes.decode, tail), layout.delimiter, tail_line)))
+        rows = list(fitter.rows(records(map(bytes.decode, tail), layout.dialect, tail_line)))
     except Refused:  # the tail may start inside quotes
         return None
-    rows = with_footer_marked(rows, layout)
+    if len(rows) <= (layout.options.footer_rows or 0):
+        return None
+    rows = footer.with_footer_marked(rows, layout)
     whole = _leading_whole_rows(rows, tail_line)
     body_rows = tail_line + whole - layout.first_line
     if not whole or fitter.unnamed_with_data:
@@ -51,9 +61,9 @@ def read_in_parallel(
         body = text.copy_to(scratch / "body.csv").file.path
         os.truncate(body, size - sum(map(len, tail[whole:])))
     rest = rows[whole:]
-    copy = scratch / "body.parquet" if rest else target
+    copy = scratch / "body.parquet" if start or rest else target
     packed = _integer_ids(layout)
-    query = _packing(_query(body, fitter), len(layout.kept), packed)
+    query = _packing(_query(body, layout, fitter), len(layout.kept), packed)
     # A row group is held in memory whole, so long rows get small ones.
     group_rows = max(1, min(GROUP_ROWS, GROUP_BYTES * line_count // size))
     options = f"use_tmp_file false, row_group_size {group_rows}, {sql.FEW_DICTIONARIES}"
@@ -63,14 +73,32 @@ def read_in_parallel(
     except (duckdb.InvalidInputException, duckdb.ConversionException):
         return None
     types = ["VARCHAR"] * len(layout.kept)
-    landed = Landed(columns=layout.columns, types=types, rows=body_rows, first_line=layout.first_line, packed=packed)
-    if not rest:
+    warnings = [*fitter.warnings, *footer.warnings(footer.guessed_lines(rest))]
+    landed = Landed(
+        columns=layout.columns,
+        types=types,
+        rows=body_rows,
+        first_line=layout.first_line,
+        packed=packed,
+        warnings=warnings,
+    )
+    if not (start or rest):
         return landed
-    end = scratch / "end.parquet"
-    row_by_row.write(iter([rest]), layout, end)
+    above, below = scratch / "start.parquet", scratch / "end.parquet"
+    row_by_row.write(iter([start]), layout, above)
+    row_by_row.write(iter([rest]), layout, below)
     numbered = f"select * exclude (_copy) from ({landed_rows([copy], landed)})"
-    both = f"{numbered} union all from {sql.parquet([end])}"
-    return Landed(columns=layout.columns, types=types, rows=sql.write(connection, both, target), first_line=None)
+    count = sql.write(
+        connection, f"from {sql.parquet([above])} union all {numbered} union all from {sql.parquet([below])}", target
+    )
+    return landed.model_copy(update={"rows": count, "first_line": None, "packed": []})
+
+
+def _duckdb_takes(dialect: Dialect) -> bool:
+    is_short = len(dialect.delimiter.encode()) <= DELIMITER_BYTES and (dialect.quote + dialect.escape).isascii()
+    # It escapes nothing outside quotes, and misses a long delimiter that starts inside a false start of itself.
+    starts_once = dialect.delimiter[0] not in dialect.delimiter[1:] or len(set(dialect.delimiter)) == 1
+    return is_short and starts_once and bool(dialect.quote or not dialect.escape)
 
 
 def _survey(text: Text, layout: Layout) -> tuple[int, int, list[bytes]]:
@@ -82,7 +110,7 @@ def _survey(text: Text, layout: Layout) -> tuple[int, int, list[bytes]]:
         size += len(block)
         last.append(block)
     count += not last[-1].endswith((b"\n", b"\r"))
-    wanted = min(TAIL_LINES, count - layout.first_line + 1)
+    wanted = min(TAIL_LINES + (layout.options.footer_rows or 0), count - layout.first_line + 1)
     return count, size, b"".join(last).splitlines(keepends=True)[-wanted:]
 
 
@@ -98,8 +126,7 @@ def _count_line_ends(block: bytes) -> int:
 
 def _leading_whole_rows(rows: list[Row], first_line: int) -> int:
     for index, row in enumerate(rows):
-        text = row.record.text.rstrip("\r\n")
-        if row.fault or row.record.line != first_line + index or "\n" in text or "\r" in text:
+        if row.fault or row.record.line != first_line + index or row.record.spans_lines:
             return index
     return len(rows)
 
@@ -124,16 +151,17 @@ def _packing(rows: str, width: int, packed: list[int]) -> str:
     return f"select {cells}, {odd} from (select *, {casts} from ({rows})) as cast_ids"
 
 
-def _query(body: Path, fitter: Fitter) -> str:
-    layout = fitter.layout
+def _query(body: Path, layout: Layout, fitter: Fitter) -> str:
+    dialect = layout.dialect
     field_count = max(layout.width, min(len(layout.names), len(layout.sample[0].cells)))
     fields = ", ".join(f"f{field}: 'varchar'" for field in range(field_count))
     cells = ", ".join(f"f{field} as c{index}" for index, field in enumerate(layout.kept))
     return f"""
         select {cells}
         from read_csv(
-            {sql.literal(sql.exact(body))}, columns = {{{fields}}}, delim = {sql.literal(layout.delimiter)},
-            quote = '"', escape = '"', skip = {layout.first_line - 1}, header = false, auto_detect = false,
+            {sql.literal(sql.exact(body))}, columns = {{{fields}}}, delim = {sql.literal(dialect.delimiter)},
+            quote = {sql.literal(dialect.quote)}, escape = {sql.literal(dialect.escape or dialect.quote)},
+            skip = {layout.first_line - 1}, header = false, auto_detect = false,
             strict_mode = true, compression = 'none', hive_partitioning = false
         )
         where case {_doubts(fitter, field_count)} then error('not a plain row') else true end"""
@@ -163,6 +191,10 @@ def _doubts(fitter: Fitter, field_count: int) -> str:
         for field in sorted(set(range(field_count)) - set(layout.kept))
     ]
     branches = [f"when {' or '.join(unnamed)} then error('data under no name')"] if unnamed else []
+    if layout.dialect.escape:  # DuckDB leaves it in an unquoted value
+        escaped = sql.literal(layout.dialect.escape + layout.dialect.quote)
+        found = " or ".join(f"contains(f{field}, {escaped})" for field in layout.kept)
+        branches.append(f"when {found} then error('an escape outside quotes')")
     if not fitter.digits_start_names:
         branches.append(f"when {witnesses[0]} >= '0' and {witnesses[0]} < ':' then true")
     return " ".join([*branches, f"when {' or '.join(doubts)}"])

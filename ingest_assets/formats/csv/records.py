@@ -1,18 +1,19 @@
 """Lines split into records of cells, before anything is known of the header."""
 
 import csv
-import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ingest_assets.errors import Refused
 from ingest_assets.formats import limits
+from ingest_assets.formats.csv.dialect import QUOTE, Dialect
 
 DELIMITERS = ",;\t|"
 # Ctrl-Z is the end-of-file mark of old Windows tools.
 SPACES = " \t\r\n\xa0\u202f\u200b\ufeff\x1a"
 FILLER = SPACES + DELIMITERS
-QUOTED = re.compile(r'"[^"]*"')
+BACKSLASH = "\\"
+ESCAPE_ADVICE = f"set `escape` to '{BACKSLASH}' if that escapes it"
 
 
 class Record(NamedTuple):
@@ -25,25 +26,34 @@ class Record(NamedTuple):
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell.strip(FILLER)]
 
+    @property
+    def spans_lines(self) -> bool:
+        text = self.text.rstrip("\r\n")
+        return "\n" in text or "\r" in text
+
 
 class UnclosedQuote(Refused):
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, swallowed: str = "") -> None:
         self.record = record
+        self.has_backslash = BACKSLASH + QUOTE in record.text + swallowed
 
     def __str__(self) -> str:
-        return f"a quote on line {self.record.line} is not closed and swallows later rows; close or remove it"
+        problem = f"a quote on line {self.record.line} is not closed and swallows later rows"
+        escape = f"; one has a backslash before it, so {ESCAPE_ADVICE}" if self.has_backslash else ""
+        return f'{problem}; close or remove it, or set `quote` to "" if quotes are text in this file{escape}'
 
 
-def records(lines: Iterable[str], delimiter: str, first_line: int = 1) -> Iterator[Record]:
+def records(lines: Iterable[str], dialect: Dialect, first_line: int = 1) -> Iterator[Record]:
     """Every record that holds something."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_BYTES))
     remaining = iter(lines)
     number = first_line
+    delimiter, mark = dialect.delimiter, dialect.quote or dialect.escape
     for line in remaining:
         line = line.removeprefix("\ufeff")
-        if '"' in line:
+        if mark and mark in line:
             taken = [line]
-            record = _quoted_record(number, taken, remaining, delimiter)
+            record = _quoted_record(number, taken, remaining, dialect)
             if record.is_open or "".join(record.cells).strip(SPACES):
                 yield record
             number += len(taken)
@@ -53,14 +63,13 @@ def records(lines: Iterable[str], delimiter: str, first_line: int = 1) -> Iterat
             number += 1
 
 
-def _quoted_record(number: int, taken: list[str], remaining: Iterator[str], delimiter: str) -> Record:
+def _quoted_record(number: int, taken: list[str], remaining: Iterator[str], dialect: Dialect) -> Record:
     """Reads the record that starts with the line in `taken`, and adds its further lines there."""
     first = taken[0]
     ran_out = False
 
-    def feed() -> Iterator[str]:
+    def more() -> Iterator[str]:
         nonlocal ran_out
-        yield first
         size = len(first)
         for line in remaining:
             taken.append(line)
@@ -69,20 +78,11 @@ def _quoted_record(number: int, taken: list[str], remaining: Iterator[str], deli
             yield line
         ran_out = True
 
-    # As people type it: a, "b, c"
-    is_padded = ' "' in first and delimiter != " " and f'{delimiter} "' in delimiter + QUOTED.sub('"', first)
     try:
-        cells = next(csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=is_padded))
+        cells = dialect.split(first, more())
     except csv.Error:
-        alone = Record(number, _split_with_stray_quotes(first, delimiter), first, is_open=True)
+        alone = Record(number, dialect.split_loosely(first), first, is_open=True)
         if "".join(taken[1:]).strip():
-            raise UnclosedQuote(alone) from None
+            raise UnclosedQuote(alone, "".join(taken)) from None
         return alone._replace(is_open=ran_out)
     return Record(number, cells, "".join(taken))
-
-
-def _split_with_stray_quotes(line: str, delimiter: str) -> list[str]:
-    """Quotes that don't enclose a whole cell stay in it as text, where the csv module would drop them."""
-    end = re.escape(delimiter)
-    cells = re.findall(f' *+"((?:[^"]++|"")*+)" *{end}|([^{end}]*+){end}', line.rstrip("\r\n") + delimiter)
-    return [quoted.replace('""', '"') or plain for quoted, plain in cells]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ingest_assets.formats import limits
-from ingest_assets.formats.csv.footer import with_footer_marked
+from ingest_assets.formats.csv import footer
 from ingest_assets.formats.csv.layout import Layout
 from ingest_assets.formats.csv.records import records
 from ingest_assets.formats.csv.rows import Fitter, Row
@@ -25,7 +25,8 @@ def read_row_by_row(text: Text, layout: Layout, target: Path) -> Landed:
     count = write(_batches(text, fitter), layout, target)
     if fitter.unnamed_with_data:
         return read_row_by_row(text, layout.keeping(fitter.unnamed_with_data), target)
-    return Landed(columns=layout.columns, types=["VARCHAR"] * len(layout.kept), rows=count, first_line=None)
+    types = ["VARCHAR"] * len(layout.kept)
+    return Landed(columns=layout.columns, types=types, rows=count, first_line=None, warnings=fitter.warnings)
 
 
 def write(batches: Iterator[list[Row]], layout: Layout, target: Path) -> int:
@@ -48,16 +49,19 @@ def _batches(text: Text, fitter: Fitter) -> Iterator[list[Row]]:
     layout = fitter.layout
     yield fitter.above_header()
     lines = islice(text.lines(), layout.first_line - 1, None)
-    most_rows = BATCH_CELLS // len(layout.kept) + 2 * limits.FOOTER_ROWS
+    held = footer.most_rows(layout)
+    most_rows = BATCH_CELLS // len(layout.kept) + 2 * held
     rows: list[Row] = []
     size = 0
-    for row in fitter.rows(records(lines, layout.delimiter, layout.first_line)):
+    for row in fitter.rows(records(lines, layout.dialect, layout.first_line)):
         rows.append(row)
         size += len(row.record.text)
         if len(rows) >= most_rows or size > limits.ROW_BYTES:
-            yield rows[: -limits.FOOTER_ROWS]
-            size, rows = 0, rows[-limits.FOOTER_ROWS :]
-    yield with_footer_marked(rows, layout)
+            yield rows[:-held]
+            size, rows = 0, rows[-held:]
+    rows = footer.with_footer_marked(rows, layout)
+    fitter.warnings += footer.warnings(footer.guessed_lines(rows))
+    yield rows
 
 
 def _to_arrow(rows: list[Row], schema: pa.Schema) -> pa.RecordBatch:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from ingest_assets.core.columns import name_key
 from ingest_assets.errors import Refused
+from ingest_assets.formats.csv import quoting
 from ingest_assets.formats.csv.layout import LONGEST_NAME, NUMBER, Layout, caseless, header_name, reach
-from ingest_assets.formats.csv.records import FILLER, Record
+from ingest_assets.formats.csv.records import BACKSLASH, FILLER, Record
+from ingest_assets.formats.landed import UNITS
 
 
 class Row(NamedTuple):
@@ -23,6 +25,11 @@ class Fitter:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.unnamed_with_data: set[int] = set()
+        self.warnings: list[str] = []
+        self._units_line = layout.units_line
+        # What is looked for in quoted records, each until it is found or its key settles it.
+        doubts = {quoting.merged_rows: layout.options.quote, quoting.escaped_quotes: layout.options.escape}
+        self._doubts = [doubt for doubt, setting in doubts.items() if setting is None and layout.dialect.quote]
         names = list(filter(None, layout.names))
         # A repeated header may be spelled another way, unless only punctuation tells two columns apart.
         spelling = name_key if len(set(map(name_key, names))) == len(names) else caseless
@@ -38,16 +45,27 @@ class Fitter:
         return [self._faulty(record, "above the header") for record in strays]
 
     def rows(self, records: Iterable[Record]) -> Iterator[Row]:
+        quote = self.layout.dialect.quote
         for record in records:
-            cells = record.cells
+            cells, text = record.cells, record.text
+            if self._doubts and quote in text and (BACKSLASH in text or record.spans_lines):
+                self._doubt(record)
             if (self.digits_start_names or not cells[0][:1].isdigit()) and self._is_header(record):
                 continue
             if self._titles and record.text.strip(FILLER) in self._titles:
                 continue
-            if len(cells) == self._plain_width and not record.is_open:
+            if record.line == self._units_line:
+                yield self._faulty(record, UNITS)
+            elif len(cells) == self._plain_width and not record.is_open:
                 yield Row(cells, record)
             else:
                 yield self._fit(record)
+
+    def _doubt(self, record: Record) -> None:
+        for doubt in list(self._doubts):
+            if warning := doubt(record, self.layout):
+                self.warnings.append(warning)
+                self._doubts.remove(doubt)
 
     def _follow(self, names: list[str], fields: list[int]) -> None:
         self._names, self._fields, self._width = names, fields, reach(names)
@@ -86,7 +104,7 @@ class Fitter:
         """If it is, later records are read in its column order."""
         if not any(len(cell) <= LONGEST_NAME and self._key(cell) in self._keys for cell in record.cells[:4]):
             return False
-        names = list(map(header_name, record.cells))
+        names = [""] * self.layout.has_row_names + list(map(header_name, record.cells))
         keys = [self._key(name) for name in names if name]
         if sorted(keys) != sorted(self._keys):
             if len(self._keys.intersection(keys)) > max(1, len(self._keys) // 2):

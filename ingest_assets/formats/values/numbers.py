@@ -65,7 +65,7 @@ def settle(rows: FileRows, cell: Cell, decimal: str | None, is_whole: bool = Fal
         return Notation(",", grouped=False)
     raise Refused(
         f"column {cell.name!r} has numbers like {sample!r}, and its values don't settle whether the dot "
-        'or the comma marks decimals; set decimal = "." or decimal = "," for this dataset'
+        'or the comma marks decimals; set `decimal` to "." or "," for this dataset'
     )
 
 
@@ -116,7 +116,7 @@ def identifier(cell: Cell, point: str | None) -> str:
     if cell.is_numeric:
         return _native_integer(cell)
     whole = sql.literal(rf"^([-+]?\d+)(?:[{point or '.'}]0*)?$")
-    value = f"try_cast(regexp_extract(_id, {whole}, 1) as bigint)"
+    value = _unless_rounded("_id", f"try_cast(regexp_extract(_id, {whole}, 1) as bigint)")
     if not point:
         value = f"case when not {matches('_id', EITHER_WAY)} then {value} end"
     return _integer(cell, let("_id", cell.trimmed, value))
@@ -129,7 +129,7 @@ def integer(cell: Cell, notation: Notation) -> str:
     unrounded = f"abs(try_cast(_plain as double)) < {ROUNDED_FROM} or {_written_places('_plain')} >= 0 or " + matches(
         "_plain", r"-?\de\+\d+"
     )
-    value = f"case when {unrounded} then {_exact('_plain', 'bigint', 0)} end"
+    value = f"case when {unrounded} then {_unless_rounded('_plain', _exact('_plain', 'bigint', 0))} end"
     return _integer(cell, let("_plain", notation.plain(cell), value))
 
 
@@ -155,6 +155,13 @@ def decimal(cell: Cell, notation: Notation, type: str) -> str:
         f"then try_cast({_with_dot(text, notation)} as {type}) "
         f"else {let('_plain', notation.plain(cell), _exact('_plain', type, scale))} end"
     )
+
+
+def _unless_rounded(text: str, integer: str) -> str:
+    """A decimal mark shows that an integer has been through a float, which keeps only so many digits."""
+    limit = EXACT_BELOW["DOUBLE"]
+    is_exact = f"(_whole > -{limit} and _whole < {limit}) or not regexp_matches({text}, '[.,]')"
+    return let("_whole", integer, f"case when {is_exact} then _whole end")
 
 
 def _is_short(text: str, notation: Notation, places: str) -> str:

@@ -10,6 +10,7 @@ from unicodedata import normalize
 from ingest_assets.core import sql
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.formats.values import numbers, times
+from ingest_assets.formats.values.abbreviations import Abbreviations
 from ingest_assets.formats.values.cells import SPACES, Cell, FileRows, let, matches
 from ingest_assets.formats.values.zones import Zone
 
@@ -22,8 +23,8 @@ OTHERWISE: dict[Wanted, str] = {
     "integer": "not an integer",
     "number": "not a number",
     "boolean": "not a boolean; use true/false, yes/no or 1/0",
-    "time": "not a time; set time_format if it is one",
-    "date": "not a date; set time_format if it is one",
+    "time": "not a time; set `time_format` if it is one",
+    "date": "not a date; set `time_format` if it is one",
 }
 
 
@@ -57,7 +58,8 @@ class ValueReader:
         self._day_time_zone = day_time_zone
         rows = self._rows = FileRows(connection, view, self._codes)
         self._notation = cache(lambda cell, is_whole=False: numbers.settle(rows, cell, options.decimal, is_whole))
-        self._reading = cache(lambda cell: self._uncoded(cell, times.read(rows, cell, options.time_format)))
+        known = self._abbreviations = Abbreviations(options.time_zone or day_time_zone)
+        self._reading = cache(lambda cell: self._uncoded(cell, times.read(rows, cell, options.time_format, known)))
         self._zone = cache(lambda name: Zone(connection, name))
 
     def shared_point(self, cells: Sequence[Cell]) -> str | None:
@@ -114,6 +116,11 @@ class ValueReader:
     def date(self, cell: Cell) -> str:
         return f"({self._reading(cell)}).clock::date"
 
+    def has_times_of_day(self, cell: Cell) -> bool:
+        """Whether `date` leaves off a time other than midnight."""
+        is_timed = f"({self._reading(cell)}).clock::time <> time '00:00'"
+        return self._rows.has(f"case when {cell.written} not like '____-__-__' then {is_timed} end")
+
     def reason(self, cell: Cell, wanted: Wanted) -> str:
         """Why a cell gave no value."""
         causes = {SPREADSHEET_ERROR: "spreadsheet error"}
@@ -121,17 +128,28 @@ class ValueReader:
             causes[r"-?\d+\.0|.*e\+\d+"] = "too large for a float to hold exactly; export it as an integer"
         elif wanted == "integer":
             causes[r"-?\d(?:[.,]\d+)?[eE]\+?[1-9]\d"] = "rounded by a spreadsheet; export it as text"
+            causes[r"[-+]?\d{16,}[.,]0*"] = "has been through a float, which rounds it; export it as an integer"
             causes[r"[-+]?\d{19,}"] = "not an integer of 64 bits"
             if not self._options.decimal:
-                causes[numbers.EITHER_WAY] = "not an integer as written; decimal says if its mark is for thousands"
+                causes[numbers.EITHER_WAY] = "not an integer as written; `decimal` says if its mark is for thousands"
         elif wanted == "number":
             causes[r"[-+]?[\d.,]+ ?%"] = "a percentage; export it as a plain number, or type the column as text"
             causes[r"[-+]?\d*\.?\d+"] = "a number that doesn't fit the column's digits or decimal mark"
-            causes[r"[-+]?\d[\d.]*,[\d.,]+"] = "not a number as this column writes them; see decimal"
-        elif wanted in ("time", "date") and self._options.time_format:
-            causes[".*"] = f"not a {wanted} in time_format {self._options.time_format!r}"
+            causes[r"[-+]?\d[\d.]*,[\d.,]+"] = "not a number as this column writes them; see `decimal`"
+        elif wanted in ("time", "date"):
+            causes |= self._time_causes(wanted)
         cases = (f"when {matches('_text', form)} then {sql.literal(cause)}" for form, cause in causes.items())
         return let("_text", cell.trimmed, f"case {' '.join(cases)} else {sql.literal(OTHERWISE[wanted])} end")
+
+    def _time_causes(self, wanted: Wanted) -> dict[str, str]:
+        time_format, known = self._options.time_format, self._abbreviations
+        otherwise = f"not a {wanted} in `time_format` {time_format!r}" if time_format else OTHERWISE[wanted]
+        causes = {known.with_known: otherwise}
+        if not time_format or "%Z" in time_format:
+            causes[known.with_any] = f"{known.zone} has no such abbreviation; set `time_zone` to the zone that has"
+        if not time_format:
+            causes[times.LIKELY_SERIAL] = 'a number; set `time_format` to "excel" if it is a spreadsheet\'s day number'
+        return causes | {".*": otherwise}
 
     def _uncoded(self, cell: Cell, value: str) -> str:
         """The value, unless the cell is one of the codes for a missing one."""

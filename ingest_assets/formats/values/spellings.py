@@ -4,6 +4,8 @@ from typing import Literal
 
 from ingest_assets.core import sql
 from ingest_assets.errors import Refused
+from ingest_assets.formats.values import iso
+from ingest_assets.formats.values.abbreviations import Abbreviations
 from ingest_assets.formats.values.cells import Cell, FileRows, are_few, let, matches
 
 Order = Literal["day first", "month first"] | None
@@ -23,16 +25,20 @@ SPELLED = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"{FIELD}([-/ ]|\. ?){FIELD}(?:[-/]|[.,]? |[.,])(\d{{1,4}})\.?"
     r"(?:(?:t|,? |,? at )(\d\d?)(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))?)? ?(?:([ap])\.?m\.?)?"
-    rf" ?(z|(?:utc|gmt)?(?:{OFFSET})?)(?: utc)??)?$"
+    rf" ?(z|(?:utc|gmt)?(?:{OFFSET})?|[a-z]{{3,5}}))?$"
 )
 PARTS = ("a", "mark", "b", "c", "hour", "minute", "second", "half", "zone")
 # Rewritings that leave fewer spellings for SPELLED to know.
 REWRITES = (
     (r"[\s\x{a0}\x{202f}]+", " "),
+    ("\N{MINUS SIGN}", "-"),
+    # After an offset, a zone's name adds nothing.
+    (rf"(:\d\d(?:[.,]\d+)? ?(?:z|utc|gmt|(?:utc|gmt)?{OFFSET}))(?: [a-z]{{3,5}}| ?\[[^]]+\]| \([^)]+\))$", r"\1"),
     (r"^(\d{4})(\d\d)(\d\d)(?:\.0$|([t ])|$)", r"\1-\2-\3\4"),
     (r"^(\d{4})(\d\d)(\d\d)(\d{4}|\d{6})$", r"\1-\2-\3t\4"),
     (r"^(\d{4}-\d\d-\d\d[t ]\d\d)(\d\d)", r"\1:\2"),
     (r"^(\d{4}-\d\d-\d\d[t ]\d\d:\d\d)(\d\d)", r"\1:\2"),
+    (r"^(\d{4}-\d\d-\d\dt\d\d)($|[-+z])", r"\1:00\2"),
     (r"^(\d\d?)([a-z]{3})(\d{4}|\d\d)\b", r"\1 \2 \3"),
 )
 # All three in digits with the year last. 24-01-13 is left out: its year may stand at either end.
@@ -51,7 +57,7 @@ def minutes_east(text: str) -> str:
     return let("_east", parts, f"if(_east.sign = '-', -1, 1) * ({minutes})")
 
 
-def read(text: str, order: Order) -> str:
+def read(text: str, order: Order, known: Abbreviations) -> str:
     hour = (
         "case when _part.hour <> '' and _part.minute = '' and _part.half = '' then null "
         f"when _part.half = '' then {_int('_part.hour')} when {_int('_part.hour')} <= 12 "
@@ -61,8 +67,13 @@ def read(text: str, order: Order) -> str:
         f"try_cast({_date(order)}::varchar || ' ' || {hour} || ':' || {_int('_part.minute')} || ':' "
         "|| coalesce(nullif(replace(_part.second, ',', '.'), ''), '00') as timestamp)"
     )
-    east = f"case when _part.zone <> '' then {minutes_east('_part.zone')} end"
-    return let("_part", _parts(text), reading(clock, east, "_part.hour = ''"))
+    is_named = f"{matches('_part.zone', '[a-z]{3,5}')} and _part.zone not in ('utc', 'gmt')"
+    clock = f"case when not ({is_named}) or {known.has('_part.zone')} then {clock} end"
+    east = (
+        f"case when {is_named} then {known.minutes_east('_part.zone')} "
+        f"when _part.zone <> '' then {minutes_east('_part.zone')} end"
+    )
+    return let("_part", _parts(iso.in_calendar_form(text)), reading(clock, east, "_part.hour = ''"))
 
 
 def settle(rows: FileRows, cell: Cell) -> Order:
@@ -88,7 +99,7 @@ def settle(rows: FileRows, cell: Cell) -> Order:
     if not are_few(epochs, total):
         raise Refused(
             f"column {cell.name!r} has numbers like {epoch!r} for times; "
-            'set time_format = "epoch_s" or "epoch_ms" for this dataset'
+            f'set `time_format` to "{_epoch_unit(epoch)}" for this dataset, which fits their size'
         )
     if day_first and month_first:
         problem = f"both {day_first!r}, with the day first, and {month_first!r}, with the month first"
@@ -103,8 +114,15 @@ def settle(rows: FileRows, cell: Cell) -> Order:
     if are_few(ordered, total):
         return None
     raise Refused(
-        f'column {cell.name!r} has {problem}; set time_format for this dataset, such as "%d/%m/%Y" or "%m/%d/%Y %H:%M"'
+        f"column {cell.name!r} has {problem}; "
+        'set `time_format` for this dataset, such as "%d/%m/%Y" or "%m/%d/%Y %H:%M"'
     )
+
+
+def _epoch_unit(number: str) -> str:
+    """The unit in which the number is a time between 1973 and the year 5138."""
+    digits = len(number.lstrip("-").partition(".")[0])
+    return "epoch_s" if digits <= 11 else "epoch_ms" if digits <= 14 else "epoch_us" if digits <= 17 else "epoch_ns"
 
 
 def _parts(text: str) -> str:

@@ -5,26 +5,34 @@ import re
 from ingest_assets.core import sql
 from ingest_assets.errors import Refused, first_line
 from ingest_assets.formats.values import spellings
+from ingest_assets.formats.values.abbreviations import Abbreviations
 from ingest_assets.formats.values.cells import Cell, FileRows, let, matches
 from ingest_assets.formats.values.spellings import reading
 
 EPOCH_NANOSECONDS = {"epoch_s": 10**9, "epoch_ms": 10**6, "epoch_us": 10**3, "epoch_ns": 1}
 FIRST, LAST = "timestamp '0001-01-01'", "timestamp '9999-12-31 23:59:59.999999'"
 NUMBER = r"-?\d+(?:\.\d+)?"
+SERIAL, SERIAL_END = r"\d{1,7}(?:[.,]\d+)?", 2_958_466  # the day after 9999-12-31
+LIKELY_SERIAL = r"[1-6]\d{4}(?:[.,]\d+)?"
 ISO_DATE = r"[1-9]\d{3}-\d\d-\d\d"
 ISO = ISO_DATE + r"[T ]\d\d:\d\d:\d\d(?:\.\d+)?"
 
 
-def read(rows: FileRows, cell: Cell, time_format: str | None) -> str:
+def read(rows: FileRows, cell: Cell, time_format: str | None, known: Abbreviations) -> str:
     if cell.is_temporal:
         return _native(cell)
     if time_format in EPOCH_NANOSECONDS:
         # A dataset with epoch times may also have a date column, written 20240113.
         if rows.has(f"{matches(cell.trimmed, NUMBER)} and not {_is_compact_or_null(rows, cell)}"):
-            return _epoch(cell, EPOCH_NANOSECONDS[time_format])
+            return _epoch(cell, EPOCH_NANOSECONDS[time_format], known)
+    elif time_format == "excel":
+        return _serial(rows, cell, known)
     elif time_format:
-        return _patterned(rows.connection, cell, time_format)
-    return _spelled(cell, spellings.settle(rows, cell))
+        if "%Z" in time_format and "%z" not in time_format:
+            known.check(rows, cell)
+        return _patterned(rows.connection, cell, time_format, known)
+    known.check(rows, cell, at_end=True)
+    return _spelled(cell, spellings.settle(rows, cell), known)
 
 
 def _is_compact_or_null(rows: FileRows, cell: Cell) -> str:
@@ -45,7 +53,7 @@ def _native(cell: Cell) -> str:
     return reading(clock, "0" if is_instant else "null", str(cell.type == "DATE"))
 
 
-def _epoch(cell: Cell, nanoseconds: int) -> str:
+def _epoch(cell: Cell, nanoseconds: int, known: Abbreviations) -> str:
     unit = max(nanoseconds // 1000, 1)
 
     def counted(count: str) -> str:
@@ -62,22 +70,40 @@ def _epoch(cell: Cell, nanoseconds: int) -> str:
     return f"""case
         when {matches(text, "[0-9]{1,18}")} then {counted(f"{text}::bigint")}
         when {matches(cell.trimmed, NUMBER)} then {counted(f"try_cast({cell.trimmed} as decimal(28, 6))")}
-        else {_spelled(cell, None)}
+        else {_spelled(cell, None, known)}
     end"""
 
 
-def _patterned(connection: sql.Connection, cell: Cell, pattern: str) -> str:
+def _serial(rows: FileRows, cell: Cell, known: Abbreviations) -> str:
+    """A spreadsheet's days since 1900, which are a local time. It counts a 29 February 1900, which never was."""
+    days = f"try_cast(replace({cell.trimmed}, ',', '.') as double)"
+    is_serial = f"{matches(cell.trimmed, SERIAL)} and {days} < {SERIAL_END}"
+    # Among times, midnight is written as a whole number too.
+    is_date = not rows.has(f"{is_serial} and {days} % 1 <> 0 and {rows.is_filled(cell.trimmed)}")
+    # Seven decimals or fewer can't hold a millisecond, and a spreadsheet holds nothing finer.
+    milliseconds = "if(round(_days, 7) = _days, round(_days * 86400) * 1000, round(_days * 86400000))::bigint"
+    start = "case when _days >= 61 then timestamp '1899-12-30' when _days >= 1 and _days < 60 then '1899-12-31' end"
+    found = reading(let("_days", days, f"{start} + to_microseconds({milliseconds} * 1000)"), is_date=str(is_date))
+    return f"case when {is_serial} then {found} else {_spelled(cell, spellings.settle(rows, cell), known)} end"
+
+
+def _patterned(connection: sql.Connection, cell: Cell, pattern: str, known: Abbreviations) -> str:
     codes = "".join(re.findall("%-?(.)", pattern))
     _check(connection, pattern, codes)
-    clock = f"try_strptime(_text, {sql.literal(pattern)})::timestamp"
+    is_named = "Z" in codes and "z" not in codes
+    # DuckDB would take BST for Bangladesh, and CET for summer time in summer. So it is given only the clock.
+    text = known.as_utc("_text") if is_named else "_text"
+    clock = f"try_strptime({text}, {sql.literal(pattern)})::timestamp"
     # strptime takes 'epoch' and 'infinity' whatever the pattern, and 24 as the year 24.
     digits = "[0-9]{4}" if "Y" in codes else "[0-9]"
     clock = f"case when regexp_matches(_text, '{digits}') then {clock} end"
     is_date = not re.search("[HIMSTXc]", codes)
     if is_date:
         found = reading("_clock", is_date="true")
-    elif re.search("[zZ]", codes):
-        east = spellings.minutes_east("_text") if "z" in codes else "0"
+    elif is_named:
+        found = reading("_clock", known.minutes_east(known.found_in("_text")))
+    elif "z" in codes:
+        east = spellings.minutes_east("_text")
         found = reading(f"_clock + to_minutes({east})", east)
     else:
         found = reading("_clock", "0" if pattern.endswith(("Z", "UTC", "GMT")) else "null")
@@ -85,7 +111,7 @@ def _patterned(connection: sql.Connection, cell: Cell, pattern: str) -> str:
     order: spellings.Order = None
     if re.search("dm[yY]|md[yY]", codes):
         order = "day first" if "dm" in codes else "month first"
-    either = f"case when _clock is not null then {found} else {_spelled(cell, order)} end"
+    either = f"case when _clock is not null then {found} else {_spelled(cell, order, known)} end"
     return let("_text", cell.trimmed, let("_clock", clock, either))
 
 
@@ -96,14 +122,14 @@ def _check(connection: sql.Connection, pattern: str, codes: str) -> None:
     try:
         sql.rows(connection, f"select try_strptime('', {sql.literal(pattern)}) is null")
     except duckdb.Error as error:
-        raise Refused(f"time_format {pattern!r} can't be used ({first_line(error)}); {advice}") from None
+        raise Refused(f"`time_format` {pattern!r} can't be used ({first_line(error)}); {advice}") from None
     if not re.search("[YyGcx]", codes):
-        raise Refused(f"time_format {pattern!r} has no year; {advice}")
+        raise Refused(f"`time_format` {pattern!r} has no year; {advice}")
     if "M" in codes and not re.search("[HI]", codes):
-        raise Refused(f"time_format {pattern!r} has minutes (%M) but no hour, and a month is %m; {advice}")
+        raise Refused(f"`time_format` {pattern!r} has minutes (%M) but no hour, and a month is %m; {advice}")
 
 
-def _spelled(cell: Cell, order: spellings.Order) -> str:
+def _spelled(cell: Cell, order: spellings.Order, known: Abbreviations) -> str:
     """ISO 8601 by the cheapest test that tells its form, and the rest by its parts."""
     text = cell.written
     clock = f"try_cast({text} as timestamp)"
@@ -118,5 +144,5 @@ def _spelled(cell: Cell, order: spellings.Order) -> str:
         when {matches(text, ISO + "(?:Z| UTC|[+]00|[+]00:00)")} then {reading(clock, "0")}
         when {matches(text, ISO + "[-+](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?")} then {reading(clock, east)}
         when {matches(text, ISO)} then {reading(clock)}
-        else {spellings.read(cell.trimmed, order)}
+        else {spellings.read(cell.trimmed, order, known)}
     end"""

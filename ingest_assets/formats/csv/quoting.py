@@ -1,0 +1,35 @@
+"""Noticing a record that another `quote` or `escape` would read differently, and better."""
+
+import csv
+from dataclasses import replace
+
+from ingest_assets.formats.csv.layout import Layout
+from ingest_assets.formats.csv.records import BACKSLASH, ESCAPE_ADVICE, Record
+
+
+def merged_rows(record: Record, layout: Layout) -> str | None:
+    """A warning if the lines of one record each look like a whole row, as they do between two stray quotes."""
+    lines = [line.decode() for line in record.text.encode().splitlines()]
+    if len(lines) == 1:
+        return None
+    are_whole = [len(layout.dialect.split_loosely(line)) == len(layout.names) for line in lines if line.strip()]
+    if not are_whole[0] or 2 * sum(are_whole) <= len(are_whole):
+        return None
+    return (
+        f"quotes make one row of lines {record.line} to {record.line + len(lines) - 1}, though they look like "
+        f"""several; set `quote` to "" if quotes are text in this file, or to '"' to confirm the reading"""
+    )
+
+
+def escaped_quotes(record: Record, layout: Layout) -> str | None:
+    """A warning if the record is a whole row, and another one, once a backslash escapes its quotes."""
+    if BACKSLASH + layout.dialect.quote not in record.text:
+        return None
+    first, *more = record.text.splitlines(keepends=True)
+    try:
+        cells = replace(layout.dialect, escape=BACKSLASH).split(first, iter(more))
+    except csv.Error:
+        return None
+    if cells == record.cells or len(cells) != len(layout.names):
+        return None
+    return f"""line {record.line} has a backslash before a quote; {ESCAPE_ADVICE}, or to '"' if it is text"""
