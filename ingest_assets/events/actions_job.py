@@ -28,7 +28,8 @@ class ActionsJob(EventJob):
         fields = "".join(
             f", {sql.identifier(name)}" for name in self.home.settings.history_fields if name != "action_time"
         )
-        field_hash = f"hash(hash(event_time, event_type, product_id, user_id{fields}))" if fields else "0::ubigint"
+        # The digest XORs this with a like hash of the row. Without the 1, the two could be equal and cancel.
+        field_hash = f"hash(hash(1, event_time, event_type, product_id, user_id{fields}))" if fields else "0::ubigint"
         sql.define(connection, typed_rows=f"select *, {field_hash} as _field_hash from ({typed_rows})")
         return sql.records(connection, sql.statement("events/summarise_events"))
 

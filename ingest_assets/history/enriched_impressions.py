@@ -72,7 +72,7 @@ class EnrichedImpressions(DailyOutput):
 
     def inputs(self, plan: Plan) -> dict[date, str]:
         settings, rankings, actions = plan.settings, plan[IMPRESSIONS].inputs, plan[ACTIONS].inputs
-        cutoff = settings.cutoff_delay_seconds if settings.cutoff == "ranking" else None
+        cutoff = (settings.cutoff_delay_seconds, settings.day_time_zone) if settings.cutoff == "ranking" else None
         shape = settings.past_actions_count, settings.zero_actions_padding, settings.history_fields, cutoff
         return {
             day: fingerprint(rankings[day], [actions[earlier] for earlier in lookback(plan, day)], *shape)

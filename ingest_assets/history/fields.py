@@ -32,11 +32,9 @@ class HistoryField(NamedTuple):
         column = sql.identifier(self.name)
         if self.type == "VARCHAR":
             return id_key_sql(column)
-        return (
-            f"epoch_us({column})"
-            if self.type in ("DATE", "TIMESTAMP")
-            else f"{column}::{self.dtype.replace('float64', 'double')}"
-        )
+        if self.type in ("DATE", "TIMESTAMP"):
+            return f"epoch_us({column})"
+        return f"{column}::double" if self.is_float else f"nullif({column}::bigint, {MISSING})::bigint"
 
     @property
     def element_type(self) -> str:

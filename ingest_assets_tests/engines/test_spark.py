@@ -15,9 +15,10 @@ from ingest_assets.core import sql
 from ingest_assets.engines import open_engine, spark
 from ingest_assets.errors import IngestError
 from ingest_assets_tests.postgres import free_port
-from ingest_assets_tests.shop import DAILY_ASSETS, Shop
+from ingest_assets_tests.shop import DAILY_ASSETS, EVENTS, Shop
 
 CLUSTER = "local-cluster[2,1,1024]"
+SHAPE = {"past_actions_count": 4, "history_fields": ["action_time", "price"], "cutoff": "ranking"}
 needs_java = pytest.mark.skipif(
     not (os.environ.get("JAVA_HOME") or shutil.which("java")), reason="Spark needs Java, which is not installed"
 )
@@ -60,10 +61,12 @@ class SparkShop(Shop):
 
 def stocked(root, **settings):
     shop = SparkShop(root)
-    shop.configure(past_actions_count=4, **settings)
+    shop.configure(**SHAPE, **settings)
     shop.put_events("events/a.csv", "2025-01-30 10:00:00,view,1,7", "2025-01-30 11:00:00,cart,2,7", "never,view,3,7")
-    shop.put_events("events/b.csv", "2025-02-01 09:00:00,purchase,2,7", "2025-02-01 09:00:00,view,4,8")
-    shop.put_rankings("impressions/a.csv", ("2025-02-02", "r1", 7, [1, 2]), ("2025-02-02", "r2", 8, [3]))
+    busy = [f"2025-02-01 1{n}:00:00,view,{n},8,{n}.5" for n in range(6)]
+    shop.put("events/b.csv", f"{EVENTS},price", "2025-02-01 09:00:00,purchase,2,7,9.99", *busy)
+    shop.put_rankings("impressions/a.csv", ("2025-02-02", "r1", 7, [1, 2]))
+    shop.put("impressions/b.csv", "ranking_id,customer_id,shown_at,item_id,is_order", "r2,8,2025-02-01 12:00:00,3,0")
     return shop
 
 
@@ -108,7 +111,7 @@ def audit_url(home, connection):
 def expected(tmp_path_factory):
     shop = stocked(tmp_path_factory.mktemp("duckdb"))
     shop.load()
-    assert shop.histories() == {"r1": [2, 2, 1], "r2": [4]}
+    assert shop.histories() == {"r1": [2, 2, 1], "r2": [1, 0]}
     return outputs(shop)
 
 
@@ -131,7 +134,7 @@ def test_both_executors_build_the_same_rows_and_switching_rebuilds_nothing(tmp_p
     assert outputs(shop) == expected
     assert len(list(signed.iterdir())) == 2
 
-    shop.configure(past_actions_count=4)
+    shop.configure(**SHAPE)
     report = shop.load()
     assert not report.built and not report.attempts
 
@@ -212,12 +215,12 @@ def test_missing_java_fails_the_run_and_the_files_load_later(tmp_path, monkeypat
     shop = stocked(tmp_path, engine="spark", spark_master=CLUSTER)
     spark.SESSION.close()
     assert_fails_and_refuses_nothing(shop, "Java was not found")
-    shop.configure(past_actions_count=4)
+    shop.configure(**SHAPE)
     shop.load()
     assert outputs(shop) == expected
 
     # With nothing to run, Spark is not even started.
-    shop.configure(past_actions_count=4, engine="spark", spark_master=CLUSTER)
+    shop.configure(**SHAPE, engine="spark", spark_master=CLUSTER)
     assert not shop.load().built
 
 
