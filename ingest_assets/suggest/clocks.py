@@ -35,7 +35,8 @@ _PATTERNS = [
 class Clock(NamedTuple):
     column: Profile
     time_format: str | None
-    expression: str | None = None  # if the date and the time of day are in two columns
+    expression: str | None = None  # if the time is spread over several columns
+    others: Sequence[Profile] = ()  # the rest of those
 
 
 def find_clock(connection: Connection, columns: Sequence[Profile]) -> Clock | None:
@@ -47,7 +48,7 @@ def find_clock(connection: Connection, columns: Sequence[Profile]) -> Clock | No
     if hours and not _has_time_of_day(clock):
         joined = f"{clock.column.reference}::varchar || ' ' || {hours[0].reference}::varchar"
         pattern = clock.time_format and clock.time_format + (" %H:%M:%S" if hours[0].mostly(".*:.*:.*") else " %H:%M")
-        return Clock(clock.column, pattern, joined)
+        return Clock(clock.column, pattern, joined, hours[:1])
     return clock
 
 

@@ -28,7 +28,8 @@ class Roles:
 
 def find_roles(connection: Connection, columns: Sequence[Profile]) -> Roles:
     roles = Roles(find_clock(connection, columns))
-    left = [column for column in columns if not roles.clock or column is not roles.clock.column]
+    timing = (roles.clock.column, *roles.clock.others) if roles.clock else ()
+    left = [column for column in columns if column not in timing]
 
     def take(column: Profile | None) -> Profile | None:
         left[:] = [other for other in left if other is not column]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ingest_assets.catalog.findings import all_findings
 from ingest_assets.errors import UsageError
 
 DAY = "2025-03-01"
@@ -9,7 +10,7 @@ RANKINGS = "select ranking_id, list_transform(impressions, lambda x: x.item_id) 
 
 
 def unusable(report):
-    return [warning for warning in report.warnings if "ranking" in warning]
+    return [finding.message for finding in all_findings(report.plan) if "ranking" in finding.message]
 
 
 def test_another_action_type_reaches_histories_through_its_own_extract(shop):
@@ -38,7 +39,7 @@ def test_anonymous_visitors_are_listed_and_refuse_only_a_file_with_nobody_else(s
     report = shop.run()
     assert shop.statuses() == {"events/a.csv": "loaded", "events/b.csv": "refused"}
     assert shop.column("select line from rejects order by 1") == [3, 4, 5]
-    assert any("3 of 4 rows (75.0%) have no customer" in warning for warning in report.warnings)
+    assert any("3 of 4 rows (75.0%) have no customer" in finding.message for finding in all_findings(report.plan))
 
 
 def test_sessions_end_where_more_than_the_gap_passes_and_at_midnight(shop):

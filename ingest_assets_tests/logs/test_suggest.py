@@ -45,7 +45,8 @@ def test_from_an_empty_home_to_a_training_set_by_the_command(tmp_path):
 
 def test_a_key_that_is_set_is_never_changed(shop):
     put_sales(shop)
-    mine = '# Mine.\nsession_gap_minutes = 5 # short\n[datasets.sales]\nkind = "events"\ncolumns = { user_id = "Country" }\n'
+    mine = "# Mine.\nsession_gap_minutes = 5 # short\n"
+    mine += '[datasets.sales]\nkind = "events"\ncolumns = { user_id = "Country" }\n'
     (shop.root / "ingest.toml").write_text(mine)
     settings, kept = written(shop, "sales")
     assert (settings["session_gap_minutes"], kept) == (5, ["session_gap_minutes"])

@@ -46,7 +46,7 @@ def test_every_layout_gives_an_id_the_same_key(text_shop):
 def test_a_file_refused_for_text_ids_names_the_setting_that_then_loads_it(shop):
     shop.put_events("events/a.csv", f"{AT},view,SKU-1,7")
     shop.run()
-    assert 'item_ids = "text"' in shop.message("events/a.csv")
+    assert 'set `item_ids` = "text"' in shop.message("events/a.csv")
     shop.configure(item_ids="text")
     shop.load()
     assert shop.rows("select customer_id, item_id from actions") == [(7, key("SKU-1"))]
@@ -62,7 +62,7 @@ def test_an_id_leaves_the_keys_with_its_last_file(text_shop):
 
 def test_two_ids_that_share_a_key_are_named_and_block_the_training_set(text_shop, monkeypatch):
     # No two texts are known to share 63 bits of MD5, so the key is made to be their length.
-    monkeypatch.setattr(ids, "KEY_SQL", "strlen({})::bigint")
+    monkeypatch.setattr(ids, "id_key_sql", "strlen({})::bigint".format)
     text_shop.put_events("events/a.csv", f"{AT},view,cap,Ann")
     text_shop.put_events("events/b.csv", f"{AT},view,hat,Ann")
     report = text_shop.run()
