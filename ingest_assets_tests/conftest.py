@@ -6,7 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from ingest_assets.engines.engine import connect
-from ingest_assets_tests.postgres import Postgres, find_programs
+from ingest_assets_tests import minio
+from ingest_assets_tests.postgres import Postgres, find_programs, free_port
 from ingest_assets_tests.shop import Shop
 
 # No result may depend on the host's zone, so every test runs in one that is far from UTC.
@@ -14,8 +15,10 @@ os.environ["TZ"] = "Pacific/Chatham"
 time.tzset()
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
-for name in [name for name in os.environ if name.startswith(("INGEST_ASSETS_", "DAGSTER_HOME"))]:
+for name in [name for name in os.environ if name.startswith(("INGEST_ASSETS_", "DAGSTER_HOME", "AWS_"))]:
     del os.environ[name]
+# A client with no endpoint or keys would look for them at other addresses. No test may, whatever it gets wrong.
+os.environ |= minio.environment(free_port())
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -48,3 +51,22 @@ def postgres_cluster():
 def postgres(postgres_cluster):
     postgres_cluster.start()
     return postgres_cluster
+
+
+@pytest.fixture(scope="session")
+def minio_server(tmp_path_factory):
+    if not (program := minio.find_program()):
+        pytest.skip("MinIO is not installed (minio was not found)")
+    server = minio.Minio(program, tmp_path_factory.mktemp("minio"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def bucket(minio_server, monkeypatch):
+    """An empty bucket, which the product reaches through a relay."""
+    minio_server.start()
+    with minio.Relay(minio_server) as relay:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{relay.server_port}")
+        yield minio.Bucket(relay, *minio_server.new_bucket())
+        relay.shutdown()

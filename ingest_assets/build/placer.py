@@ -14,6 +14,7 @@ from ingest_assets.events.actions_job import ActionsJob
 from ingest_assets.events.ranking_job import RankingsJob
 from ingest_assets.formats.landed import Landed
 from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.moved_readmes import moved_readmes
 from ingest_assets.landing.placement import HeaderReader, Placement, Waiting
 from ingest_assets.landing.records import Document, Version
 from ingest_assets.landing.routes import Router
@@ -37,10 +38,8 @@ class DatasetPlacer:
         self.home, self.ledger, self.router, self.present = home, ledger, router, readmes
         self.registry = Registry(ledger.table_names, router, reserved_names(home.settings))
         # Before any file is placed, since a new file in a moved folder may be read before those that show the move.
-        departed = {(d.stat[1], d.text): d for path, d in ledger.documents.items() if d.text and path not in readmes}
-        for path, readme in readmes.items():
-            if path not in ledger.documents and (old := departed.get((readme.stat[1], readme.text))):
-                self.registry.follow(folder_of(old.path), folder_of(path))
+        for old, new in moved_readmes(ledger, readmes):
+            self.registry.follow(folder_of(old), folder_of(new))
 
     def place(self, path: str, header: HeaderReader, previous: Version | None) -> Placement:
         """Raises Refused or Waiting if the file has no place."""

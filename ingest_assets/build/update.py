@@ -46,7 +46,7 @@ class Update:
 
     @cached_property
     def inbox(self) -> Inbox:
-        return scan(self.home, self.ledger.documents, self.settled_only)
+        return scan(self.home, self.ledger.documents, self.settled_only, self.home.staging)
 
     @cached_property
     def plan(self) -> Plan:

@@ -15,6 +15,10 @@ def make_home(root: Path, with_sample: bool) -> list[str]:
         raise UsageError(f"{root}: is a file; give --home a folder")
     root.mkdir(parents=True, exist_ok=True)
     inbox, settings = Home.open(root).csv_inbox, root / "ingest.toml"
+    if not isinstance(inbox, Path):
+        if with_sample:
+            raise UsageError(f"{inbox}: the sample is written only to a folder; give --home a new one")
+        return [f"{root} is a home. Put your files in {inbox}, and then `run`."]
     contents = sample.sample_files() if with_sample else {}
     present = {file.relative_to(inbox).as_posix() for file in inbox.rglob("*") if file.is_file()}
     if with_sample and present - contents.keys():

@@ -24,6 +24,7 @@ from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.columns import Column
 from ingest_assets.core.datasets import Dataset, PlainName, WarehouseTable, Zone, check_section
 from ingest_assets.core.kinds import BUILT_IN_DATASETS, EVENT_COLUMNS, KINDS
+from ingest_assets.core.locations import Folder, Location
 from ingest_assets.errors import UsageError
 
 ENVIRONMENT_PREFIX = "INGEST_ASSETS_"
@@ -49,9 +50,9 @@ _TAKEN_BY_RANKINGS = (
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=ENVIRONMENT_PREFIX, env_ignore_empty=True, frozen=True)
 
-    csv_data_location: Path = Path("inbox")
-    input_base_path: Path = Path("inbox")
-    output_base_path: Path = Path("warehouse")
+    csv_data_location: Location = Path("inbox")
+    input_base_path: Location = Path("inbox")
+    output_base_path: Folder = Path("warehouse")
     datasets: dict[str, Dataset] = {}
     tables: dict[PlainName, WarehouseTable] = {}
     outputs: dict[str, PlainName] = {}

@@ -7,19 +7,20 @@ from pathlib import Path
 
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.headers import find_columns
+from ingest_assets.core.locations import S3Url
 from ingest_assets.core.paths import folder_values, is_within
 from ingest_assets.core.phrases import listed
-from ingest_assets.errors import Refused
+from ingest_assets.errors import IngestError, Refused
 from ingest_assets.formats import FORMATS, PACKED_ENDINGS, format_of
 from ingest_assets.formats.delivered import Delivered, zip_members
 from ingest_assets.formats.text import read_readme
 from ingest_assets.landing.records import Document
 from ingest_assets.landing.routes import Router
+from ingest_assets.sources.bucket import Bucket
 from ingest_assets.sources.folder import Folder
-from ingest_assets.sources.source import Entry, Source, is_hidden
+from ingest_assets.sources.source import SUCCESS_MARKER, Entry, Source, is_hidden
 from ingest_assets.storage.home import Home
-
-SUCCESS_MARKER = "_SUCCESS"
+from ingest_assets.storage.objects import StoreError
 
 
 @dataclass
@@ -44,15 +45,19 @@ class Inbox:
         return warnings
 
 
-def scan(home: Home, known: dict[str, Document], settled_only: bool = False) -> Inbox:
-    """`known` are the documents as last read. `settled_only` marks what changed within settle_seconds."""
-    # Every write moves ctime, and no copying tool can set it back, as they do mtime.
+def scan(home: Home, known: dict[str, Document], settled_only: bool = False, scratch: Path | None = None) -> Inbox:
+    """`known` are the documents as last read. `settled_only` marks what changed within settle_seconds.
+
+    Objects are downloaded into `scratch`, or else into the system's temporary folder.
+    """
     cutoff = time.time_ns() - int(home.settings.settle_seconds * 1e9) if settled_only else None
     inbox, router = Inbox(), Router(home.settings, {})
     for root in dict.fromkeys((home.csv_inbox, home.parquet_inbox)):
-        if root.is_dir():
-            source = Folder(root, (home.warehouse, home.state.resolve(), home.snapshots.resolve()))
-            _Sorter(inbox, router, known, cutoff, root == home.csv_inbox, root == home.parquet_inbox).add_all(source)
+        sorter = _Sorter(inbox, router, known, cutoff, root == home.csv_inbox, root == home.parquet_inbox)
+        if isinstance(root, S3Url):
+            sorter.add_all(Bucket(root, scratch))
+        elif root.is_dir():
+            sorter.add_all(Folder(root, (home.warehouse, home.state.resolve(), home.snapshots.resolve())))
         elif root != home.root / "inbox":
             inbox.missing.append(root)
     return inbox
@@ -83,7 +88,7 @@ class _Sorter:
             self.inbox.unsettled.update(path for path in self.inbox.entries if is_within(path, folder))
 
     def _add(self, entry: Entry) -> None:
-        settled = self.cutoff is None or entry.stat[2] <= self.cutoff
+        settled = self.cutoff is None or entry.written_at <= self.cutoff
         folder, _, name = entry.path.rpartition("/")
         if entry.error:
             self._add_data(entry, settled)
@@ -147,8 +152,10 @@ class _Sorter:
             return known
         document = Document(path=entry.path, stat=entry.stat)
         try:
-            with entry.source.open(entry) as file:
-                _read_document(document, Delivered(file, entry.member))
+            _read_document(document, entry)
+        except StoreError as error:
+            # The object would look the same after the fault had passed, so nothing about it may be remembered.
+            raise IngestError(f"{entry.path}: can't be read: {error}") from None
         except (Refused, OSError) as error:
             document.error = str(error)
             document.text, document.members = (known.text, known.members) if known else ("", [])
@@ -156,13 +163,22 @@ class _Sorter:
         return document
 
 
-def _read_document(document: Document, file: Delivered) -> None:
-    if _is_readme(document.path):
-        document.text = read_readme(file)
-    elif document.path.lower().endswith(".zip"):
-        document.members = zip_members(file.path)
-    elif format_of(document.path) == "json":
-        document.columns = FORMATS["json"].header(file, Dataset(), [])
-    else:
-        with file.open() as stream:
-            document.format = "parquet" if stream.read(4) == b"PAR1" else ""
+def _read_document(document: Document, entry: Entry) -> None:
+    if _is_readme(entry.path):
+        with entry.source.open(entry) as file:
+            document.text = read_readme(Delivered(file, entry.member))
+    elif entry.path.lower().endswith(".zip"):
+        with entry.source.open(entry) as file:
+            document.members = zip_members(file)
+    elif format_of(entry.path) == "json":
+        with entry.source.open(entry) as file:
+            document.columns = FORMATS["json"].header(Delivered(file, entry.member), Dataset(), [])
+    elif _magic(entry) == b"PAR1":
+        document.format = "parquet"
+
+
+def _magic(entry: Entry) -> bytes:
+    if entry.member is None:
+        return entry.source.first_bytes(entry, 4)
+    with entry.source.open(entry) as file, Delivered(file, entry.member).open() as stream:
+        return stream.read(4)

@@ -3,15 +3,16 @@
 import difflib
 import unicodedata
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from ingest_assets.core.locations import is_url
 from ingest_assets.core.paths import TABLE_ENDING, is_within, table_day
 from ingest_assets.errors import UsageError
 from ingest_assets.landing.ledger import Ledger
 
 
 def known_paths(ledger: Ledger, path: str, unread: Iterable[str] | None = None) -> list[str]:
-    """One file, the members of a zip, or a warehouse table's days. A path on disk serves too.
+    """One file, the members of a zip, or a warehouse table's days. A path on disk or a URL serves too.
 
     `unread` are the paths in the inbox, where one that the ledger doesn't know yet may be meant.
     """
@@ -21,9 +22,9 @@ def known_paths(ledger: Ledger, path: str, unread: Iterable[str] | None = None) 
     )
     if days or (unread is not None and path in home.settings.tables):
         return days
-    on_disk = Path(path).resolve()
-    inboxes = [inbox for inbox in (home.csv_inbox, home.parquet_inbox) if on_disk.is_relative_to(inbox)]
-    for name in (path, *(on_disk.relative_to(inbox).as_posix() for inbox in inboxes)):
+    full = PurePosixPath(path if is_url(path) else Path(path).resolve())
+    inboxes = [inbox for inbox in (home.csv_inbox, home.parquet_inbox) if full.is_relative_to(inbox)]
+    for name in (path, *(full.relative_to(inbox).as_posix() for inbox in inboxes)):
         # A broken archive is a file itself, beside the members that it had.
         if name.lower().endswith(".zip") and (members := sorted(p for p in known if is_within(p, name))):
             return members

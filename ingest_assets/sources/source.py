@@ -1,5 +1,6 @@
 """What a source is: something that lists files, tells whether one has changed, and opens one."""
 
+import hashlib
 import os
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -8,6 +9,17 @@ from typing import NamedTuple, Protocol
 
 # Size, mtime and ctime, the times in nanoseconds. A file is unchanged for as long as this is.
 Stat = tuple[int, int, int]
+SUCCESS_MARKER = "_SUCCESS"
+
+
+class ObjectStat(tuple[int, int, int]):
+    """An object's size, its time, and a number for its ETag. The time plays no part in whether it has changed."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, tuple) and self[::2] == other[::2]
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
 
 class Entry(NamedTuple):
@@ -15,12 +27,17 @@ class Entry(NamedTuple):
 
     source: "Source"
     path: str
-    location: str  # the source's own name for it
+    location: str  # what the source needs to open it
     stat: Stat
     member: str | None = None
     error: str = ""  # why it must not be opened
     format: str = ""  # set once it is known to be a data file
     origin: str = ""  # see FileRecord.origin
+
+    @property
+    def written_at(self) -> int:
+        # Every write moves ctime, and no copying tool can set it back, as they do mtime.
+        return self.stat[1 if isinstance(self.stat, ObjectStat) else 2]
 
 
 @dataclass
@@ -36,15 +53,22 @@ class Source(Protocol):
     def stat(self, entry: Entry) -> Stat:
         """The file's Stat as it is now. Raises OSError if it is gone."""
 
+    def first_bytes(self, entry: Entry, count: int) -> bytes:
+        """The start of the file, without fetching the rest."""
+
     def open(self, entry: Entry) -> AbstractContextManager[Path]:
         """The file, at a path on this machine that ends with its name."""
 
 
 class LocalFiles:
-    """`stat` and `open` for a source whose entries are files on this machine."""
+    """All but `list`, for a source whose entries are files on this machine."""
 
     def stat(self, entry: Entry) -> Stat:
         return stat_of(entry.location)
+
+    def first_bytes(self, entry: Entry, count: int) -> bytes:
+        with Path(entry.location).open("rb") as file:
+            return file.read(count)
 
     def open(self, entry: Entry) -> AbstractContextManager[Path]:
         return nullcontext(Path(entry.location))
@@ -53,6 +77,11 @@ class LocalFiles:
 def stat_of(file: str | os.PathLike[str]) -> Stat:
     found = os.stat(file)  # noqa: PTH116
     return found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def number_for(text: str) -> int:
+    """A hash that fits into a Stat."""
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) >> 1
 
 
 def is_hidden(name: str) -> bool:

@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 
 from filelock import FileLock, Timeout
 
+from ingest_assets.core.locations import S3Url, is_url, overlap
 from ingest_assets.core.settings import Settings, load_settings
 from ingest_assets.errors import UsageError
 
@@ -23,7 +24,10 @@ log = logging.getLogger(__name__)
 
 def locate(root: str | os.PathLike[str] | None = None) -> Path:
     """The home's folder: the one given, else INGEST_ASSETS_HOME, else ./data."""
-    return Path(root or os.environ.get("INGEST_ASSETS_HOME") or "data").expanduser().resolve()
+    given = root or os.environ.get("INGEST_ASSETS_HOME") or "data"
+    if is_url(given):
+        raise UsageError("the home must be a folder on this machine, not a URL; see docs/object-storage.md")
+    return Path(given).expanduser().resolve()
 
 
 @dataclass(frozen=True)
@@ -39,19 +43,22 @@ class Home:
         home = cls(folder, load_settings(folder / "ingest.toml"))
         home._check_format()
         for inbox in (home.csv_inbox, home.parquet_inbox):
-            if inbox.is_relative_to(home.warehouse) or home.warehouse.is_relative_to(inbox):
+            if overlap(inbox, home.warehouse):
                 raise UsageError(f"output_base_path: must not hold the inbox {inbox}, or lie inside it")
         if any(kept.is_relative_to(home.warehouse) for kept in (home.landed, home.snapshots)):
             raise UsageError("output_base_path: must not hold the home's state or snapshots, since it may be deleted")
         return home
 
-    @cached_property
-    def csv_inbox(self) -> Path:
-        return (self.root / self.settings.csv_data_location.expanduser()).resolve()
+    def resolve(self, location: Path | S3Url) -> Path | S3Url:
+        return location if isinstance(location, S3Url) else (self.root / location.expanduser()).resolve()
 
     @cached_property
-    def parquet_inbox(self) -> Path:
-        return (self.root / self.settings.input_base_path.expanduser()).resolve()
+    def csv_inbox(self) -> Path | S3Url:
+        return self.resolve(self.settings.csv_data_location)
+
+    @cached_property
+    def parquet_inbox(self) -> Path | S3Url:
+        return self.resolve(self.settings.input_base_path)
 
     @cached_property
     def warehouse(self) -> Path:

@@ -7,12 +7,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
 from itertools import takewhile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.kinds import BUILT_IN_DATASETS
+from ingest_assets.core.locations import is_url
 from ingest_assets.core.paths import comparable, folder_of, is_within
 from ingest_assets.core.phrases import counted, listed
 from ingest_assets.core.settings import Settings
@@ -91,10 +92,10 @@ def _within_inbox(home: Home, path: str, present: Collection[str]) -> str:
     given = "" if path == "." else path.strip("/")
     if given and not Path(path).is_absolute() and any(is_within(name, given) for name in present):
         return given
-    on_disk = Path(path).expanduser().resolve()
+    full = PurePosixPath(path if is_url(path) else Path(path).expanduser().resolve())
     for inbox in (home.csv_inbox, home.parquet_inbox):
-        if isinstance(inbox, Path) and on_disk.is_relative_to(inbox):
-            return "/".join(on_disk.relative_to(inbox).parts)
+        if full.is_relative_to(inbox):
+            return "/".join(full.relative_to(inbox).parts)
     return given
 
 

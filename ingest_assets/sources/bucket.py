@@ -1,0 +1,125 @@
+"""A prefix in an S3 bucket as a source. An object is read by downloading the version that was listed."""
+
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import TYPE_CHECKING
+
+from ingest_assets.core.locations import S3Url
+from ingest_assets.core.paths import folder_of
+from ingest_assets.errors import IngestError
+from ingest_assets.formats import format_of
+from ingest_assets.sources.source import SUCCESS_MARKER, Entry, Listing, ObjectStat, Stat, is_hidden, number_for
+from ingest_assets.storage.objects import ObjectGone, StoreError, Unreachable, open_store, store_errors
+from ingest_assets.storage.publishing import link
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
+    from obstore.store import LocalStore, S3Store
+
+CHUNK_BYTES = 1 << 20
+# In characters of up to four bytes. A key may be longer than a file's name can be.
+LONGEST_NAME = 60
+
+
+@dataclass
+class Bucket:
+    """It serves one scan. An entry's location is its ETag."""
+
+    root: S3Url
+    scratch: Path | None  # a folder for downloads that its owner will clear; otherwise the system's is used
+    _outage: Unreachable | None = field(default=None, compare=False)
+    _archive: tuple[str, Path] | None = field(default=None, compare=False)
+    _archive_lock: threading.Lock = field(default_factory=threading.Lock, compare=False)
+
+    def list(self) -> Listing:
+        try:
+            with self._asking() as store:
+                objects = store.list(chunk_size=1000).collect()
+        except StoreError as error:
+            raise IngestError(f"{self.root}: can't be listed: {error}") from None
+        folders = {folder_of(found["path"]) for found in objects}
+        return Listing(
+            [
+                Entry(self, found["path"], found["e_tag"] or "", _stat(found))
+                for found in objects
+                if not any(map(is_hidden, found["path"].split("/"))) and not _stands_for_a_folder(found, folders)
+            ]
+        )
+
+    def stat(self, entry: Entry) -> Stat:
+        try:
+            with self._asking() as store:
+                return _stat(store.head(_key(entry)))
+        except ObjectGone:
+            raise
+        except StoreError:
+            # Whatever was read is the listed version, and a read that failed has its own error to report.
+            return entry.stat
+
+    def first_bytes(self, entry: Entry, count: int) -> bytes:
+        with self._asking() as store:
+            return bytes(store.get_range(_key(entry), start=0, end=count)) if entry.stat[0] else b""
+
+    @contextmanager
+    def open(self, entry: Entry) -> Iterator[Path]:
+        if self.scratch:
+            self.scratch.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=self.scratch) as folder:
+            file = Path(folder, _key(entry).rpartition("/")[2][-LONGEST_NAME:])
+            if self.scratch and _key(entry).lower().endswith(".zip"):
+                self._link_archive(entry, file)
+            else:
+                self._download(entry, file)
+            yield file
+
+    def _link_archive(self, entry: Entry, target: Path) -> None:
+        """Each member opens its archive, so the last one is kept."""
+        with self._archive_lock:
+            if not (self._archive and self._archive[0] == _key(entry)):
+                self._download(entry, kept := Path(mkdtemp(dir=self.scratch), "archive"))
+                if self._archive:
+                    shutil.rmtree(self._archive[1].parent)
+                self._archive = _key(entry), kept
+            link(self._archive[1], target)
+
+    def _download(self, entry: Entry, target: Path) -> None:
+        with self._asking() as store, target.open("wb") as file:
+            for chunk in store.get(_key(entry), options={"if_match": entry.location or None}).stream(CHUNK_BYTES):
+                file.write(chunk)
+
+    @cached_property
+    def _store(self) -> "LocalStore | S3Store":
+        return open_store(self.root)
+
+    @contextmanager
+    def _asking(self) -> Iterator["LocalStore | S3Store"]:
+        """Once the store has gone silent, the remaining files fail at once instead of each waiting for it."""
+        if self._outage:
+            raise Unreachable(*self._outage.args)
+        try:
+            with store_errors():
+                yield self._store
+        except Unreachable as outage:
+            self._outage = outage
+            raise
+
+
+def _key(entry: Entry) -> str:
+    return entry.path if entry.member is None else entry.path.removesuffix(f"/{entry.member}")
+
+
+def _stat(found: "ObjectMeta") -> Stat:
+    modified = round(found["last_modified"].timestamp() * 1000) * 1_000_000
+    return ObjectStat((found["size"], modified, number_for((found["e_tag"] or str(modified)).strip('"'))))
+
+
+def _stands_for_a_folder(found: "ObjectMeta", folders: set[str]) -> bool:
+    """Consoles and Hadoop make an empty object `name/` for a folder, and the client lists it as `name`."""
+    name = found["path"].rpartition("/")[2]
+    return not found["size"] and (found["path"] in folders or not (format_of(name) or name == SUCCESS_MARKER))
