@@ -17,6 +17,8 @@ class Column(_Record):
     missing_codes: list[str] = []
     other_name: str = ""
     """`depth (m)` for `depth`, or the reverse: only a header shows if brackets belong to a name."""
+    span: "Column | None" = None
+    """Its line read as several columns, where `Day1 - Day4: counts` could also be `Day1` with a description."""
 
     def with_codes(self, codes: list[str]) -> "Column":
         return self.model_copy(update={"missing_codes": list(dict.fromkeys(self.missing_codes + codes))})

@@ -10,6 +10,7 @@ from ingest_assets.core.columns import name_key
 from ingest_assets.errors import Refused
 from ingest_assets.readme_tables.matching import messages
 from ingest_assets.readme_tables.matching.labels import label_of
+from ingest_assets.readme_tables.matching.spans import expanded
 from ingest_assets.readme_tables.matching.spellings import Header, named
 from ingest_assets.readme_tables.naming import file_stem
 from ingest_assets.readme_tables.schema import Column, Layout, Likelihood, Match, Readme
@@ -82,6 +83,8 @@ def _candidates(readmes: Sequence[Readme], file_name: str, header: Sequence[str]
             first_of_name = {column.name: column for column in reversed(layout.columns)}
             columns = [column for column in layout.columns if first_of_name.pop(column.name, None)]
             positions = indexed.positions(columns)
+            if (all_columns := expanded(columns, positions, header)) != columns:
+                columns, positions = all_columns, indexed.positions(all_columns)
             matched = len(positions) - positions.count(None)
             yield _Candidate(readme, layout, columns, positions, _names(layout, file_name), matched, size)
 

@@ -55,9 +55,8 @@ def named(columns: list[Column], positions: list[int | None], header: Sequence[s
             while f"{key}_{uses[key]}" in taken:
                 uses[key] += 1
             names[index] = f"{name}_{uses[key]}"
-    return [
-        column.model_copy(update={"name": name, "other_name": ""}) for column, name in zip(columns, names, strict=True)
-    ]
+    settled = {"other_name": "", "span": None}
+    return [column.model_copy(update={"name": name, **settled}) for column, name in zip(columns, names, strict=True)]
 
 
 def _borne_out(column: Column, given: str) -> str:

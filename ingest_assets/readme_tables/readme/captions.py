@@ -20,6 +20,11 @@ _ASIDE = re.compile(
     r"|examples?|contents|(?:general|access) information|file (?:list|overview))\b",
     re.IGNORECASE,
 )
+_GLOSSARY = re.compile(
+    r"(?:\w+ ){0,3}(?:abbreviations?|abbrev\.?|abbr\.?|acronyms?|codes?|symbols?|legend|glossary|key|terms?)"
+    r"(?: (?:used|for|in|of|to|and)\b.{0,60})?",
+    re.IGNORECASE,
+)
 _TEMPLATE_FIELD = re.compile(
     r"[*_]{0,2}(?:number of (?:variables|columns|cases|rows)(?:/\w+)?"
     r"|speciali[sz]ed formats[\w ]{0,40})[*_]{0,2}:",
@@ -60,6 +65,11 @@ def is_variable_list(title: str) -> bool:
 
 def is_aside(title: str) -> bool:
     return bool(_ASIDE.search(title))
+
+
+def is_glossary(title: str) -> bool:
+    """`Abbreviations`, `Species codes`, `Key to the symbols`: what follows explains values."""
+    return bool(_GLOSSARY.fullmatch(title))
 
 
 def is_template_field(text: str) -> bool:

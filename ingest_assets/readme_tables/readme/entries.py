@@ -18,6 +18,13 @@ _QUOTED = re.compile(
 _FIRST_PHRASE = re.compile(rf"((?:{_BRACKETS}|[^,;:|.\t(\[]){{1,60}}?)(?:[,;:|.\t]|\s[-\u2013\u2014\s]|$)")
 _STATED_TYPE = re.compile(r"(?:^|[.,;(\[]\s?)\**(?:data ?)?type\**\s?[:=]\**\s?(.{1,60})", re.IGNORECASE)
 _TYPE_WORD = re.compile(r" (`[^`]{1,40}`|\w{1,20}(?=:))")
+_ONE_NAME = r"[`*\"]{0,3}+\w++(?:\.\w++)*+(?: \d++)?+[`*\"]{0,3}+"
+_BETWEEN_NAMES = r"(?:,? ?(?:\.{2,3}|\u2026),? ?|,? (?:to|through|thru|and|&) |, ?| ?(?:--?|[/\u2013\u2014]) ?|:(?! ))"
+_NUMBERS_IN_BRACKETS = r"[(\[{]\d+(?:[-:\u2013]|\.\.)\d+[)\]}]\w*"
+_SEVERAL_NAMES = re.compile(
+    rf"{_ONE_NAME}(?:{_NUMBERS_IN_BRACKETS}|(?:{_BETWEEN_NAMES}{_ONE_NAME})+?)"
+    r"(?=:?$|\s*[(\[{=]|:\s|\t|\s\s|\s[-\u2013\u2014]\s)"
+)
 _MAX_NAME = 300
 
 
@@ -31,10 +38,19 @@ class Entry:
     """What follows the name; empty if nothing does."""
     quoted: bool = False
     missing_codes: list[str] = field(default_factory=list)
+    span: "Entry | None" = None
+    """See `Column.span`."""
 
 
 def read_entry(text: str) -> Entry:
     """Any line has a reading: one with no separator is all name."""
+    entry = _one_column(text)
+    if (names := _SEVERAL_NAMES.match(text[:_MAX_NAME])) and names[0] != entry.name:
+        entry.span = _after_name(Entry(names[0]), text[names.end() :])
+    return entry
+
+
+def _one_column(text: str) -> Entry:
     if code := _CODE.match(text):
         return _after_name(Entry(code[2].strip(), quoted=True), text[code.end() :])
     if quoted := _QUOTED.match(text):

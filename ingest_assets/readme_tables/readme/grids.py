@@ -7,6 +7,7 @@ import re
 
 from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.columns import name_key
+from ingest_assets.readme_tables.readme.captions import is_glossary, title_of
 from ingest_assets.readme_tables.readme.entries import Entry, read_name, stated_type
 from ingest_assets.readme_tables.readme.missing_codes import listed_codes
 from ingest_assets.readme_tables.readme.outline import Line, flattened
@@ -22,6 +23,7 @@ _ROLES = {
     "missing": re.compile("(?:missing|null|na|nodata)(?:data|value)?(?:codes?|values?)|missing"),
     "notes": re.compile("notes?|comments?|format|examples?|values|range|levels|nullable|required"),
 }
+_SPELLED_OUT = re.compile(r"(?:full|long|common) (?:name|form|term|text)|stands for|term|value|expansion", re.I)
 _PIPE = re.compile(r"(?<!\\)\|")
 _SPACES = re.compile(r"\s{2,}|\t")
 
@@ -45,7 +47,9 @@ def table_at(lines: list[Line], start: int) -> tuple[list[list[str]], int]:
     while end < len(lines) and not lines[end].level:
         line = lines[end]
         is_row = "|" in line.text if piped else _SPACES.search(line.text)
-        if not is_row or (line.after_gap and (line.ruled or is_header(_cells(line.text, piped)))):
+        cells = _cells(line.text, piped)
+        is_titled = line.ruled or is_header(cells) or (len(cells) > 1 and cells[1:] == header[1:])
+        if not is_row or (line.after_gap and is_titled) or is_glossary_header(line):
             break
         end += 1
     rows = [header]
@@ -60,6 +64,13 @@ def table_at(lines: list[Line], start: int) -> tuple[list[list[str]], int]:
 def is_header(cells: list[str]) -> bool:
     roles = set(map(role, cells[:20]))
     return "name" in roles and bool(roles & {"type", "description", "unit"}) and not any(map(duckdb_type, cells))
+
+
+def is_glossary_header(line: Line) -> bool:
+    """`Abbreviation  Meaning`. With no gap above, `code  Description` may as well be a column."""
+    first, *others = _cells(line.text, "|" in line.text)
+    is_title = is_glossary(title_of(first)) and (line.after_gap or first.endswith("s"))
+    return is_title and bool(others) and all(role(cell) or _SPELLED_OUT.fullmatch(cell) for cell in others)
 
 
 def table_entries(rows: list[list[str]], has_header: bool) -> list[Entry]:
@@ -80,6 +91,8 @@ def table_entries(rows: list[list[str]], has_header: bool) -> list[Entry]:
 
 def add_detail(entry: Entry, detail: str | None, value: str) -> None:
     """Adds a value by its `role`."""
+    if entry.span:
+        add_detail(entry.span, detail, value)
     if detail == "type":
         entry.type = entry.type or stated_type(value)
     elif detail == "missing":

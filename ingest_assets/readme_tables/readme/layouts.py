@@ -105,9 +105,16 @@ def _columns(entries: list[Entry], prose: Prose) -> list[Column]:
                 description=prose.plain(description),
                 missing_codes=list(dict.fromkeys(entry.missing_codes + mentioned_codes(entry.description))),
                 other_name=other_name,
+                span=entry.span and _span(entry.span, types_are_described, prose),
             )
         )
     return columns
+
+
+def _span(entry: Entry, types_are_described: bool, prose: Prose) -> Column:
+    is_described = types_are_described and not entry.type
+    type_name, text = described_type(entry.description.strip()) if is_described else (entry.type, entry.description)
+    return Column(name=entry.name, type=type_name, description=prose.plain(text))
 
 
 def _is_remark(entry: Entry) -> bool:

@@ -26,6 +26,10 @@ class Section:
     missing_codes: list[str] = field(default_factory=list)
     children: list["Section"] = field(default_factory=list)
 
+    @property
+    def has_lists(self) -> bool:
+        return bool(self.lists) or any(child.has_lists for child in self.children)
+
     def child(self, text: str, files: list[str]) -> "Section":
         title = captions.title_of(text)
         announces = captions.is_schema_title(title)

@@ -2,7 +2,7 @@
 
 from ingest_assets.readme_tables.readme import captions
 from ingest_assets.readme_tables.readme.entries import Entry, names_in_row, read_entry
-from ingest_assets.readme_tables.readme.grids import is_header, role, table_at, table_entries
+from ingest_assets.readme_tables.readme.grids import is_glossary_header, is_header, role, table_at, table_entries
 from ingest_assets.readme_tables.readme.missing_codes import caption_codes, listed_codes, mentioned_codes
 from ingest_assets.readme_tables.readme.nested import describe, has_columns, only_details
 from ingest_assets.readme_tables.readme.outline import Line, flattened
@@ -32,11 +32,32 @@ class _Siblings:
         index = 0
         while index < len(lines):
             rows, end = table_at(lines, index)
+            is_glossary = self._opens_glossary(lines[index])
+            if is_glossary:
+                self._glossary(lines[index])
             if rows:
                 self._table(rows, lines[index].ruled or is_header(rows[0]))
+            elif is_glossary:
+                _Siblings(self.current).read(lines[index].children)
             else:
                 self._line(lines[index], lines[index + 1] if index + 1 < len(lines) else None)
             index = max(end, index + 1)
+
+    def _opens_glossary(self, line: Line) -> bool:
+        """Whether a list of columns ends here, and one of abbreviations or codes begins."""
+        entries = next(reversed(self.current.lists.values()), [])
+        if line.level or line.marker or not any(entry.description for entry in entries[-2:]):
+            return False
+        title = captions.title_of(line.text)
+        if caption_codes(line.text) is not None or captions.files_in(line.text) or captions.mentions_schema(title):
+            return False
+        # A lone name with its description nested below is a column.
+        is_title = line.after_gap and not line.children and not read_entry(line.text).description
+        return is_glossary_header(line) or (is_title and captions.is_glossary(title))
+
+    def _glossary(self, line: Line) -> None:
+        self.last, self.current = None, self.schema.child(line.text, [])
+        self.current.aside, self.current.headed = True, False
 
     def _table(self, rows: list[list[str]], has_header: bool) -> None:
         style = "dictionary" if is_header(rows[0]) else "table"
@@ -111,11 +132,13 @@ class _Siblings:
             return bool(line.level or stands_out or (not in_schema and (files or not line.marker)))
         if not files or not (line.level or captions.files_in(entry.name)):
             return False
-        if line.level or (len(entry.name.split()) == 1 and not entry.description):
+        has_open_caption = self.topic.files and not self.topic.has_lists and "".join(self.topic.prose)[-1:].isalnum()
+        is_its_end = has_open_caption and not line.after_gap and not line.marker
+        if line.level or (len(entry.name.split()) == 1 and not entry.description and not is_its_end):
             return True
         # A wrapped description, or a sentence between a file's title and its list, may mention another file.
         is_wrapped = self.last and not line.after_gap and not line.marker
-        return not is_wrapped and bool(not self.topic.files or self.schema.lists or self.current.lists)
+        return not is_wrapped and (not self.topic.files or self.topic.has_lists)
 
     def _in_list(self, line: Line) -> bool:
         return self.last is not None and self.last_marker == line.marker
@@ -146,6 +169,8 @@ class _Siblings:
             return not self.last_marker and not line.after_gap and is_detail
         if line.after_gap or self.last_marker:
             return not line.after_gap
+        if entry.span and entry.span.separator == last.separator:
+            return False
         if entry.type or entry.quoted or not last.separator:
             return False
         if entry.separator == last.separator:
@@ -159,7 +184,8 @@ class _Siblings:
         if line.marker or entry.type:
             return True
         if entry.description:
-            is_sentence = entry.separator in (",", " ") and not self.current.headed and not entry.quoted
+            stands_apart = entry.quoted or (words == 1 and line.text.startswith(f"{entry.name}\t"))
+            is_sentence = entry.separator in (",", " ") and not self.current.headed and not stands_apart
             is_note = line.after_gap and (
                 entry.name in ("Note", "NB") or (self.is_tight and captions.is_aside(entry.name))
             )
