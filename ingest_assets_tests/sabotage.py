@@ -23,9 +23,13 @@ def lose_clean_rows(monkeypatch):
 
 
 def lose_an_extracted_row(monkeypatch):
-    statement = sql.statement
-    extra = {"history/extract_actions": " where item_id != 21"}
-    monkeypatch.setattr(sql, "statement", lambda name: statement(name) + extra.get(name, ""))
+    write = sql.write
+
+    def write_fewer(connection, query, *rest, **parameters):
+        lost = " where item_id != 21" if query == "select * from day_actions" else ""
+        return write(connection, query + lost, *rest, **parameters)
+
+    monkeypatch.setattr(sql, "write", write_fewer)
 
 
 def misplace_an_action(monkeypatch):

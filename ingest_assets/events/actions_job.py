@@ -1,10 +1,12 @@
 """Typing a landed file of events, clicks, carts or orders."""
 
 import re
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ingest_assets.core import ids, sql
 from ingest_assets.core.columns import name_key
@@ -16,36 +18,94 @@ from ingest_assets.events.text_ids import Role, id_text, write_keys
 from ingest_assets.formats import rejects
 from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.values import PlainReader, Time, ValueReader
+from ingest_assets.landing.records import Typed
 from ingest_assets.storage.publishing import DAY_FILE, parts
 
 # The row numbers that pandas, R and Spark write. Each export numbers its rows anew, so they tell no rows apart.
 _INDEX = re.compile(r"__index_level_\d+__|Unnamed: \d+(\.\d+)?|level_0|\.\.\.1|__null_dask_index__")
+_DOUBTFUL_DOT = r"'\.\d{3}\s*$'"
 
 
 @dataclass(frozen=True)
 class ActionsJob(EventJob):
-    def summaries(self, connection: Connection, typed_rows: str) -> list[dict[str, Any]]:
+    def summaries(self, connection: Connection, typed_rows: str, source: str = "''") -> list[dict[str, Any]]:
+        """For the rows of several files, `source` is the column that tells them apart."""
         fields = "".join(
             f", {sql.identifier(name)}" for name in self.home.settings.history_fields if name != "action_time"
         )
         # The digest XORs this with a like hash of the row. Without the 1, the two could be equal and cancel.
         field_hash = f"hash(hash(1, event_time, event_type, product_id, user_id{fields}))" if fields else "0::ubigint"
-        sql.define(connection, typed_rows=f"select *, {field_hash} as _field_hash from ({typed_rows})")
+        sql.define(
+            connection, typed_rows=f"select *, {field_hash} as _field_hash, {source} as _group from ({typed_rows})"
+        )
         return sql.records(connection, sql.statement("events/summarise_events"))
 
     def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
-        words = [cell for role, cell in self.cells.items() if role == "event_type"]
-        plain = PlainReader(connection, "usable_rows", self.options, self.home.settings.day_time_zone, words)
+        plain = self._plain_reader(connection)
         reading = self._reading(plain)
         only_day = self._only_day(connection, plain) if (is_plain := plain.is_proven()) else None
         reading = reading if is_plain else self._reading(reader)
-        aliases = self.read_kept(reader, reading)
-        kept = {c.name: aliases.get(c.name, f"null::{c.type}") for c in self.home.settings.kept_columns(False)}
-        fields = "".join(f", {sql.identifier(name)} := {value}" for name, value in kept.items())
-        reading.columns["more_columns"] = f"struct_pack(_row := _row{fields})"
-        self._write_rows(connection, reading, staged, only_day)
-        warnings += self._warnings(connection, reader)
+        step = self._typing_step(connection, reader, reading, _label(self.key))
+        if only_day:
+            (target := staged / f"dt={only_day}" / DAY_FILE).parent.mkdir()
+            options = f"{self._file_options}, {sql.ANY_ORDER}"
+            sql.write(connection, f"select * exclude (dt) from ({step})", target, options)
+        else:
+            sql.write(connection, step, staged, f"{self._file_options}, partition_by (dt)")
+        return self._finish_days(connection, reader, staged, warnings)
 
+    @property
+    def likeness(self) -> Hashable | None:
+        if self.options.reshapes or self.from_folders or self.options.keep:
+            return None
+        return self.dataset, self.folder_day, self.landed.model_dump_json(exclude={"rows", "warnings"})
+
+    def write_together(self, connection: Connection, jobs: Sequence[Self]) -> list[tuple[Typed, Path]] | None:
+        """Only if they are plain, since each file otherwise settles for itself how it spells times and numbers."""
+        self.define_rows(connection, copies=[job.copy for job in jobs])
+        plain = self._plain_reader(connection)
+        reading = self._reading(plain)
+        spelled = [cell for role, cell in self.cells.items() if role in ("event_time", "dt", "price")]
+        if not (all(c in plain.proofs or c.is_temporal or c.is_float for c in spelled) and plain.is_proven()):
+            return None
+        source = f"{sql.literals(job.key for job in jobs)}[_copy::bigint + 1]"
+        step, folder = self._typing_step(connection, plain, reading, source), self.home.stage()
+        options = f"{self._file_options}, partition_by (_job, dt)"
+        sql.write(connection, f"select *, _source as _job from ({step})", folder, options)
+
+        days: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        if pieces := sorted(folder.glob("_job=*/dt=[0-9]*/*.parquet")):
+            for day in self.summaries(connection, sql.by_day(map(sql.exact, pieces)), "_source"):
+                days[day["_group"]].append(day)
+        doubtful = self._copies_with_doubtful_prices(connection)
+        results = []
+        for index, job in enumerate(jobs):
+            staged, marked_rows, warnings = folder / f"_job={job.key}", None, list[str]()
+            unmarked = sum(day["rows"] - day["marked"] for day in days[job.key])
+            if unmarked != job.landed.rows or index in doubtful or self.text_ids:
+                job.define_rows(connection)
+                reader = ValueReader(connection, "usable_rows", self.options, self.home.settings.day_time_zone)
+                marked_rows = job._finish_days(connection, reader, staged, warnings)
+            results.append((job.conclude(connection, staged, marked_rows, days[job.key], warnings), staged))
+        return results
+
+    @property
+    def _file_options(self) -> str:
+        may_hold_floats = "price" in self.cells or self.kept_cells
+        return sql.FEW_DICTIONARIES if may_hold_floats else f"{sql.FEW_DICTIONARIES}, {sql.NO_FLOATS}"
+
+    def _plain_reader(self, connection: Connection) -> PlainReader:
+        words = [cell for role, cell in self.cells.items() if role == "event_type"]
+        return PlainReader(connection, "usable_rows", self.options, self.home.settings.day_time_zone, words)
+
+    def _copies_with_doubtful_prices(self, connection: Connection) -> set[int]:
+        if not ((price := self.cells.get("price")) and price.type == "VARCHAR"):
+            return set()
+        query = f"select distinct _copy from usable_rows where regexp_matches({price.column}, {_DOUBTFUL_DOT})"
+        return {index for (index,) in sql.rows(connection, query)}
+
+    def _finish_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
+        warnings += self._warnings(connection, reader)
         # Rows without a day have a folder of their own. They are kept only as rejects.
         dayless = [folder.rename(self.home.stage() / "dayless") for folder in list(staged.glob("dt=[!0-9]*"))]
         for role in self.text_ids if parts(staged) else ():
@@ -71,7 +131,7 @@ class ActionsJob(EventJob):
             # The first few dotted prices nearly always settle it, which spares a scan of them all.
             dotted = f"select {price.column} as text from usable_rows where contains(text, '.') limit 100"
             [(are_doubtful,)] = sql.rows(
-                connection, rf"select bool_and(regexp_matches(text, '\.\d{{3}}\s*$')) from ({dotted})"
+                connection, f"select bool_and(regexp_matches(text, {_DOUBTFUL_DOT})) from ({dotted})"
             )
             if are_doubtful and reader.assumes_point(price):
                 warnings.append(
@@ -80,17 +140,14 @@ class ActionsJob(EventJob):
                 )
         return warnings
 
-    def _write_rows(self, connection: Connection, reading: Reading, staged: Path, only_day: date | None) -> None:
-        # As enums, which DuckDB writes as text without looking at every row.
-        labels = {"source": self.key, "dataset_name": self.dataset}
-        reading.columns.update({name: f"{sql.literal(v)}::enum({sql.literal(v)})" for name, v in labels.items()})
+    def _typing_step(self, connection: Connection, reader: ValueReader, reading: Reading, source: str) -> str:
+        aliases = self.read_kept(reader, reading)
+        kept = {c.name: aliases.get(c.name, f"null::{c.type}") for c in self.home.settings.kept_columns(False)}
+        fields = "".join(f", {sql.identifier(name)} := {value}" for name, value in kept.items())
+        more = f"struct_pack(_row := _row{fields})"
+        reading.columns.update(more_columns=more, source=source, dataset_name=_label(self.dataset))
         self.define_cells(connection, reading)
-        step, options = sql.statement("events/type_events"), sql.FEW_DICTIONARIES
-        if only_day:
-            (target := staged / f"dt={only_day}" / DAY_FILE).parent.mkdir()
-            sql.write(connection, f"select * exclude (dt) from ({step})", target, f"{options}, {sql.ANY_ORDER}")
-        else:
-            sql.write(connection, step, staged, f"{options}, partition_by (dt)")
+        return sql.statement("events/type_events")
 
     def _only_day(self, connection: Connection, plain: PlainReader) -> date | None:
         """The day of all the rows, if they have one. Writing them is then quicker than splitting them."""
@@ -159,3 +216,8 @@ class ActionsJob(EventJob):
         others = sorted((name, index) for index, name in enumerate(names) if index not in placed)
         values = [f"{sql.literal(name + '=')} || lower({reader.text(self.cell(i))})" for name, i in others]
         return f"nullif(concat_ws(chr(31), {', '.join(values)}), '')" if values else "null::varchar"
+
+
+def _label(text: str) -> str:
+    """As an enum, which DuckDB writes as text without looking at every row."""
+    return f"{sql.literal(text)}::enum({sql.literal(text)})"

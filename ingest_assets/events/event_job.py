@@ -101,23 +101,35 @@ class EventJob(TypingJob):
         return (format_of(self.path) or self.options.format) == "json"
 
     def _write_typed(self, connection: Connection, staged: Path) -> Typed:
-        listed_rows, dropped, summaries, warnings = 0, 0, [], list[str]()
+        marked_rows, summaries, warnings = None, [], list[str]()
         # Without rows, neither JSON nor an empty list shows which columns there are.
         if self.landed.rows or not (self._is_json or self.options.unnest):
             self.define_rows(connection)
             reader = ValueReader(connection, "usable_rows", self.options, self.home.settings.day_time_zone)
             marked_rows = self.write_days(connection, reader, staged, warnings)
-            if self.landed.rows:
-                listed_rows, dropped = rejects.write_rejects(connection, marked_rows, staged, self.key)
         if pieces := parts(staged):
             summaries = self.summaries(connection, sql.by_day(map(sql.exact, pieces)))
+        return self.conclude(connection, staged, marked_rows, summaries, warnings)
+
+    def conclude(
+        self,
+        connection: Connection,
+        staged: Path,
+        marked_rows: str | None,
+        summaries: list[dict[str, Any]],
+        warnings: list[str],
+    ) -> Typed:
+        """Lists the rejects of `marked_rows`, and refuses the file or describes it."""
+        listed_rows = dropped = 0
+        if marked_rows and self.landed.rows:
+            listed_rows, dropped = rejects.write_rejects(connection, marked_rows, staged, self.key)
         found = causes(connection, staged)
         anonymous = sum(cause.rows for cause in found if cause.reason == NO_CUSTOMER)
         if found:
             warnings += self._judge(dropped + sum(day["unusable"] for day in summaries), anonymous, found)
         used = (
             {*self.positions.values(), *find_kept_columns(self.options, self.landed.columns).values()}
-            if pieces
+            if summaries
             else None
         )
         return Typed(

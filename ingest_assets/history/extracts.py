@@ -112,19 +112,15 @@ def extract_day(home: Home, codes: Collection[int], day: date, connection: Conne
     events = sql.parquet(parts(CLEAN_EVENTS.partition(home, day)))
     sql.define(connection, day_actions=actions_of(events, home.settings, codes))
     # Counting by bucket first spares a hash table of all customers, of whom few pass the cap in one day.
-    connection.execute(f"create temp table over_cap as {sql.statement('history/count_over_cap')}", {"most": most})
-    options = f"{sql.NO_DICTIONARIES}, {sql.ANY_ORDER}"
-    sql.write(
-        connection,
-        with_tie_order(sql.statement("history/extract_actions"), home.settings),
-        folder / DAY_FILE,
-        options,
-        most=most,
-    )
+    [(actions, fullest_bucket)] = sql.rows(connection, sql.statement("history/count_actions"))
+    query, excess = "select * from day_actions", 0
+    if fullest_bucket > most:
+        connection.execute(f"create temp table over_cap as {sql.statement('history/count_over_cap')}", {"most": most})
+        [(excess,)] = sql.rows(connection, "select coalesce(sum(excess), 0) from over_cap")
+        query = with_tie_order(sql.statement("history/extract_actions"), home.settings).replace("$most", str(most))
+    sql.write(connection, query, folder / DAY_FILE, f"{sql.NO_DICTIONARIES}, {sql.ANY_ORDER}")
 
     written = sql.count(connection, [folder / DAY_FILE])
-    counts = "select (select count(*) from day_actions), (select coalesce(sum(excess), 0) from over_cap)"
-    [(actions, excess)] = sql.rows(connection, counts)
     miscount = f"{written:,} rows, but clean_events has {actions - excess:,} after the cap"
     return Staged(folder, written, {"over_cap": excess}, "" if written == actions - excess else miscount)
 

@@ -1,7 +1,9 @@
 """Keeping the landed copies safe. One is deleted only on the ledger's word, and a damaged one is set aside."""
 
 import logging
+import shutil
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
@@ -15,9 +17,10 @@ from ingest_assets.landing.ledger import RESTORE, Ledger
 from ingest_assets.landing.records import Copy
 from ingest_assets.sources.source import stat_of
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import move_durably, names_in
+from ingest_assets.storage.publishing import flush, move_durably, names_in
 
 log = logging.getLogger(__name__)
+FLUSHES_AT_ONCE = 16
 
 
 def new_copy_names(ledger: Ledger, count: int) -> list[str]:
@@ -28,11 +31,19 @@ def new_copy_names(ledger: Ledger, count: int) -> list[str]:
 
 
 def take_in(ledger: Ledger, staged: Path, name: str) -> None:
-    """Moves a new copy into landed/. Its checksum is saved with the version that holds it."""
+    """Moves a new copy into landed/. `make_durable` must follow before a version holds it, with its checksum."""
     copy, target = ledger.copies[name], ledger.home.landed / name
     copy.checksum = checksum(staged)
-    move_durably(staged, target)
+    target.parent.mkdir(exist_ok=True)
+    shutil.move(staged, target)
     copy.stat = stat_of(target)
+
+
+def make_durable(ledger: Ledger, names: Iterable[str]) -> None:
+    """Side by side, since the disk then commits many at once."""
+    if files := [ledger.home.landed / name for name in names if ledger.copies[name].stat]:
+        with ThreadPoolExecutor(FLUSHES_AT_ONCE) as pool:
+            list(pool.map(flush, [*files, ledger.home.landed]))
 
 
 def unheld_copies(ledger: Ledger) -> tuple[list[str], list[str]]:

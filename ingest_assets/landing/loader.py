@@ -9,7 +9,7 @@ from ingest_assets.landing import rules
 from ingest_assets.landing.attempts import attempt_of
 from ingest_assets.landing.candidates import Candidate, CandidateReader
 from ingest_assets.landing.contents import Contents
-from ingest_assets.landing.copies import new_copy_names
+from ingest_assets.landing.copies import make_durable, new_copy_names
 from ingest_assets.landing.labels import write_labels
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.loaded import Loaded
@@ -22,7 +22,8 @@ from ingest_assets.landing.typed_rows import Typist
 from ingest_assets.sources.source import Entry
 
 log = logging.getLogger(__name__)
-BATCH_FILES, BATCH_BYTES = 64, 1 << 28
+BATCH_FILES, BATCH_BYTES = 256, 1 << 27
+READING_SHARE = 0.5  # of the work on a file, for the progress lines
 
 
 class Loader:
@@ -49,8 +50,10 @@ class Loader:
                 candidates = [Candidate(self.ledger.files[e.path], e, e.path in reload, name) for e, name in named]
                 for candidate in candidates:
                     reader.read(candidate)
+                    progress.advance(READING_SHARE * _size([candidate.entry]) / 1e6)
+                make_durable(self.ledger, [candidate.copy_name for candidate in candidates])
                 self._finish_batch(candidates, recorder, postponed)
-                progress.advance(_size(batch) / 1e6)
+                progress.advance((1 - READING_SHARE) * _size(batch) / 1e6)
         self._hand_over()
         return self.attempts
 

@@ -1,7 +1,9 @@
 """Typing landed copies: new ones, and old ones whose settings or READMEs have changed."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,6 +23,8 @@ from ingest_assets.storage.home import Home
 from ingest_assets.storage.publishing import Staged, publish, read_manifest
 
 Result = TypeVar("Result")
+# Up to this size, planning a file's statements costs more than running them.
+SMALL_ROWS, FILES_TOGETHER = 5_000, 64
 
 
 def result_or_problem(work: Callable[[], Result]) -> Result | Exception:
@@ -45,6 +49,19 @@ def type_copy(job: TypingJob, connection: Connection) -> tuple[Typed, Path] | Ex
     return result_or_problem(write)
 
 
+def type_copies(jobs: list[TypingJob], connection: Connection) -> list[tuple[Typed, Path] | Exception]:
+    """If they fail together, typing them apart shows which is at fault."""
+    together = result_or_problem(partial(jobs[0].write_together, connection, jobs)) if len(jobs) > 1 else None
+    return [*together] if isinstance(together, list) else [type_copy(job, connection) for job in jobs]
+
+
+def _groups(jobs: Iterable[TypingJob]) -> list[list[TypingJob]]:
+    alike: dict[Hashable, list[TypingJob]] = defaultdict(list)
+    for job in jobs:
+        alike[(0 < job.landed.rows <= SMALL_ROWS and job.likeness) or job.key].append(job)
+    return [each[at : at + FILES_TOGETHER] for each in alike.values() for at in range(0, len(each), FILES_TOGETHER)]
+
+
 class Typist:
     def __init__(self, home: Home, placer: Placer, engine: Engine) -> None:
         self.home, self.placer, self.engine = home, placer, engine
@@ -55,11 +72,12 @@ class Typist:
         for job in jobs:
             if manifest := read_manifest(self.home.typed / job.key):
                 results[job.key] = Typed.model_validate(manifest.facts["typed"])
-        fresh = {job.key: job for job in jobs if job.key not in results}
-        units = [partial(type_copy, job) for job in fresh.values()]
-        most_rows = max((job.landed.rows for job in fresh.values()), default=0)
+        groups = _groups({job.key: job for job in jobs if job.key not in results}.values())
+        units = [partial(type_copies, group) for group in groups]
+        most_rows = max((sum(job.landed.rows for job in group) for group in groups), default=0)
         at_once = side_by_side(self.home.settings, most_rows * BYTES_FOR_A_ROW)
-        for key, result in zip(fresh, self.engine.map(units, at_once), strict=True):
+        keys = [job.key for group in groups for job in group]
+        for key, result in zip(keys, chain.from_iterable(self.engine.map(units, at_once)), strict=True):
             if isinstance(result, Exception):
                 results[key] = result
             else:

@@ -1,8 +1,11 @@
 """What typing a landed copy starts from, for every kind of file."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from ingest_assets.core import sql
 from ingest_assets.core.datasets import Dataset
@@ -35,6 +38,15 @@ class TypingJob(ABC):
         """Writes the typed rows and their rejects, or raises Refused."""
 
     @property
+    def likeness(self) -> Hashable | None:
+        """Jobs that agree in this can be written together."""
+        return None
+
+    def write_together(self, connection: Connection, jobs: Sequence[Self]) -> list[tuple[Typed, Path]] | None:
+        """What `write` gives for each of the jobs like this one, and where. None if they must be written apart."""
+        return None
+
+    @cached_property
     def key(self) -> str:
         """Names the typed rows by everything that they depend on."""
         unused = {"path", "on_change", "url", "table", "refresh_days", "max_delay_hours"}
@@ -49,9 +61,10 @@ class TypingJob(ABC):
         landed = self.landed
         return Cell(f"c{position}", landed.types[position], landed.columns[position], position in landed.packed)
 
-    def define_rows(self, connection: Connection, usable: str = "_fault is null") -> None:
+    def define_rows(self, connection: Connection, usable: str = "_fault is null", copies: Sequence[Path] = ()) -> None:
+        """Of its own copy, unless `copies` names several of its layout."""
         sql.define(
             connection,
-            landed_rows=landed_rows([self.copy], self.landed, internals=True),
+            landed_rows=landed_rows([*copies] or [self.copy], self.landed, internals=True),
             usable_rows=f"select * from landed_rows where {usable}",
         )

@@ -1,5 +1,8 @@
 """The quick reading of plain files may never differ from the careful one."""
 
+import pytest
+
+from ingest_assets.events.actions_job import ActionsJob
 from ingest_assets.formats.values import PlainReader
 from ingest_assets_tests.shop import Shop
 
@@ -15,12 +18,19 @@ ODD_CELLS = [
 ]
 
 
+@pytest.fixture
+def as_large_files(monkeypatch):
+    monkeypatch.setattr("ingest_assets.formats.csv.PARALLEL_BYTES", 0)
+    monkeypatch.setattr("ingest_assets.landing.typed_rows.SMALL_ROWS", 0)
+
+
 def outputs(shop):
     shop.load()
     views = ("clean_events", "rejects", "days")
     return [shop.rows(f"select * from {view} order by all") for view in views]
 
 
+@pytest.mark.usefixtures("as_large_files")
 def test_a_plain_file_with_one_odd_cell(tmp_path, monkeypatch):
     quick, careful = Shop(tmp_path / "quick"), Shop(tmp_path / "careful")
     cases = [(PLAIN[0], *odd) for odd in ODD_CELLS]
@@ -39,6 +49,7 @@ def test_a_plain_file_with_one_odd_cell(tmp_path, monkeypatch):
     assert len(quickly[0]) > 2 * len(ODD_CELLS)
 
 
+@pytest.mark.usefixtures("as_large_files")
 def test_ids_stay_as_delivered_in_raw_events(shop):
     delivered = ["1", "007", "+1", " 2", "1.5", "1e3", "0x1F", "-0", "9223372036854775808", None, "\u0663"]
     rows = [[*PLAIN[:2], item, *PLAIN[3:]] for item in [*delivered, *"1" * len(delivered)]]
@@ -46,3 +57,46 @@ def test_ids_stay_as_delivered_in_raw_events(shop):
     shop.load()
     assert shop.plan.loaded.files[0].version.landed.packed == [2, 3]
     assert shop.column("select product_id from raw_events order by _line") == [row[2] for row in rows]
+
+
+def described(shop):
+    report = shop.run()
+    files = {file.path: file.typed.model_dump(exclude={"key"}) for file in report.plan.loaded.files}
+    views = ("raw_events", "clean_events", "rejects", "days", "actions")
+    return files, [a.line for a in report.attempts], [shop.rows(f"from {view} order by all") for view in views]
+
+
+@pytest.mark.parametrize("ids", ["integer", "text"])
+def test_small_files_typed_together_equal_those_typed_apart(tmp_path, monkeypatch, ids):
+    def row(day, item, customer=7, price="1.5"):
+        return f"2025-01-0{day} 10:00:00 UTC,view,{item},{customer},{price}"
+
+    files = {
+        "events/one_day.csv": [row(1, 1), row(1, 2)],
+        "events/two_days.csv": [row(1, 3), row(2, 4)],
+        "events/overlapping.csv": [row(2, 4), row(2, 5)],
+        "events/anonymous.csv": [row(2, 6), row(2, 7, customer="")],
+        "events/no_time.csv": [row(3, 8), row(3, 9), ",view,10,7,1.5"],
+        "events/too_many_fields.csv": [row(3, 11), row(3, 12) + ",x", row(3, 13)],
+        "events/doubtful_price.csv": [row(3, 14, price="1.250")],
+        "events/no_rows.csv": [],
+        # Each of these settles for itself whether the day or the month comes first.
+        "events/dt=2025-01-13/day_first.csv": ["13/01/2025 10:00,view,15,7,1", "02/01/2025 10:00,view,16,7,1"],
+        "events/dt=2025-01-13/month_first.csv": ["01/13/2025 10:00,view,17,7,1", "02/01/2025 10:00,view,18,7,1"],
+        "events/dt=2025-01-04/sound.csv": [row(4, 19)],
+        "events/dt=2025-01-04/refused.csv": [row(4, "")],
+    }
+    together, apart = Shop(tmp_path / "together"), Shop(tmp_path / "apart")
+    for shop in (together, apart):
+        shop.configure(customer_ids=ids)
+        for path, rows in files.items():
+            shop.put(path, HEADER, *rows)
+
+    alone, write = [], ActionsJob.write
+    monkeypatch.setattr(ActionsJob, "write", lambda job, *rest: alone.append(job.path) or write(job, *rest))
+    at_once = described(together)
+    assert sorted(alone) == sorted(path for path in files if "dt=" in path or "no_rows" in path)
+    monkeypatch.setattr("ingest_assets.landing.typed_rows.SMALL_ROWS", 0)
+    assert at_once == described(apart)
+    assert at_once[0]["events/doubtful_price.csv"]["warnings"]
+    assert together.statuses()["events/dt=2025-01-04/refused.csv"] == "refused"

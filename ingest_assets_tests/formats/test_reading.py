@@ -66,7 +66,8 @@ def read(tmp_path_factory):
             landed.first_line is not None,
         )
 
-    with connect() as connection:
+    with connect() as connection, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ingest_assets.formats.csv.PARALLEL_BYTES", 0)
         yield read
 
 

@@ -8,8 +8,10 @@ events as (
 -- final
 final as (
     select
+        _group,
         dt,
         count(*) as rows,
+        count(_rejects) as marked,
         min(event_time) as first,
         max(event_time) as last,
         count(*) filter (where user_id is null or product_id is null) as unusable,
@@ -18,7 +20,7 @@ final as (
         sum(case when _is_date then hash(hash(event_time, event_type, product_id, user_id, _field_hash)) end)::varchar
             as date_digest
     from events
-    group by dt
+    group by _group, dt
 )
 
 select * from final

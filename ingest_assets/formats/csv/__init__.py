@@ -12,6 +12,9 @@ from ingest_assets.formats.format import Expected
 from ingest_assets.formats.landed import EDITION, Landed
 from ingest_assets.formats.text import Text
 
+# A smaller file is read row by row in less time than DuckDB takes to plan the statement.
+PARALLEL_BYTES = 1 << 17
+
 
 class Csv:
     endings: tuple[str, ...] = (".csv", ".tsv", ".gz", ".zst")
@@ -29,7 +32,9 @@ class Csv:
         delivered = Text(file, options.encoding)
         layout = _layout(delivered, options, expected)
         text = delivered.copy_to(scratch / "unpacked.csv") if file.is_packed else delivered
-        landed = read_in_parallel(connection, text, layout, target, scratch) or read_row_by_row(text, layout, target)
+        is_large = text.file.path.stat().st_size >= PARALLEL_BYTES
+        landed = read_in_parallel(connection, text, layout, target, scratch) if is_large else None
+        landed = landed or read_row_by_row(text, layout, target)
         warnings = [*delivered.warnings, *landed.warnings]
         if layout.has_row_names and not row_names.are_surely_names(layout.sample):
             warnings.append(row_names.ASSUMED)
