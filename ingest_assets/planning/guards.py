@@ -5,7 +5,7 @@ from datetime import date
 
 from ingest_assets.core.phrases import listed, spans
 from ingest_assets.errors import StaleDayError
-from ingest_assets.landing.inbox import scan
+from ingest_assets.landing.inbox import Inbox, scan
 from ingest_assets.landing.survey import survey
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
@@ -22,15 +22,19 @@ def require_current(plan: Plan, output: DailyOutput, days: Collection[date]) -> 
 
 def require_typed(plan: Plan) -> None:
     """Typing a file again may move its rows to any day, so until then no day can be trusted."""
-    found = survey(plan.ledger, scan(plan.home, plan.ledger.documents), thorough=False)
-    untyped = [
+    # Only its READMEs could clear a file, so a reader seldom needs the inbox, which may be far away.
+    if _untyped(plan, Inbox()) and (untyped := _untyped(plan, scan(plan.home, plan.ledger.documents))):
+        raise StaleDayError(
+            f"{spans(plan.days) or 'every day'}: stale, since the settings have changed or the "
+            f"warehouse has lost the rows of {listed(untyped, 3)}; `ingest-assets run` rebuilds them"
+        )
+
+
+def _untyped(plan: Plan, inbox: Inbox) -> list[str]:
+    found = survey(plan.ledger, inbox, thorough=False)
+    return [
         path
         for path in found.to_retype
         if found.router.route(path).dataset
         or any(version.typed and version.typed.kind != "table" for version in plan.ledger.files[path].versions)
     ]
-    if untyped:
-        raise StaleDayError(
-            f"{spans(plan.days) or 'every day'}: stale, since the settings have changed or the "
-            f"warehouse has lost the rows of {listed(untyped, 3)}; `ingest-assets run` rebuilds them"
-        )

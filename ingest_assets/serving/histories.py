@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
@@ -32,6 +33,8 @@ from ingest_assets.training.vocabulary import Vocabulary, encode_padded, require
 
 # More than a year needs: two part months of days, the months between, and a partial day.
 MOST_OPEN_SEGMENTS = 128
+# A run publishes days without a sign until it ends. Planning anew for every refused question would hold up the others.
+SECONDS_BETWEEN_RETRIES = 1
 
 
 class Histories:
@@ -42,6 +45,7 @@ class Histories:
         require_id_kind(vocabulary, self._home.settings.item_ids)
         self._lock = threading.Lock()
         self._seen: object = None
+        self._planned_at, self._has_refused, self._refusal = 0.0, False, ""
         self._by_reach: dict[Reach, list[Lookup]] = {}
         self._lookups: dict[tuple[Segment, str], Lookup] = {}  # the least recently used first
 
@@ -57,7 +61,7 @@ class Histories:
                 day, cutoff = day_and_cutoff(settings, at)
                 lookups = self._lookups_for(day, cutoff)
             except StaleDayError:
-                self._seen = None
+                self._has_refused = True
                 raise
         ids = stored_customers(settings, customers)
         return self._arrays(settings, _fill(settings, ids, lookups, cutoff), len(ids))
@@ -66,14 +70,26 @@ class Histories:
         """Plans anew if anything has been written. Every writer makes and removes a folder in the warehouse."""
         home = self._home
         paths = home.root / "ingest.toml", ledger_file(home), home.warehouse
-        if (seen := (home.today(), [_stat_or_none(path) for path in paths])) != self._seen:
-            self._home = open_home(home.root)
-            require_id_kind(self._vocabulary, self._home.settings.item_ids)
-            self._plan = plan_of(self._home)
-            require_typed(self._plan)
-            self._let_go()
-            self._calendar, self._by_reach, self._seen = Calendar.of(self._plan), {}, seen
+        seen = home.today(), [_stat_or_none(path) for path in paths]
+        if seen != self._seen or (self._has_refused and time.monotonic() > self._planned_at + SECONDS_BETWEEN_RETRIES):
+            self._seen = None  # in case planning fails
+            self._plan_anew()
+            self._seen, self._planned_at, self._has_refused = seen, time.monotonic(), False
+        if self._refusal:
+            raise StaleDayError(self._refusal)
         return self._home.settings
+
+    def _plan_anew(self) -> None:
+        self._home = open_home(self._home.root)
+        require_id_kind(self._vocabulary, self._home.settings.item_ids)
+        self._plan = plan_of(self._home)
+        try:
+            require_typed(self._plan)
+        except StaleDayError as error:
+            self._refusal = str(error)
+            return
+        self._let_go()
+        self._calendar, self._by_reach, self._refusal = Calendar.of(self._plan), {}, ""
 
     def _let_go(self) -> None:
         """Of the segments that are outdated, or that no recent question needed. Each holds memory and disk."""

@@ -137,6 +137,30 @@ def test_a_stale_day_is_refused_until_a_run_has_finished(shop):
         histories.get([1], NOON)
 
 
+def test_refusals_plan_anew_only_now_and_then(shop, monkeypatch):
+    day, aside = shop.home.partition("actions", "2025-01-02"), shop.root / "aside"
+    histories = Histories(shop.root)
+    day.rename(aside)
+    monkeypatch.setattr("ingest_assets.serving.histories.SECONDS_BETWEEN_RETRIES", 3600)
+    with pytest.raises(StaleDayError):
+        histories.get([1], NOON)
+    aside.rename(day)  # as a run that is still going would publish it
+    with pytest.raises(StaleDayError):
+        histories.get([1], NOON)
+    monkeypatch.setattr("ingest_assets.serving.histories.SECONDS_BETWEEN_RETRIES", 0)
+    assert items(histories, NOON) == [21, 11]
+
+
+def test_the_inbox_is_needed_only_for_events_beside_a_readme(shop, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr("ingest_assets.sources.folder.Folder.list")
+        assert items(Histories(shop.root), NOON) == [21, 11]
+    shop.put("more/README.md", "Our events.")
+    shop.put_events("more/c.csv", "2025-01-01 09:00,view,10,1")
+    shop.load()
+    assert items(Histories(shop.root), NOON) == [21, 11, 10]
+
+
 def test_threads_get_whole_answers_while_a_run_goes_on(shop):
     histories, has_ended = Histories(shop.root), Event()
 
