@@ -2,17 +2,22 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Collection
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from benchmarks.cases import CASES, Bench
-from benchmarks.measuring import Failure, Measurement
+from benchmarks.cases import CASES, ONE_ROUND, Bench
+from benchmarks.measuring import Failure, Measurement, median
 from benchmarks.peers import PEERS
 from benchmarks.report import report
-from benchmarks.results import OURS, Results
+from benchmarks.results import OURS, Results, Sides
 from benchmarks.workload import LARGE, SIZES, SMALL
 
-GROUPS = {"load": ["load-4-columns", "load-9-columns"], "all": list(CASES), "none": []}
+GROUPS = {"load": ["load-4-columns", "bad-row", "load-9-columns", "line-breaks"], "all": list(CASES), "none": []}
+DEFAULT = (
+    "first-load,backfill,daily,idle,disk,loader,ranking-loader,timed-backfill,serving,small-files,sparse-days,load"
+)
 
 
 def names_from(known: Collection[str]) -> Callable[[str], list[str]]:
@@ -25,13 +30,23 @@ def names_from(known: Collection[str]) -> Callable[[str], list[str]]:
     return parse
 
 
+def medians(bench: Bench, case: str, peers_by_round: Sequence[Sequence[str]]) -> Sides:
+    """The sides take turns within each round, so a slow spell of the machine hits them alike."""
+    runs: dict[str, list[Measurement]] = defaultdict(list)
+    for peers in peers_by_round[:1] if case in ONE_ROUND else peers_by_round:
+        bench.peers = peers
+        for side, run in CASES[case](bench).items():
+            runs[side].append(run)
+    return {side: median(of_side) for side, of_side in runs.items()}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Prints a Markdown report.")
     parser.add_argument("--size", choices=SIZES, default=SMALL.name)
     parser.add_argument(
         "--cases",
         type=names_from(CASES),
-        default="backfill,daily,idle,disk,loader,ranking-loader,timed-backfill,serving,load",
+        default=DEFAULT,
         help=f"any of {', '.join(CASES)}; or load, all, none (default: %(default)s)",
     )
     parser.add_argument(
@@ -40,7 +55,10 @@ def main() -> int:
     parser.add_argument(
         "--work", type=Path, default=Path(".bench"), help="keeps the workload, prepared homes and results"
     )
+    parser.add_argument("--rounds", type=int, default=3, help="of which the median counts (default: %(default)s)")
+    parser.add_argument("--peer-rounds", type=int, default=sys.maxsize, help="in how many of them the peers run too")
     options = parser.parse_args()
+    peers_by_round = [options.peers if number < options.peer_rounds else [] for number in range(options.rounds)]
     work = options.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
     results = Results(work, options.size)
@@ -48,11 +66,13 @@ def main() -> int:
     failed = False
     for case in options.cases:
         print(case, file=sys.stderr)
+        start = time.monotonic()
         try:
-            results.record(case, CASES[case](bench))
+            results.record(case, medians(bench, case, peers_by_round))
         except Failure as failure:
             results.record(case, {OURS: Measurement(note=f"**failed**: {failure}")})
             failed = True
+        print(f"  took {time.monotonic() - start:.0f} s", file=sys.stderr)
     print(report(results, Results(work, SMALL.name), Results(work, LARGE.name)))
     return int(failed)
 

@@ -4,16 +4,17 @@ import shutil
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
 from benchmarks.equality import day_files, require_same_actions, require_same_rankings
-from benchmarks.homes import Home, emptied
+from benchmarks.homes import Home, emptied, kept
 from benchmarks.loader import explode, require_same_actions_in_both, require_same_batches
-from benchmarks.measuring import Failure, Measurement, disk_bytes, measure, measure_module, median, warm
+from benchmarks.loading_cases import LoadingBench, copy_floor
+from benchmarks.measuring import Failure, Measurement, disk_bytes, measure, measure_module, median
 from benchmarks.peers import Task, with_duckdb
 from benchmarks.results import EXPLODED, FLOOR, IMPORT, OURS, PADDED, SHUFFLED, Results, Sides
 from benchmarks.timed_cases import TimedBench
@@ -32,7 +33,6 @@ from benchmarks.workload import (
 from ingest_assets.engines.engine import connect
 
 SAMPLED_RANKINGS = 500
-LOAD_ROUNDS = 3
 
 
 @dataclass
@@ -51,7 +51,8 @@ class Bench:
         ours = replace(home.run(), actions=len(days) * self.size.daily_actions)
         require_same_actions(day_files(home.actions, days[-1:]), *self._workload.actions(days[-1:]))
         self._prepared_mark.touch()
-        return {OURS: replace(ours, disk_bytes=disk_bytes(home.path, [home.inbox]))}
+        floor = copy_floor(home, self._scratch, ours.actions)
+        return {OURS: replace(ours, disk_bytes=disk_bytes(home.path, [home.inbox])), FLOOR: floor}
 
     def backfill(self) -> Sides:
         home = self._prepared("home")
@@ -65,32 +66,6 @@ class Bench:
         home.run()
         home.deliver("events", self._workload.events([LAST_DAY]))
         return self._enrich(home, [LAST_DAY + ONE_DAY], [peer for peer in self.peers if peer == "duckdb"])
-
-    def load(self, columns: int) -> Sides:
-        rounds = [self.load_once(columns) for _ in range(1 if self.size == TINY else LOAD_ROUNDS)]
-        return {side: median(sides[side] for sides in rounds) for side in (OURS, FLOOR)}
-
-    def load_once(self, columns: int, **settings: str) -> Sides:
-        workload = self._unless_tiny(FULL_RATE, TINY)
-        csv = workload.csv(LAST_DAY, columns)
-        home = Home.new(self._scratch / "home", LAST_DAY)
-        home.deliver("events", [csv])
-        if columns == 9:
-            # With no impressions file, the run would go on to derive and enrich a ranking for each session.
-            (home.inbox / "impressions").mkdir()
-            ranking = pq.read_table(*Workload(TINY, workload.root).impressions([LAST_DAY])).slice(0, 1)
-            pq.write_table(ranking, home.inbox / "impressions" / "one.parquet")
-        rows = workload.size.daily_actions
-        warm(csv)
-        ours = replace(home.run(**settings), actions=rows, note=f"{csv.stat().st_size / 1e9:.2f} GB of CSV")
-        require_same_actions(day_files(home.actions), *workload.actions([LAST_DAY]))
-        ours.disk_bytes = disk_bytes(home.path, [home.inbox])
-        if settings:
-            return {OURS: replace(ours, note=", ".join([ours.note, *map(" = ".join, settings.items())]))}
-        output = emptied(self._scratch / "peer")
-        warm(csv)
-        floor = measure_module("peers.copy_floor", csv, output / "events.parquet")
-        return {OURS: ours, FLOOR: replace(floor, actions=rows, disk_bytes=disk_bytes(output))}
 
     def idle(self) -> Sides:
         home = self._complete
@@ -135,6 +110,10 @@ class Bench:
     def timed(self) -> TimedBench:
         return TimedBench(self._workload, self.work, self._scratch, self.results)
 
+    @property
+    def loading(self) -> LoadingBench:
+        return LoadingBench(self._workload.root, self._scratch, self.size == TINY)
+
     def from_nothing(self, size: Size, tiny: Size) -> Sides:
         workload = self._unless_tiny(size, tiny)
         home = Home.new(self._scratch / "home", workload.days[0])
@@ -144,20 +123,6 @@ class Bench:
         self._check_sample(home, workload, workload.ranking_days)
         rows = workload.size.days * workload.size.daily_actions + workload.size.heavy_actions
         return {OURS: replace(ours, actions=rows, disk_bytes=disk_bytes(home.path, [home.inbox]))}
-
-    def tick(self) -> Sides:
-        files, days = (50 if self.size == TINY else 10_000), 10
-        start = datetime.combine(LAST_DAY - (days - 1) * ONE_DAY, datetime.min.time())
-        home = Home.new(self._scratch / "home", start.date())
-        (home.inbox / "events").mkdir(parents=True)
-        for number in range(files):
-            time = start + timedelta(seconds=number * days * 86_400 // files)
-            rows = "".join(f"{time} UTC,view,{number + 1},{customer}\n" for customer in range(1, 11))
-            file = home.inbox / "events" / f"{number:05}.csv"
-            file.write_text(f"event_time,event_type,product_id,user_id\n{rows}")
-        loading = replace(home.run(), note=f"{files:,} files")
-        ticks = measure_module("tick", home.path)
-        return {"loading them": loading, OURS: replace(ticks, seconds=ticks.steps.pop("tick"))}
 
     @cached_property
     def _workload(self) -> Workload:
@@ -186,7 +151,7 @@ class Bench:
     def _prepared(self, name: str) -> Home:
         if not self._prepared_mark.exists():
             self.results.record("first-load", self.first_load())
-        return Home(self._prepared_mark.with_suffix("")).clone(self._scratch / name)
+        return kept(self._prepared_mark.with_suffix("")).clone(self._scratch / name)
 
     def _enrich(self, home: Home, days: Sequence[date], peers: Sequence[str]) -> Sides:
         self._workload.actions(self._workload.days)
@@ -197,6 +162,8 @@ class Bench:
         sides |= {peer: self._peer(peer, days, files) for peer in peers}
         if not any(sides[peer].seconds for peer in peers):
             self._check_sample(home, self._workload, days[-1:])
+        if not peers:
+            return sides
         floor = measure_module("peers.write_floor", emptied(self._scratch / "peer"), *files)
         return sides | {FLOOR: Measurement(floor.steps["writing"], note="the writing alone")}
 
@@ -236,10 +203,16 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "ranking-loader": Bench.ranking_loader,
     "timed-backfill": lambda bench: bench.timed.backfill(with_peer="duckdb" in bench.peers),
     "serving": lambda bench: bench.timed.serving(),
-    "load-4-columns": lambda bench: bench.load(4),
-    "load-9-columns": lambda bench: bench.load(9),
-    "big-csv": lambda bench: bench.load_once(9, memory_limit="1GB"),
+    "load-4-columns": lambda bench: bench.loading.load(4),
+    "load-9-columns": lambda bench: bench.loading.load(9),
+    "bad-row": lambda bench: bench.loading.load(4, "bad-row"),
+    "line-breaks": lambda bench: bench.loading.load(9, "line-breaks"),
+    "small-files": lambda bench: bench.loading.small_files(),
+    "sparse-days": lambda bench: bench.loading.sparse_days(),
+    "big-csv": lambda bench: bench.loading.load(9, memory_limit="1GB"),
     "full-rate": lambda bench: bench.from_nothing(FULL_RATE, TINY),
     "heavy-customer": lambda bench: bench.from_nothing(HEAVY, TINY_HEAVY),
-    "tick": Bench.tick,
+    "tick": lambda bench: bench.loading.tick(),
 }
+# These repeat within themselves, or give the same figure every time.
+ONE_ROUND = ("idle", "disk", "serving")

@@ -1,6 +1,7 @@
 """Whether two outputs hold the same rows, by a count and a checksum that ignores row order."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from benchmarks.measuring import Failure
@@ -26,26 +27,31 @@ def day_files(dataset: Path, days: Sequence[object] = ("*",)) -> list[Path]:
 def require_same_rankings(ours: list[Path], theirs: list[Path], customers: str = "true", timed: bool = False) -> None:
     hive, columns = "hive_partitioning = true", f"{RANKING}, {TIMES}" if timed else RANKING
     _require_same(
-        f"select {columns}, action_count::bigint from {sql.parquet(ours, hive)} where {customers}",
-        f"select {columns}, {PEER_ACTION_COUNT}::bigint from {sql.parquet(theirs, hive)}",
+        _digest(f"select {columns}, action_count::bigint from {sql.parquet(ours, hive)} where {customers}"),
+        _digest(f"select {columns}, {PEER_ACTION_COUNT}::bigint from {sql.parquet(theirs, hive)}"),
     )
 
 
 def require_same_actions(ours: list[Path], generated: Path) -> None:
-    _require_same(
-        f"select {ACTION} from {sql.parquet(ours)}",
-        f"""select {ACTION} from {sql.parquet([generated])}
+    _require_same(_digest(f"select {ACTION} from {sql.parquet(ours)}"), _capped_digest(generated))
+
+
+@cache
+def _capped_digest(generated: Path) -> tuple[int, int]:
+    return _digest(f"""
+        select {ACTION} from {sql.parquet([generated])}
         qualify row_number() over (
             partition by customer_id, action_type order by action_time desc, item_id desc
-        ) <= {HISTORY_LENGTH}""",
-    )
+        ) <= {HISTORY_LENGTH}""")
 
 
-def _require_same(ours: str, theirs: str) -> None:
+def _digest(query: str) -> tuple[int, int]:
     with connect() as connection:
-        (our_rows, our_sum), (their_rows, their_sum) = (
-            sql.rows(connection, f"select count(*), sum(hash(*columns(*))) from ({query})")[0]
-            for query in (ours, theirs)
-        )
+        [(rows, checksum)] = sql.rows(connection, f"select count(*), sum(hash(*columns(*))) from ({query})")
+    return rows, checksum
+
+
+def _require_same(ours: tuple[int, int], theirs: tuple[int, int]) -> None:
+    (our_rows, our_sum), (their_rows, their_sum) = ours, theirs
     if not our_rows or (our_rows, our_sum) != (their_rows, their_sum):
         raise Failure(f"outputs differ: our {our_rows:,} rows against {their_rows:,}")

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -48,6 +49,7 @@ class Home:
     def run(self, **settings: str) -> Measurement:
         program = Path(sys.executable).with_name("ingest-assets")
         overrides = {f"INGEST_ASSETS_{key.upper()}": value for key, value in settings.items()}
+        os.sync()  # or the run would wait for what setting it up wrote
         return measure([program, "--home", self.path, "run"], overrides)
 
     def clone(self, path: Path) -> "Home":
@@ -57,6 +59,13 @@ class Home:
         """
         shutil.copytree(self.path, emptied(path), copy_function=_link_or_copy, dirs_exist_ok=True)
         return Home(path)
+
+
+@cache
+def kept(path: Path) -> Home:
+    """A home that an earlier benchmark built, brought up to date in case the code has changed since."""
+    Home(path).run()
+    return Home(path)
 
 
 def _link_or_copy(source: str, target: str) -> None:

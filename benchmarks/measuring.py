@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from threading import Event, Thread
@@ -15,7 +15,7 @@ from threading import Event, Thread
 import psutil
 
 QUIET = {"DAGSTER_DISABLE_TELEMETRY": "1", "DATAHUB_TELEMETRY_ENABLED": "false"}
-STEP_TIME = re.compile(r"^(\w+): .*\bin ([\d.]+) s\b", re.MULTILINE)
+STEP_TIME = re.compile(r"^([\w-]+): .*\bin ([\d.]+) s\b", re.MULTILINE)
 OUT_OF_MEMORY = re.compile(r"out of memory|MemoryError|memory allocation of", re.IGNORECASE)
 
 
@@ -31,6 +31,8 @@ class Measurement:
     actions: int | None = None
     steps: dict[str, float] = field(default_factory=dict)
     note: str = ""
+    cpu_seconds: float | None = None
+    runs: int = 1  # of which this is the median
 
 
 class _MemoryWatch(Thread):
@@ -72,7 +74,7 @@ def measure(command: Sequence[object], settings: Mapping[str, str] | None = None
     }
     environment = {**inherited, **QUIET, **(settings or {})}
     with TemporaryFile("w+", errors="replace") as log:
-        start = time.perf_counter()
+        start, cpu_before = time.perf_counter(), _cpu_of_children()
         with subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=environment) as process:
             watch = _MemoryWatch(process.pid)
             watch.start()
@@ -90,7 +92,12 @@ def measure(command: Sequence[object], settings: Mapping[str, str] | None = None
     steps: dict[str, float] = {}
     for step, taken in STEP_TIME.findall(output):
         steps[step] = steps.get(step, 0) + float(taken)
-    return Measurement(seconds, watch.peak, steps=steps)
+    return Measurement(seconds, watch.peak, steps=steps, cpu_seconds=_cpu_of_children() - cpu_before)
+
+
+def _cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def measure_module(module: str, *arguments: object) -> Measurement:
@@ -106,8 +113,10 @@ def warm(file: Path) -> None:
 
 
 def median(runs: Iterable[Measurement]) -> Measurement:
+    """The middle run by time, with the highest peak of memory of them all."""
     ordered = sorted(runs, key=lambda run: run.seconds or 0)
-    return ordered[len(ordered) // 2]
+    peak = max(run.peak_bytes or 0 for run in ordered) or None
+    return replace(ordered[len(ordered) // 2], peak_bytes=peak, runs=sum(run.runs for run in ordered))
 
 
 def disk_bytes(folder: Path, without: Sequence[Path] = ()) -> int:

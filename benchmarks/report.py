@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.measuring import Measurement
-from benchmarks.results import EXPLODED, FLOOR, IMPORT, PADDED, SHUFFLED, Results
+from benchmarks.peers import PEERS
+from benchmarks.results import EXPLODED, FLOOR, IMPORT, IN_A_ROW, PADDED, SHUFFLED, Results
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Target:
 
 def report(results: Results, small: Results, large: Results) -> str:
     measured = (
-        [case if case in results.fresh else f"{case} (earlier run)", side, *_cells(measurement)]
+        [f"`{case}`" if side == next(iter(sides)) else "", side, *_cells(measurement)]
         for case, sides in results.cases.items()
         for side, measurement in sides.items()
     )
@@ -47,10 +48,11 @@ def report(results: Results, small: Results, large: Results) -> str:
     )
     return "\n\n".join(
         [
-            f"## Size `{results.size}`",
             _hardware(),
-            _table(["Case", "Who", "Seconds", "Steps' own seconds", "Peak GB", "Disk MB", "Notes"], measured),
+            f"## Targets at `{results.size}`",
             _table(["Target", "Measured", "Must reach", "Aim"], judged),
+            f"## Measurements at `{results.size}`",
+            _table(["Case", "Who", "Runs", "Seconds", "CPU seconds", "Peak GB", "Disk MB", "Notes"], measured),
         ]
     )
 
@@ -62,31 +64,39 @@ def _targets(results: Results, small: Results, large: Results) -> Iterator[Targe
     def slower(case: str, side: str) -> float | None:
         return _ratio(1, faster(case, side))
 
-    yield Target("Backfill: times faster than DuckDB", faster("backfill", "duckdb"), 4, 10, True, "small")
-    yield Target("Backfill: times faster than PySpark", faster("backfill", "pyspark"), 12, None, True, "small")
-    yield Target("Backfill: times faster than Polars", faster("backfill", "polars"))
-    yield Target("Backfill: times the floor", slower("backfill", FLOOR), aim=2, size="small")
-    yield Target("Daily: times faster than DuckDB", faster("daily", "duckdb"), 2.5, 10, True, "large")
+    def than_clean(case: str, columns: int) -> float | None:
+        return _ratio(results.get(case).seconds, results.get(f"load-{columns}-columns").seconds)
+
+    fastest = min(filter(None, (faster("backfill", peer) for peer in PEERS)), default=None)
+    yield Target("Backfill: times faster than the fastest peer", fastest, 10, None, True, "small")
+    yield Target("Backfill: times the floor", slower("backfill", FLOOR), aim=1.5, size="small")
+    timed = faster("timed-backfill", "duckdb")
+    yield Target("Backfill with times and the ranking cut-off: times faster than DuckDB", timed, 5, 10, True, "small")
+    size, must, aim = ("large", 10, 20) if results.size == "large" else ("small", 2, 4)
+    yield Target("Daily: times faster than DuckDB", faster("daily", "duckdb"), must, aim, True, size)
     for columns in (4, 9):
-        yield Target(f"Load, {columns} columns: times the floor", slower(f"load-{columns}-columns", FLOOR), 4, 2)
-    yield Target("Nothing new: times the import of Dagster", slower("idle", IMPORT), 2, 1, size="small")
+        yield Target(f"Load, {columns} columns: times the floor", slower(f"load-{columns}-columns", FLOOR), 2.5, 1.5)
+    yield Target("Load with a bad row: times the clean file", than_clean("bad-row", 4), 1.5, 1.1)
+    yield Target("Load with line breaks in values: times the clean file", than_clean("line-breaks", 9), 1.5, 1.1)
+    yield Target("First load: times the floor", slower("first-load", FLOOR), 4, 2, size="small")
+    yield Target("1,000 files of ten rows: times the floor", slower("small-files", FLOOR), 3, 1)
+    yield Target("100 days, nine apart: times 100 in a row", slower("sparse-days", IN_A_ROW), 1.3)
+    yield Target("Nothing new: times the import of Dagster", slower("idle", IMPORT), 1, 0.5, size="small")
     disk = results.get("disk")
-    yield Target("Disk: bytes an action", _ratio(disk.disk_bytes, disk.actions), 50, 20, size="small")
+    yield Target("Disk: bytes an action", _ratio(disk.disk_bytes, disk.actions), 30, 20, size="small")
     yield Target("Loader: times faster than exploded rows", faster("loader", EXPLODED), 3, None, True, "large")
     shuffled = _ratio(results.get("loader", EXPLODED).seconds, results.get("loader", SHUFFLED).seconds)
     yield Target("Loader, shuffled: times faster than exploded rows in order", shuffled)
     held = [run.peak_bytes or 0 for side, run in results.cases.get("loader", {}).items() if side != EXPLODED]
     yield Target("Loader: peak GB", _ratio(max(held, default=0), 1e9), 1, size="large")
     yield Target("ranking_batches: times the time of batches", slower("ranking-loader", PADDED), 1)
-    timed = faster("timed-backfill", "duckdb")
-    yield Target("Backfill with times and the ranking cut-off: times faster than DuckDB", timed, 5, 10, True, "small")
     yield Target("Serving: ms at the 99th percentile", _ratio(results.get("serving").seconds, 1e-3), 5, 1, size="large")
     peaks = [(results.get(case).peak_bytes or 0, case) for case in results.cases]
     peak, case = max(peaks, default=(0, ""))
-    yield Target(f"Peak memory: GB, in {case}", _ratio(peak, 1e9), 4, 2)
+    yield Target(f"Peak memory: GB, in {case}", _ratio(peak, 1e9), 2, 1)
     for case in ("first-load", "backfill", "daily") if results.size in (small.size, large.size) else ():
         growth = _ratio(large.get(case).seconds, small.get(case).seconds)
-        yield Target(f"`large` against `small`: {case}", growth, 12, 10)
+        yield Target(f"`large` against `small`: {case}", growth, 10)
 
 
 def _ratio(above: float | None, below: float | None) -> float | None:
@@ -95,10 +105,12 @@ def _ratio(above: float | None, below: float | None) -> float | None:
 
 def _cells(measurement: Measurement) -> list[str]:
     rate = _ratio(measurement.actions, measurement.seconds)
-    notes = [f"{rate / 1e6:.2f}M actions a second" if rate else "", measurement.note]
+    steps = ", ".join(f"`{step}` {seconds:.1f} s" for step, seconds in measurement.steps.items() if seconds >= 0.5)
+    notes = [f"{rate / 1e6:.2f}M actions a second" if rate else "", measurement.note, steps]
     return [
+        str(measurement.runs),
         _number(measurement.seconds),
-        ", ".join(f"{step} {seconds:.2f}" for step, seconds in measurement.steps.items()),
+        _number(measurement.cpu_seconds),
         _number(_ratio(measurement.peak_bytes, 1e9)),
         _number(_ratio(measurement.disk_bytes, 1e6)),
         "; ".join(filter(None, notes)),

@@ -8,6 +8,7 @@ from benchmarks.measuring import Measurement
 
 OURS = "ingest-assets"
 FLOOR = "floor"
+IN_A_ROW = "ingest-assets, days in a row"
 IMPORT = "import dagster"
 SHUFFLED = "ingest-assets, shuffled"
 PADDED = "ingest-assets, batches"
@@ -25,11 +26,9 @@ class Results:
         self.cases: dict[str, Sides] = {
             case: {side: Measurement(**values) for side, values in sides.items()} for case, sides in saved.items()
         }
-        self.fresh: set[str] = set()
 
     def record(self, case: str, sides: Sides) -> None:
         self.cases[case] = sides
-        self.fresh.add(case)
         self._file.write_text(json.dumps(self.cases, default=asdict, indent=1))
 
     def get(self, case: str, side: str = OURS) -> Measurement:

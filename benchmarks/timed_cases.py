@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.equality import day_files, require_same_rankings
-from benchmarks.homes import Home, emptied
+from benchmarks.homes import Home, emptied, kept
 from benchmarks.measuring import Measurement, disk_bytes, measure_module
 from benchmarks.peers import Task, with_duckdb, with_duckdb_timed
 from benchmarks.results import OURS, Results, Sides
@@ -65,4 +65,4 @@ class TimedBench:
                 "timed-first-load", {OURS: replace(ours, disk_bytes=disk_bytes(home.path, [home.inbox]))}
             )
             mark.touch()
-        return Home(mark.with_suffix(""))
+        return kept(mark.with_suffix(""))

@@ -1,12 +1,15 @@
 """The seeded workload. A file is generated when first asked for, and then kept."""
 
 import os
+import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +38,10 @@ CSV_LAYOUTS = {
         user_id,
         md5(user_id || '-' || hour(event_time) // 6)::uuid as user_session""",
 }
+# One more row in the middle that has too many fields; or a line break in about one row's brand in a thousand.
+Flaw = Literal["bad-row", "line-breaks"]
+BAD_ROW = b"2025-06-20 12:00:00 UTC,view,1,1,with,more,fields,than,any,layout\n"
+BROKEN_BRAND = "if(product_id % 1000 = 500, replace(brand, 'brand', 'brand' || chr(10)), brand) as brand"
 
 
 @dataclass(frozen=True)
@@ -90,17 +97,23 @@ class Workload:
         """The same rankings, each shown at a uniform time of its day."""
         return self._files("timed_impressions", days, self._timed_impressions)
 
-    def csv(self, day: date, columns: int) -> Path:
+    def csv(self, day: date, columns: int, flaw: Flaw | None = None) -> Path:
         """A day of events as a shop exports them, in time order."""
-        target = self.folder / f"{day}-{columns}-columns.csv"
-        if not target.exists():
-            partial = target.with_suffix(".part")
-            events = f"from {sql.parquet(self.events([day]))} order by all"
-            query = f"select {CSV_LAYOUTS[columns]} from ({events})"
+        target = self.folder / f"{day}-{columns}-columns{f'-{flaw}' if flaw else ''}.csv"
+        if target.exists():
+            return target
+        partial = target.with_suffix(".part")
+        if flaw == "bad-row":
+            with self.csv(day, columns).open("rb") as clean, partial.open("wb") as flawed:
+                flawed.writelines(islice(clean, self.size.daily_actions // 2))
+                flawed.write(BAD_ROW)
+                shutil.copyfileobj(clean, flawed)
+        else:
+            query = f"select {CSV_LAYOUTS[columns]} from (from {sql.parquet(self.events([day]))} order by all)"
+            query = f"select * replace ({BROKEN_BRAND}) from ({query})" if flaw else query
             with connect({"temp_directory": str(self.folder / "spill")}) as connection:
                 connection.execute(f"copy ({query}) to {sql.literal(partial)} (format csv)")
-            partial.rename(target)
-        return target
+        return partial.rename(target)
 
     def _files(self, kind: str, days: Sequence[date], draw: Callable[[date], pa.Table]) -> list[Path]:
         def file(day: date) -> Path:

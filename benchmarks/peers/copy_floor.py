@@ -1,4 +1,7 @@
-"""The floor for loading: one DuckDB COPY of an events CSV to zstd Parquet. Arguments: CSV TARGET"""
+"""The floor for loading: one DuckDB COPY of each events file to zstd Parquet. Arguments: INBOX OUTPUT
+
+Parquet files are a first load, and so are sorted by customer.
+"""
 
 import sys
 from pathlib import Path
@@ -8,6 +11,11 @@ import duckdb
 from ingest_assets.core import sql
 
 if __name__ == "__main__":
-    source, target = map(Path, sys.argv[1:])
-    query = f"from read_csv({sql.literal(sql.exact(source))}, types = {{'event_time': 'timestamp'}})"
-    sql.write(duckdb.connect(config={"preserve_insertion_order": False}), query, target)
+    inbox, output = map(Path, sys.argv[1:])
+    database = duckdb.connect(config={"preserve_insertion_order": False})
+    for source in sorted(inbox.iterdir()):
+        query = f"from {sql.parquet([source])} order by user_id"
+        if source.suffix == ".csv":
+            query = f"from read_csv({sql.literal(sql.exact(source))}, types = {{'event_time': 'timestamp'}})"
+        # Version 2 is the quicker to write, also where there are floats.
+        sql.write(database, query, output / f"{source.stem}.parquet", sql.NO_FLOATS)

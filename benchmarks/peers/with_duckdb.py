@@ -34,7 +34,7 @@ def enrich(connection: sql.Connection, task: Task, customers: str = "true", quer
         actions=f"from {sql.parquet(task.actions)}",
         impressions=f"from {sql.parquet([task.impressions])} where {customers}",
     )
-    sql.write(connection, query, task.target / "part.parquet")
+    sql.write(connection, query, task.target / "part.parquet", sql.NO_FLOATS)
 
 
 def main(work: Iterable[Task], query: str) -> None:
