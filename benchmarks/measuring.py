@@ -15,6 +15,8 @@ from threading import Event, Thread
 import psutil
 
 QUIET = {"DAGSTER_DISABLE_TELEMETRY": "1", "DATAHUB_TELEMETRY_ENABLED": "false"}
+# An installed package has its bytecode, so no side should compile its source on every run.
+NOT_INHERITED = ("INGEST_ASSETS_", "DAGSTER_HOME", "PYTHONDONTWRITEBYTECODE")
 STEP_TIME = re.compile(r"^([\w-]+): .*\bin ([\d.]+) s\b", re.MULTILINE)
 OUT_OF_MEMORY = re.compile(r"out of memory|MemoryError|memory allocation of", re.IGNORECASE)
 
@@ -69,9 +71,7 @@ def _peak_resident(process: psutil.Process) -> int:
 
 def measure(command: Sequence[object], settings: Mapping[str, str] | None = None) -> Measurement:
     """Runs a command. Lines like `step: ... in 1.5 s` in its output give the steps' own times."""
-    inherited = {
-        name: value for name, value in os.environ.items() if not name.startswith(("INGEST_ASSETS_", "DAGSTER_HOME"))
-    }
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
     environment = {**inherited, **QUIET, **(settings or {})}
     with TemporaryFile("w+", errors="replace") as log:
         start, cpu_before = time.perf_counter(), _cpu_of_children()
