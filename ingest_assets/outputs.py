@@ -5,6 +5,7 @@ from typing import Any
 
 from ingest_assets.catalog.days import DAYS
 from ingest_assets.catalog.files import FILES
+from ingest_assets.catalog.findings import warning_checks
 from ingest_assets.catalog.key_views import KEY_VIEWS
 from ingest_assets.catalog.rejects import REJECTS_VIEW
 from ingest_assets.catalog.training_views import LATEST_ACTIONS, TRAINING_EXAMPLES
@@ -72,6 +73,9 @@ def open_home(root: str | os.PathLike[str] | None = None) -> Home:
     names = [settings.output_name(view).lower() for view in (*views, README_TABLES.name)]
     if len(set(names)) < len(names):
         raise UsageError("outputs: two outputs would have one name")
+    checks = [check.name for check in warning_checks(OUTPUTS)]
+    if unknown := set(settings.fail_on) - set(checks):
+        raise UsageError(f"fail_on: {min(unknown)!r} is not a warning check; use any of {', '.join(checks)}")
     _check_sections(settings)
     return home
 

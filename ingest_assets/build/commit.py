@@ -13,7 +13,7 @@ from typing import Any, Generic
 from ingest_assets.build.files import retype
 from ingest_assets.build.leftovers import discard
 from ingest_assets.build.update import Update
-from ingest_assets.catalog.findings import unused_sections
+from ingest_assets.catalog.findings import fatal_findings, unused_sections
 from ingest_assets.core.phrases import counted, listed, spans
 from ingest_assets.planning.output import DailyOutput, Key, Needs, Output
 from ingest_assets.planning.selection import Selection, needs_message
@@ -64,7 +64,7 @@ def catch_up(update: Update, output: Output[Key], selection: Selection) -> Outco
 
 
 def end_catching_up(update: Update, selection: Selection) -> None:
-    """Mends the caches that no step did, and names the selected days that need days which were not selected."""
+    """Mends the caches that no step did, and names the days that need days which were not selected, and `fail_on`."""
     plan = update.plan
     update.report.warnings += [*update.inbox.warnings, *unused_sections(plan)]
     if not update.report.errors:
@@ -78,6 +78,7 @@ def end_catching_up(update: Update, selection: Selection) -> None:
             for parent, days in (item for needs in blocked.values() for item in needs.items()):
                 needed[parent] += days
             update.report.errors.append(f"{output.name}, {spans(blocked)}: {needs_message(needed)}")
+    update.report.errors += fatal_findings(plan)
 
 
 def _commit(update: Update, output: Output[Key], keys: Collection[Key], overwrite: bool) -> Outcome[Key]:

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from ingest_assets.build.refresh import refresh
+from ingest_assets.core.sql import Connection
 from ingest_assets.engines import open_engine
-from ingest_assets.engines.engine import Engine
+from ingest_assets.engines.engine import Engine, connect
 from ingest_assets.errors import IngestError, UsageError
 from ingest_assets.landing.copies import lost_copies, unknown_copies_error
 from ingest_assets.landing.inbox import Inbox, scan
@@ -43,6 +44,11 @@ class Update:
     @cached_property
     def engine(self) -> Engine:
         return self._cleanup.enter_context(open_engine(self.home))
+
+    @cached_property
+    def connection(self) -> Connection:
+        """For small queries, such as previews. It needs no engine, and outlives the update."""
+        return connect()
 
     @cached_property
     def inbox(self) -> Inbox:

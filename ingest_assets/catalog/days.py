@@ -1,5 +1,6 @@
 """The `days` view."""
 
+from bisect import bisect_left
 from datetime import date
 
 from ingest_assets.catalog.view import View
@@ -10,6 +11,7 @@ from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.events.raw_events import RAW_EVENTS
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.history.extracts import ACTIONS
+from ingest_assets.history.lookback import lookback_start, skipped_days
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
 
@@ -24,6 +26,7 @@ _COLUMNS = (
     Column("action_rows", "BIGINT", "Rows in actions."),
     Column("impression_rows", "BIGINT", "Rows in impressions."),
     Column("enriched_rows", "BIGINT", "Rows in enriched_impressions."),
+    Column("missing_days", "INTEGER", "How many days of its lookback a usually daily dataset skips."),
 )
 
 
@@ -34,6 +37,7 @@ def day_rows(plan: Plan) -> list[tuple[object, ...]]:
         return sum(manifest.facts.get(fact, {}).values()) if fact else manifest.rows
 
     stale = plan.stale_days
+    gaps = sorted({gap for present in plan.loaded.action_days.values() for gap in skipped_days(present)})
     return [
         (
             day,
@@ -42,6 +46,7 @@ def day_rows(plan: Plan) -> list[tuple[object, ...]]:
             count(RAW_EVENTS, day),
             *(count(CLEAN_EVENTS, day, fact) for fact in (None, "repeated", "held")),
             *(count(output, day) for output in (ACTIONS, IMPRESSIONS, ENRICHED_IMPRESSIONS)),
+            max(bisect_left(gaps, day) - bisect_left(gaps, lookback_start(plan.settings, day)), 0),
         )
         for day in plan.days
     ]

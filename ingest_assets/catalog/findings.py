@@ -1,14 +1,17 @@
 """The warnings about files, and all of a home's warnings together."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 from ingest_assets.catalog.files import file_rows
 from ingest_assets.catalog.freshness import datasets_are_fresh
 from ingest_assets.core.kinds import BUILT_IN_DATASETS
 from ingest_assets.core.phrases import counted, listed
 from ingest_assets.landing.copies import lost_copies
-from ingest_assets.planning.checks import Finding, warning_check
+from ingest_assets.planning.checks import Finding, WarningCheck, warning_check
+from ingest_assets.planning.output import Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.output import table_advice
 
@@ -31,6 +34,9 @@ def files_are_readable(plan: Plan) -> list[Finding]:
             why = "dropped" if dayless == typed.dropped else "dropped, before first_day or after today"
             findings.append(Finding(f"{path}: {counted(dayless, 'row')} {why}; see `rejects`", [path], rows=dayless))
     return findings
+
+
+FILE_CHECKS = (files_are_readable, datasets_are_fresh)
 
 
 def file_advice(plan: Plan) -> list[Finding]:
@@ -59,6 +65,20 @@ def unused_sections(plan: Plan) -> list[str]:
             nearest = "".join(f"; did you mean {other}?" for other in get_close_matches(name, sorted(known), n=1))
             warnings.append(f"datasets.{name}: has no kind, and no dataset or README table has that name{nearest}")
     return warnings
+
+
+def warning_checks(outputs: Iterable[Output[Any]]) -> list[WarningCheck]:
+    """Those that `fail_on` may name."""
+    return [*FILE_CHECKS, *(check for output in outputs for check in output.warning_checks)]
+
+
+def fatal_findings(plan: Plan) -> list[str]:
+    """A line for each check in `fail_on` that fails."""
+    return [
+        f"{check.name} fails, and fail_on names it: {listed((finding.message for finding in findings), 3)}"
+        for check in warning_checks(plan.outputs)
+        if check.name in plan.settings.fail_on and (findings := check.find(plan))
+    ]
 
 
 def all_findings(plan: Plan) -> list[Finding]:

@@ -1,18 +1,31 @@
 """Whether the datasets that should keep arriving do."""
 
-from datetime import UTC, datetime, timedelta
+from collections.abc import Mapping
+from datetime import UTC, datetime
 
+from ingest_assets.core.settings import Settings
 from ingest_assets.planning.checks import Finding, warning_check
 from ingest_assets.planning.plan import Plan
+
+
+def delay_limits(settings: Settings) -> dict[str, float]:
+    return {name: hours for name, section in sorted(settings.sections.items()) if (hours := section.max_delay_hours)}
+
+
+def overdue_datasets(settings: Settings, watermarks: Mapping[str, datetime]) -> list[str]:
+    now = datetime.now(UTC).replace(tzinfo=None)
+    return [
+        name
+        for name, hours in delay_limits(settings).items()
+        if name not in watermarks or (now - watermarks[name]).total_seconds() > hours * 3600
+    ]
 
 
 @warning_check
 def datasets_are_fresh(plan: Plan) -> list[Finding]:
     """No dataset's watermark is older than its max_delay_hours."""
-    findings, now = [], datetime.now(UTC).replace(tzinfo=None)
-    for name, section in sorted({**plan.settings.datasets, **plan.settings.tables}.items()):
-        newest = plan.loaded.watermarks.get(name)
-        if section.max_delay_hours and (not newest or now - newest > timedelta(hours=section.max_delay_hours)):
-            state = f"its newest row is from {newest}" if newest else "it has no rows"
-            findings.append(Finding(f"{name} is overdue: {state}, and max_delay_hours is {section.max_delay_hours:g}"))
+    findings, watermarks, limits = [], plan.loaded.watermarks, delay_limits(plan.settings)
+    for name in overdue_datasets(plan.settings, watermarks):
+        state = f"its newest row is from {watermarks[name]}" if name in watermarks else "it has no rows"
+        findings.append(Finding(f"{name} is overdue: {state}, and max_delay_hours is {limits[name]:g}"))
     return findings

@@ -39,4 +39,6 @@ def bring_up_to_date(home: Home, selection: Selection, change: tuple[str, str] |
             tried = launcher().build_days(days, selection)
             untried = [output for output in untried if output not in tried]
         end_catching_up(update, selection)
+        if launcher.cache_info().currsize:
+            launcher().finish()
     return update

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 from ingest_assets import exports
 from ingest_assets.catalog.files import STATUSES, file_rows
 from ingest_assets.catalog.findings import all_findings, unused_sections
-from ingest_assets.catalog.freshness import datasets_are_fresh
+from ingest_assets.catalog.health import health_of
 from ingest_assets.cli.summary import print_other_event_types
 from ingest_assets.cli.terminal import say
 from ingest_assets.core.phrases import counted, listed, spans
@@ -21,7 +21,7 @@ from ingest_assets.storage.home import Home
 
 
 def print_status(home: Home, as_json: bool) -> bool:
-    """Returns whether a day is stale, a file is refused or waiting, or a dataset is overdue."""
+    """Returns whether a day or table is stale, a file is refused, waiting or unread, or a dataset is overdue."""
     plan = plan_of(home)
     found, files = survey(plan.ledger, scan(home, plan.ledger.documents)), file_rows(plan)
     counts = Counter(file.status for file in files)
@@ -31,7 +31,8 @@ def print_status(home: Home, as_json: bool) -> bool:
         warnings.insert(0, unknown)
     if exports.is_behind(plan):
         warnings.append("the audit table or DataHub is behind; the next run tries again")
-    needs_attention = bool(plan.stale_days or counts["refused"] or counts["waiting"] or datasets_are_fresh.find(plan))
+    health = health_of(plan, found.inbox)
+    needs_attention = bool(unread or counts["refused"] or counts["waiting"] or health.overdue) or not health.is_current
     if as_json:
         status = {
             "home": str(home.root),
@@ -41,6 +42,8 @@ def print_status(home: Home, as_json: bool) -> bool:
             "watermarks": plan.loaded.watermarks,
             "stale_days": sorted(plan.stale_days),
             "stale_tables": plan[README_TABLES].stale,
+            "overdue": health.overdue,
+            "needs_attention": needs_attention,
             "other_event_types": other_event_types(plan),
             "warnings": warnings,
         }

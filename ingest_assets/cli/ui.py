@@ -21,8 +21,6 @@ def serve(home: Home, port: int) -> None:
             f"port {port} can't be used ({os.strerror(error.errno or 0)}); choose another with --port"
         ) from None
     environment = {
-        # A schedule tick lands the inbox, which can take far longer than Dagster's minute.
-        "DAGSTER_SCHEDULE_GRPC_TIMEOUT_SECONDS": "21600",
         **os.environ,
         "INGEST_ASSETS_HOME": str(home.root),
         "DAGSTER_HOME": str(instance_folder(home)),

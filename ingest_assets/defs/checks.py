@@ -1,65 +1,155 @@
 """The checks, as the UI lists them. They are unpartitioned, and name the days that they fail on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 
 import dagster as dg
 
 from ingest_assets.build.commit import Outcome
+from ingest_assets.catalog.findings import FILE_CHECKS
+from ingest_assets.catalog.freshness import datasets_are_fresh, delay_limits
+from ingest_assets.catalog.health import outputs_are_current
 from ingest_assets.core.phrases import listed, printable, spans
 from ingest_assets.defs import metadata
+from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
 from ingest_assets.planning.checks import BlockingCheck, Finding, WarningCheck
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
 
 
-def specs(asset: str, checks: Iterable[WarningCheck | BlockingCheck | None]) -> list[dg.AssetCheckSpec]:
+def _warning_checks(scope: Scope, asset: str) -> Sequence[WarningCheck]:
+    of_no_output = {LANDED_FILES: FILE_CHECKS, STATUS: (outputs_are_current,)}
+    return of_no_output[asset] if asset in of_no_output else scope.outputs[asset].warning_checks
+
+
+def _blocking_checks(scope: Scope, asset: str) -> list[BlockingCheck]:
+    output = scope.outputs.get(asset)
+    checked = (output, *output.caches(scope.home.settings)) if output else ()
+    return [each.blocking_check for each in checked if each.blocking_check]
+
+
+def specs(scope: Scope, asset: str) -> list[dg.AssetCheckSpec]:
+    checks: list[WarningCheck | BlockingCheck] = [*_warning_checks(scope, asset), *_blocking_checks(scope, asset)]
     return [
         dg.AssetCheckSpec(
-            check.name, asset=asset, description=check.description, blocking=isinstance(check, BlockingCheck)
+            check.name, asset=scope.key(asset), description=check.description, blocking=isinstance(check, BlockingCheck)
         )
         for check in checks
-        if check
     ]
 
 
-def warning_results(plan: Plan, checks: Iterable[WarningCheck]) -> list[dg.AssetCheckResult]:
+def warnings(scope: Scope, plan: Plan, asset: str) -> list[dg.AssetCheckEvaluation]:
     """For the whole home, since the UI shows one result for all partitions."""
-    return [_result(check.name, check.find(plan), dg.AssetCheckSeverity.WARN) for check in checks]
-
-
-def blocking_results(plan: Plan, output: DailyOutput, outcome: Outcome[date]) -> list[dg.AssetCheckResult]:
-    severity = dg.AssetCheckSeverity.ERROR
-    of_caches = [_result(name, list(map(Finding, found)), severity) for name, found in outcome.cache_violations.items()]
-    # Days that could not be built were not measured, so the check has nothing to say of them.
-    if not output.blocking_check or (outcome.errors and not outcome.violations):
-        return of_caches
-    findings = [
-        Finding(f"{day}: {violation}", [file.path for file in output.files(plan, day)], [day])
-        for day, violation in outcome.violations.items()
-    ]
-    rows = [manifest.rows for day in (*outcome.built, *outcome.skipped) if (manifest := plan[output].current(day))]
     return [
-        *of_caches,
-        _result(output.blocking_check.name, findings, severity, days_passed=len(rows), rows_passed=sum(rows)),
+        _evaluation(
+            scope.key(asset),
+            check,
+            check.find(plan),
+            check.name in plan.settings.fail_on,
+            _counts(scope, plan, asset, check),
+        )
+        for check in _warning_checks(scope, asset)
     ]
 
 
-def _result(
-    name: str, findings: Sequence[Finding], severity: dg.AssetCheckSeverity, **measured: int
-) -> dg.AssetCheckResult:
-    shown: metadata.Metadata = dict(measured)
+def blocking(scope: Scope, plan: Plan, output: DailyOutput, outcome: Outcome[date]) -> list[dg.AssetCheckEvaluation]:
+    key, declared, evaluations = scope.key(output.name), _blocking_checks(scope, output.name), []
+    for cache in output.caches(plan.settings):
+        if (check := cache.blocking_check) and check in declared:
+            findings = list(map(Finding, outcome.cache_violations[check.name]))
+            evaluations.append(_evaluation(key, check, findings, True, {"rows_checked": plan[cache].rows}))
+    # Days that could not be built were not measured, so the check has nothing to say of them.
+    if output.blocking_check and (outcome.violations or not outcome.errors):
+        findings = [
+            Finding(f"{day}: {violation}", [file.path for file in output.files(plan, day)], [day])
+            for day, violation in outcome.violations.items()
+        ]
+        rows = [manifest.rows for day in (*outcome.built, *outcome.skipped) if (manifest := plan[output].current(day))]
+        counts = {"days_passed": len(rows), "rows_passed": sum(rows)}
+        evaluations.append(_evaluation(key, output.blocking_check, findings, True, counts))
+    return evaluations
+
+
+def as_results(evaluations: Iterable[dg.AssetCheckEvaluation]) -> list[dg.AssetCheckResult]:
+    """For the step's own asset."""
+    return [
+        dg.AssetCheckResult(
+            check_name=each.check_name,
+            passed=each.passed,
+            severity=each.severity,
+            description=each.description,
+            metadata=each.metadata,
+        )
+        for each in evaluations
+    ]
+
+
+def corrections(
+    instance: dg.DagsterInstance, scope: Scope, plan: Plan, asset: str, is_new: bool
+) -> Iterator[dg.AssetCheckEvaluation]:
+    """The warnings that have changed. The UI drops an asset's results when it has a new event, so then all of them."""
+    key = scope.key(asset)
+    for found in warnings(scope, plan, asset):
+        record = instance.get_latest_asset_check_evaluation_record(found.asset_check_key)
+        shown = record and record.event and record.event.asset_check_evaluation
+        if shown:
+            has_changed = (shown.passed, shown.description) != (found.passed, found.description)
+        else:
+            has_changed = bool(record) or not found.passed
+        if is_new or has_changed:
+            yield found
+    for check in _blocking_checks(scope, asset) if is_new else ():
+        record = instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(key, check.name))
+        if shown := record and record.event and record.event.asset_check_evaluation:
+            yield dg.AssetCheckEvaluation(
+                key, check.name, shown.passed, shown.metadata, severity=shown.severity, description=shown.description
+            )
+
+
+def _counts(scope: Scope, plan: Plan, asset: str, check: WarningCheck) -> metadata.Metadata:
+    if check is datasets_are_fresh:
+        watermarks = plan.loaded.watermarks
+        limits = [
+            {"dataset": name, "newest": watermarks.get(name), "max_delay_hours": f"{hours:g}"}
+            for name, hours in delay_limits(plan.settings).items()
+        ]
+        return {"datasets_checked": len(limits), "limits": metadata.table(limits)}
+    if asset == LANDED_FILES:
+        rows = sum(file.typed.rows + file.typed.dropped for file in plan.loaded.files)
+        return {"files_checked": len(plan.ledger.files), "rows_checked": rows}
+    if asset == STATUS:
+        return {"days_checked": len(plan.days), "tables_checked": len(plan.loaded.tables)}
+    output = scope.outputs[asset]
+    keys = plan[output].expected
+    files = {file.path for key in keys for file in output.files(plan, key)}
+    return {
+        f"{output.partition_noun}s_checked": len(keys),
+        "files_checked": len(files),
+        "rows_checked": plan[output].rows,
+    }
+
+
+def _evaluation(
+    key: dg.AssetKey,
+    check: WarningCheck | BlockingCheck,
+    findings: Sequence[Finding],
+    fails_the_run: bool,
+    counts: metadata.Metadata,
+) -> dg.AssetCheckEvaluation:
+    shown: metadata.Metadata = {"checked": check.description, **counts}
+    messages = [metadata.for_dagster(finding.message) for finding in findings]
     if findings:
         shown |= {
             "days": spans((day for finding in findings for day in finding.days), metadata.MOST_ROWS),
             "files": listed(dict.fromkeys(path for finding in findings for path in finding.files), metadata.MOST_ROWS),
             "rows": sum(finding.rows for finding in findings),
-            "findings": metadata.table([{"finding": finding.message} for finding in findings]),
+            "findings": metadata.table([{"finding": message} for message in messages]),
         }
-    return dg.AssetCheckResult(
-        check_name=name,
+    return dg.AssetCheckEvaluation(
+        key,
+        check.name,
         passed=not findings,
-        severity=severity,
-        description=metadata.plain(printable(listed((finding.message for finding in findings), 3))) or None,
-        metadata={key: value for key, value in shown.items() if value != ""},
+        metadata={name: value for name, value in shown.items() if value != ""},
+        severity=dg.AssetCheckSeverity.ERROR if fails_the_run else dg.AssetCheckSeverity.WARN,
+        description=metadata.plain(printable(listed(messages, 3))) or None,
     )

@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator
 from datetime import date
+from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
-from ingest_assets.build.commit import catch_up, commit
-from ingest_assets.core.phrases import printable_lines
+from ingest_assets.build.commit import Outcome, catch_up, commit
+from ingest_assets.build.files import retype
+from ingest_assets.build.update import Update
+from ingest_assets.core.phrases import spans
 from ingest_assets.core.settings import Settings
-from ingest_assets.defs import checks, metadata
-from ingest_assets.defs.file_assets import LANDED_FILES, BuildConfig
-from ingest_assets.defs.resources import HomeResource
+from ingest_assets.defs import checks, metadata, reports
+from ingest_assets.defs.file_assets import BuildConfig
 from ingest_assets.defs.runs import is_incremental
+from ingest_assets.defs.scope import Scope
+from ingest_assets.defs.steps import run_step
 from ingest_assets.planning.output import DailyOutput
-from ingest_assets.planning.selection import Selection
+from ingest_assets.planning.selection import Selection, lacking_days
 
 
 class DaysConfig(BuildConfig):
@@ -27,61 +31,80 @@ def daily_partitions(settings: Settings) -> dg.DailyPartitionsDefinition:
     return dg.DailyPartitionsDefinition(str(settings.first_day), timezone=settings.day_time_zone, end_offset=1)
 
 
-def daily_asset(
-    output: DailyOutput, partitions: dg.DailyPartitionsDefinition, settings: Settings
-) -> dg.AssetsDefinition:
+def daily_asset(scope: Scope, output: DailyOutput, partitions: dg.DailyPartitionsDefinition) -> dg.AssetsDefinition:
+    # A day depends on the same day of its parents, or a backfill would target its whole lookback. The parents'
+    # steps add the earlier days that are lacking.
     @dg.asset(
-        name=output.name,
+        key=scope.key(output.name),
         description=output.description,
-        group_name=output.group,
+        group_name=scope.name(output.group),
         kinds={"duckdb", "parquet"},
-        deps=_dependencies(output, settings),
+        deps=scope.deps(output.name),
         partitions_def=partitions,
         backfill_policy=dg.BackfillPolicy.single_run(),
-        check_specs=checks.specs(
-            output.name, (*output.warning_checks, *(each.blocking_check for each in (output, *output.caches(settings))))
-        ),
-        metadata={"dagster/column_schema": metadata.schema(output.columns(settings))},
+        check_specs=checks.specs(scope, output.name),
+        metadata={"dagster/column_schema": metadata.schema(output.columns(scope.home.settings))},
+        required_resource_keys={scope.resource},
         output_required=False,
     )
-    def asset(
-        context: dg.AssetExecutionContext, config: DaysConfig, home: HomeResource
-    ) -> Iterator[dg.AssetCheckResult | dg.MaterializeResult[None]]:
-        days = [date.fromisoformat(key) for key in context.partition_keys]
-        first, last = map(date.fromisoformat, (config.first, config.last))
-        selection = Selection(first, last, config.force, is_incremental(context.run))
-        with home.step(context.log) as update:
-            outcome = (
-                catch_up(update, output, selection) if config.catch_up else commit(update, output, days, selection)
-            )
-            plan, failed = update.plan, {*outcome.errors, *outcome.violations}
-            shown = metadata.of_days(plan, output, {*days, *outcome.built} - failed, update.engine.connection)
-            results = checks.warning_results(plan, output.warning_checks) + checks.blocking_results(
-                plan, output, outcome
-            )
+    def asset(context: dg.AssetExecutionContext, config: DaysConfig) -> Iterator[dg.MaterializeResult[None]]:
+        def work(update: Update) -> Iterator[Any]:
+            days = [date.fromisoformat(key) for key in context.partition_keys]
+            outcome = _build(context, config, scope, update, output, days)
+            if outcome.skipped:
+                context.log.info(reports.skipped_message(spans(outcome.skipped)))
+            yield from _materializations(context, scope, update, output, days, outcome)
+            yield from checks.as_results(checks.warnings(scope, update.plan, output.name))
+            yield from checks.as_results(checks.blocking(scope, update.plan, output, outcome))
+            yield from outcome.problems
 
-        # Dagster reports the run's own partitions, all of them or none. The other days are reported here.
-        is_whole = not outcome.problems and shown.keys() >= set(days)
-        for day, of_day in shown.items():
-            if is_whole and day in days:
-                context.add_asset_metadata(of_day, partition_key=str(day))
-            else:
-                context.log_event(dg.AssetMaterialization(output.name, partition=str(day), metadata=of_day))
-        if is_whole:
-            yield dg.MaterializeResult(check_results=results)
-        else:
-            yield from results
-        if outcome.problems:
-            raise dg.Failure(printable_lines("\n".join(outcome.problems)))
+        yield from run_step(context.op_execution_context, scope, output.name, work)
 
     return asset
 
 
-def _dependencies(output: DailyOutput, settings: Settings) -> list[dg.AssetDep]:
-    dependencies = [dg.AssetDep(LANDED_FILES)] if output.reads_landed_files else []
-    for parent in output.parents(settings):
-        # Up to the day itself, though the core leaves it out: with -1, Dagster skips a backfill's first day.
-        days = output.lookback_days(settings, parent)
-        mapping = dg.TimeWindowPartitionMapping(start_offset=-days, allow_nonexistent_upstream_partitions=True)
-        dependencies.append(dg.AssetDep(parent.name, partition_mapping=mapping if days else None))
-    return dependencies
+def _build(
+    context: dg.AssetExecutionContext,
+    config: DaysConfig,
+    scope: Scope,
+    update: Update,
+    output: DailyOutput,
+    days: list[date],
+) -> Outcome[date]:
+    first, last = map(date.fromisoformat, (config.first, config.last))
+    selection = Selection(first, last, config.force, is_incremental(context.run))
+    if config.catch_up:
+        return catch_up(update, output, selection)
+    retype(update)
+    in_run = scope.assets_in_run(context.op_execution_context)
+    lacking = lacking_days(update.plan, [each for each in update.plan.daily if each.name in in_run], days)
+    return commit(update, output, {*days, *lacking.get(output, ())}, selection)
+
+
+def _materializations(
+    context: dg.AssetExecutionContext,
+    scope: Scope,
+    update: Update,
+    output: DailyOutput,
+    days: list[date],
+    outcome: Outcome[date],
+) -> Iterator[Any]:
+    """The result, which the later steps wait for, reports all the run's partitions or none, under one data version.
+
+    So every other day has an event of its own, and so has each day of a range that has a version of its own.
+    """
+    reported = {*days, *outcome.built} - {*outcome.errors, *outcome.violations}
+    events = reports.of_days(scope, update, output, reported, built=set(outcome.built))
+    if outcome.problems or not events.keys() >= set(days):
+        yield from events.values()
+    elif days == list(events)[-1:]:
+        *others, own = events.values()
+        yield from (*others, reports.as_result(own))
+    elif len(days) == 1:
+        yield from (reports.as_result(events.pop(days[0])), *events.values())
+    else:
+        for day in days:
+            shown = {name: value for name, value in events[day].metadata.items() if name != "preview"}
+            context.add_asset_metadata(shown, partition_key=str(day))
+        yield reports.as_result(reports.materialization(scope, output.name, reports.NO_ROWS, {}))
+        yield from (event for event in events.values() if reports.version_of(event) != reports.NO_ROWS)

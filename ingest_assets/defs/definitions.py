@@ -1,52 +1,81 @@
 """Assembles the definitions for a home."""
 
 import os
+from collections.abc import Sequence
 from functools import partial
 
 import dagster as dg
 
 from ingest_assets.catalog.database import reading_config
 from ingest_assets.defs.daily_assets import daily_asset, daily_partitions
-from ingest_assets.defs.file_assets import LANDED_FILES, landed_files_asset, readme_tables, reload_file, retract_file
+from ingest_assets.defs.file_assets import landed_files_asset, readme_tables_asset
+from ingest_assets.defs.file_jobs import reload_file_job, retract_file_job
 from ingest_assets.defs.resources import CatalogResource, HomeResource
-from ingest_assets.defs.runs import INCREMENTAL, home_tags
+from ingest_assets.defs.runs import INCREMENTAL
 from ingest_assets.defs.schedule import daily_schedule
+from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
 from ingest_assets.defs.sensor import inbox_sensor
+from ingest_assets.defs.status_asset import status_asset
+from ingest_assets.defs.tables import table_specs
 from ingest_assets.outputs import daily_outputs, open_home
-from ingest_assets.storage.home import Home
+from ingest_assets.readme_tables.output import README_TABLES
+
+# Each is a function of the scope, which gives it the home's prefix. `steps.home_job` makes such a job.
+OP_JOBS = (reload_file_job, retract_file_job)
+SCHEDULES = (daily_schedule,)
 
 
-def build_definitions(home: str | os.PathLike[str] | None = None) -> dg.Definitions:
-    opened = open_home(home)
-    return assemble(opened, HomeResource(root=str(opened.root)))
+def build_definitions(
+    home: str | os.PathLike[str] | None = None, key_prefix: str | Sequence[str] | None = None
+) -> dg.Definitions:
+    """The assets, checks, jobs, sensor, schedules and resources of a home, to merge into any project.
+
+    `key_prefix` goes before every name, so that several homes can share a code location.
+    """
+    scope = Scope.of(open_home(home), key_prefix)
+    return assemble(scope, HomeResource(root=str(scope.home.root)), table_specs(scope))
 
 
-def assemble(home: Home, resource: HomeResource | dg.ResourceDefinition) -> dg.Definitions:
-    settings, partitions, outputs = home.settings, daily_partitions(home.settings), daily_outputs(home.settings)
-    everything = dg.AssetSelection.assets(LANDED_FILES, *(output.name for output in outputs))
-    job = partial(dg.define_asset_job, run_tags=home_tags(home))
-    land_files = job("land_files", [LANDED_FILES], description="Reads the new and changed files in the inbox.")
-    load_tables = job("load_tables", [readme_tables], description="Builds one README table from its landed files.")
-    full_load = job("full_load", everything, description="Lands the inbox, and builds a range of days.")
+def standalone_definitions() -> dg.Definitions:
+    # A process for each step would cost more than most steps do.
+    return dg.Definitions.merge(build_definitions(), dg.Definitions(executor=dg.in_process_executor))
+
+
+def assemble(
+    scope: Scope, resource: HomeResource | dg.ResourceDefinition, tables: Sequence[dg.AssetSpec] = ()
+) -> dg.Definitions:
+    home = scope.home
+    partitions, outputs = daily_partitions(home.settings), daily_outputs(home.settings)
+    everything = [scope.key(name) for name in (LANDED_FILES, *(output.name for output in outputs), STATUS)]
+    job = partial(dg.define_asset_job, run_tags=scope.run_tags)
+    land_files = job(
+        scope.name("land_files"), [scope.key(LANDED_FILES)], description="Reads the new and changed files in the inbox."
+    )
+    load_tables = job(
+        scope.name("load_tables"),
+        [scope.key(README_TABLES.name)],
+        description="Builds README tables from their landed files.",
+    )
+    full_load = job(scope.name("full_load"), everything, description="Lands the inbox, and builds a range of days.")
     daily_increment = job(
-        "daily_increment",
+        scope.name("daily_increment"),
         everything,
         description="The same for the sensor and the schedule, with its own output mode.",
-        run_tags=home_tags(home) | INCREMENTAL,
+        run_tags=scope.run_tags | INCREMENTAL,
     )
     return dg.Definitions(
         assets=[
-            landed_files_asset(settings),
-            readme_tables,
-            *(daily_asset(output, partitions, settings) for output in outputs),
+            landed_files_asset(scope),
+            readme_tables_asset(scope),
+            *(daily_asset(scope, output, partitions) for output in outputs),
+            status_asset(scope),
+            *tables,
         ],
-        jobs=[land_files, load_tables, full_load, daily_increment, reload_file, retract_file],
-        sensors=[inbox_sensor([land_files, load_tables, daily_increment], home)],
-        schedules=[daily_schedule(daily_increment.name, home)],
+        jobs=[land_files, load_tables, full_load, daily_increment, *(make(scope) for make in OP_JOBS)],
+        sensors=[inbox_sensor(scope, [land_files, load_tables, daily_increment])],
+        schedules=[make(scope) for make in SCHEDULES],
         resources={
-            "home": resource,
-            "catalog": CatalogResource(root=str(home.root), connection_config=reading_config(home)),
+            scope.resource: resource,
+            scope.name("catalog"): CatalogResource(root=str(home.root), connection_config=reading_config(home)),
         },
-        # A process for each step would cost more than most steps do.
-        executor=dg.in_process_executor,
     )

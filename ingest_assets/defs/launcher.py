@@ -9,10 +9,13 @@ import dagster as dg
 from pydantic import PrivateAttr
 
 from ingest_assets.build.update import Update
+from ingest_assets.catalog.findings import fatal_findings
+from ingest_assets.defs.corrections import correct
 from ingest_assets.defs.definitions import assemble
 from ingest_assets.defs.resources import HomeResource
 from ingest_assets.defs.runs import catch_up_config, instance_folder
-from ingest_assets.defs.table_partitions import match_table_partitions
+from ingest_assets.defs.scope import Scope
+from ingest_assets.defs.tables import match_tables
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.selection import Selection
 from ingest_assets.readme_tables.output import README_TABLES
@@ -23,17 +26,21 @@ class _HeldHome(HomeResource):
 
     _update: Update = PrivateAttr()
 
+    @property
+    def is_shared(self) -> bool:
+        return True
+
     def update(self, settled_only: bool) -> AbstractContextManager[Update]:
         return nullcontext(self._update)
 
 
 class Launcher:
     def __init__(self, update: Update) -> None:
-        self.update = update
+        self.update, self.scope = update, Scope(update.home)
         self.instance = dg.DagsterInstance.from_config(str(instance_folder(update.home)))
         resource = _HeldHome(root=str(update.home.root))
         resource._update = update
-        self.definitions = assemble(update.home, dg.ResourceDefinition.hardcoded_resource(resource))
+        self.definitions = assemble(self.scope, dg.ResourceDefinition.hardcoded_resource(resource))
 
     def land(self) -> None:
         self._run("land_files", {})
@@ -43,18 +50,22 @@ class Launcher:
         self._run(f"{verb}_file", {"ops": {f"{verb}_path": {"config": {"path": path}}}})
 
     def build_table(self, table: str, force: bool) -> None:
-        match_table_partitions(self.instance, self.update.plan)
+        match_tables(self.instance, self.scope, self.update.plan)
         self._run("load_tables", {"ops": {README_TABLES.name: {"config": {"force": force}}}}, partition_key=table)
 
     def build_days(self, days: Mapping[DailyOutput, list[date]], selection: Selection) -> list[DailyOutput]:
         """Returns the outputs whose steps were tried. One that fails skips those after it."""
         tried = self._run(
             "full_load",
-            catch_up_config(days, selection),
+            catch_up_config(self.scope, days, selection),
             partition_key=str(max(map(max, days.values()))),
             asset_selection=[dg.AssetKey(output.name) for output in days],
         )
         return [output for output in days if output.name in tried] or list(days)
+
+    def finish(self) -> None:
+        """Once for the command, where a run from the UI does it in its last step."""
+        correct(self.instance, self.scope, self.update)
 
     def _run(self, job: str, config: dict[str, Any], **options: Any) -> set[str]:
         errors = self.update.report.errors
@@ -73,6 +84,6 @@ class Launcher:
             # The core reports the failures that it foresees.
             if not failure.user_failure_data:
                 errors += f"{event.step_key}: {error.to_string() if error else 'failed'}".splitlines()
-        if not result.success and len(errors) == errors_before:
+        if not result.success and len(errors) == errors_before and not fatal_findings(self.update.plan):
             errors.append(f"{job}: run {result.run_id} failed; the UI has its log")
         return {str(event.step_key) for event in (*result.get_step_success_events(), *result.get_step_failure_events())}

@@ -2,24 +2,32 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dagster as dg
 
 from ingest_assets.catalog.files import STATUSES, file_rows
-from ingest_assets.catalog.previews import day_preview, sample_rejects, table_preview
+from ingest_assets.catalog.health import Health
+from ingest_assets.catalog.plot import bar_plot
+from ingest_assets.catalog.previews import sample_rejects, table_preview
+from ingest_assets.catalog.privacy import without_customers
 from ingest_assets.core.columns import Column
-from ingest_assets.core.phrases import listed
+from ingest_assets.core.phrases import listed, printable_lines, spans
 from ingest_assets.core.sql import Connection
-from ingest_assets.planning.output import DailyOutput
+from ingest_assets.landing.inbox import Inbox
+from ingest_assets.landing.records import Description
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.assembly import describe
 from ingest_assets.readme_tables.output import README_TABLES, columns_match_readme, table_advice
 
 MOST_ROWS = 100
 Metadata = dict[str, Any]
+
+
+def for_dagster(message: str) -> str:
+    """Every message passes through here on its way into Dagster's storage."""
+    return printable_lines(without_customers(message))
 
 
 def plain(text: str) -> str:
@@ -38,17 +46,8 @@ def table(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue | str:
     return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(name) for name in rows[0]]))
 
 
-def of_days(plan: Plan, output: DailyOutput, days: Iterable[date], connection: Connection) -> dict[date, Metadata]:
-    """For those of the days that are current or have no data. The newest with rows gets a preview."""
-    partitions, shown = plan[output], dict[date, Metadata]()
-    for day in sorted(days):
-        if manifest := partitions.current(day):
-            shown[day] = {"dagster/row_count": manifest.rows, **output.metadata(plan, day)}
-        elif day not in partitions.expected:
-            shown[day] = {"dagster/row_count": 0}
-    if newest := max((day for day in shown if shown[day]["dagster/row_count"]), default=None):
-        shown[newest]["preview"] = table(day_preview(plan, output, newest, connection))
-    return shown
+def of_description(described: Description) -> str | None:
+    return plain(printable_lines(described.text or described.title)) or None
 
 
 def of_table(plan: Plan, name: str, connection: Connection) -> Metadata:
@@ -65,22 +64,57 @@ def of_table(plan: Plan, name: str, connection: Connection) -> Metadata:
         "rows_appended": sum(file.typed.rows for file in files),
         "rows_skipped": sum(file.typed.dropped for file in files),
         "likely_key": ", ".join(manifest.facts.get("key", ["none found"])),
-        "warnings": table([{"warning": found.message} for found in warnings]),
+        "warnings": table([{"warning": for_dagster(found.message)} for found in warnings]),
         "preview": table(table_preview(plan, name, connection)),
     }
 
 
-def of_files(plan: Plan, connection: Connection) -> Metadata:
+def of_files(plan: Plan, inbox: Inbox, connection: Connection) -> Metadata:
     files = sorted(file_rows(plan), key=lambda file: str(file.processed_at), reverse=True)
     files.sort(key=lambda file: file.status not in ("refused", "waiting"))
-    shown = ("path", "status", "table_name", "rows_appended", "rows_skipped")
-    statuses = Counter(file.status for file in files)
-    return {
+    columns, statuses = (
+        ("path", "status", "table_name", "rows_appended", "rows_skipped"),
+        Counter(f.status for f in files),
+    )
+    samples, rejects = sample_rejects(plan, connection), sum(file.typed.rejects for file in plan.loaded.files)
+    messages = [f"{file.path}: {file.message}" for file in files if file.message] + inbox.warnings
+    shown: Metadata = {
         "dagster/row_count": len(files),
         **{status: statuses[status] for status in STATUSES},
-        "files": table([{name: getattr(file, name) for name in shown} for file in files[:MOST_ROWS]]),
+        "ignored": len(inbox.ignored),
+        "rows_appended": sum(file.rows_appended for file in files),
+        "rows_skipped": sum(file.rows_skipped for file in files),
+        "files": table([{name: getattr(file, name) for name in columns} for file in files[:MOST_ROWS]]),
+        "ignored_files": table([{"path": path} for path in sorted(inbox.ignored)]),
         # A table of their own, since Dagster would squeeze a column of long texts.
-        "messages": table([{"message": f"{file.path}: {file.message}"} for file in files if file.message]),
-        "sample_rejects": table(sample_rejects(plan, connection)),
+        "messages": table([{"message": for_dagster(message)} for message in messages[:MOST_ROWS]]),
+        "sample_rejects": table(samples),
         "watermarks": table([{"dataset": name, "newest": time} for name, time in plan.loaded.watermarks.items()]),
+    }
+    if len(files) > MOST_ROWS:
+        shown["files_shown"] = _part(plan, MOST_ROWS, len(files), "files")
+    if rejects:
+        shown["rejects_shown"] = _part(plan, len(samples), rejects, "rejects")
+    return shown
+
+
+def _part(plan: Plan, shown: int, total: int, view: str) -> str:
+    return f'{shown:,} of {total:,}; for all: ingest-assets query "select * from {plan.settings.output_name(view)}"'
+
+
+def of_health(plan: Plan, health: Health) -> Metadata:
+    rows = health.rows_by_day
+    return {
+        "current": health.is_current,
+        "stale_days": spans(health.stale_days, MOST_ROWS) or "none",
+        "stale_day_count": len(health.stale_days),
+        "stale_tables": listed(health.stale_tables, MOST_ROWS) or "none",
+        "newest_day": str(max((day for day in rows if rows[day]), default="none")),
+        "dagster/row_count": sum(filter(None, rows.values())),
+        "rows_per_day": dg.MetadataValue.md(f"![Enriched impressions a day]({bar_plot(rows)})") if rows else "none",
+        "files_needing_attention": table(
+            [{"file": for_dagster(f"{path}: {cause}")} for path, cause in health.files.items()]
+        ),
+        "overdue_datasets": listed(health.overdue, MOST_ROWS) or "none",
+        "home": dg.MetadataValue.path(plan.home.root),
     }

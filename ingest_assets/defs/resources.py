@@ -9,11 +9,12 @@ from dagster_duckdb import DuckDBResource
 
 from ingest_assets.build.update import Update, updating
 from ingest_assets.catalog.database import attach_catalog
-from ingest_assets.core.phrases import printable, printable_lines
 from ingest_assets.core.sql import Connection
+from ingest_assets.defs.metadata import for_dagster
 from ingest_assets.engines.engine import prepare
 from ingest_assets.errors import IngestError
 from ingest_assets.outputs import open_home
+from ingest_assets.storage.home import Home
 
 
 class HomeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -21,23 +22,26 @@ class HomeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     root: str
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether the steps join an update that another holds, and ends."""
+        return False
+
     def update(self, settled_only: bool) -> AbstractContextManager[Update]:
         """Reads the settings anew, so an edit needs no restart."""
         return updating(open_home(self.root), settled_only)
 
     @contextmanager
-    def step(self, log: logging.Logger, settled_only: bool = False) -> Iterator[Update]:
+    def holding(self, log: logging.Logger) -> Iterator[None]:
         """Holds the home for one step, and shows the core's log and errors as Dagster's own."""
         core_log, forward = logging.getLogger("ingest_assets"), _Forward(log)
         core_log.addHandler(forward)
         core_log.setLevel(logging.INFO)
         try:
-            with self.update(settled_only) as update:
-                yield update
-            for warning in update.report.warnings:
-                log.warning(printable(warning))
+            with Home.open(self.root).writing():
+                yield
         except (IngestError, OSError) as error:
-            raise dg.Failure(printable_lines(str(error))) from None
+            raise dg.Failure(for_dagster(str(error))) from None
         finally:
             core_log.removeHandler(forward)
 
@@ -62,4 +66,4 @@ class _Forward(logging.Handler):
         self.log = log
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.log.log(record.levelno, printable(record.getMessage()))
+        self.log.log(record.levelno, for_dagster(record.getMessage()))

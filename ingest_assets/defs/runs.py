@@ -8,7 +8,7 @@ from typing import Any
 
 import dagster as dg
 
-from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.defs.scope import Scope
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.selection import Selection
 from ingest_assets.storage.home import Home
@@ -47,31 +47,22 @@ def instance_folder(home: Home) -> Path:
     return folder
 
 
-def home_id(home: Home) -> str:
-    """Several homes may share an instance."""
-    return fingerprint(str(home.root))[:12]
-
-
-def home_tags(home: Home) -> dict[str, str]:
-    return {"ingest_assets/home": home_id(home)}
-
-
 def is_incremental(run: dg.DagsterRun) -> bool:
     return INCREMENTAL.items() <= run.tags.items()
 
 
-def catch_up_config(outputs: Iterable[DailyOutput], selection: Selection) -> dict[str, Any]:
+def catch_up_config(scope: Scope, outputs: Iterable[DailyOutput], selection: Selection) -> dict[str, Any]:
     """Makes one run build any set of stale days, with an event for each day that it builds and none for the rest.
 
     A range would cost two events for each asset and day within it. The run's one partition is its newest day.
     """
     config = {"catch_up": True, "first": str(selection.first), "last": str(selection.last), "force": selection.force}
-    return {"ops": {output.name: {"config": config} for output in outputs}}
+    return {"ops": {scope.step(output.name): {"config": config} for output in outputs}}
 
 
-def has_live_runs(instance: dg.DagsterInstance, home: Home) -> bool:
+def has_live_runs(instance: dg.DagsterInstance, scope: Scope) -> bool:
     """For when nothing holds the home. Marks killed runs as failed, or they would be waited for forever."""
-    unfinished = dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED, *_SILENT_SECONDS], tags=home_tags(home))
+    unfinished = dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED, *_SILENT_SECONDS], tags=scope.run_tags)
     alive = False
     for record in instance.get_run_records(unfinished):
         run = record.dagster_run

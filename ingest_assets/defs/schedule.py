@@ -1,36 +1,35 @@
-"""The nightly schedule, for homes that keep the sensor off."""
-
-from contextlib import closing
+"""The nightly schedule, for homes that keep the sensor off. It only decides: the run does the work."""
 
 import dagster as dg
 
-from ingest_assets.build.commit import catch_up
-from ingest_assets.build.files import land
-from ingest_assets.build.update import updating
+from ingest_assets.build.refresh import is_refreshed
+from ingest_assets.catalog.freshness import datasets_are_fresh
 from ingest_assets.defs.runs import catch_up_config
-from ingest_assets.engines import spark
-from ingest_assets.outputs import open_home
+from ingest_assets.defs.scope import LANDED_FILES, Scope
+from ingest_assets.landing.inbox import scan
+from ingest_assets.landing.survey import survey
+from ingest_assets.outputs import daily_outputs, open_home, plan_of
 from ingest_assets.planning.selection import Selection
 from ingest_assets.readme_tables.output import README_TABLES
-from ingest_assets.storage.home import Home
 
 
-def daily_schedule(job_name: str, loaded: Home) -> dg.ScheduleDefinition:
+def daily_schedule(scope: Scope) -> dg.ScheduleDefinition:
     @dg.schedule(
         "0 2 * * *",
-        name="daily_increment",
-        description="For homes that keep the sensor off: lands the inbox, and builds the stale days in one run.",
-        job_name=job_name,
-        execution_timezone=loaded.settings.day_time_zone,
+        name=scope.name("daily_increment"),
+        description="For homes that keep the sensor off: one run lands the inbox, and builds whatever is stale.",
+        job_name=scope.name("daily_increment"),
+        execution_timezone=scope.home.settings.day_time_zone,
     )
     def schedule() -> dg.RunRequest | dg.SkipReason:
-        # This process lives on, and must not keep the executors from the run that it asks for.
-        with closing(spark.SESSION), updating(open_home(loaded.root), settled_only=True) as update:
-            land(update)
-            catch_up(update, README_TABLES, Selection())
-        if not (stale := update.plan.stale_days):
+        plan = plan_of(home := open_home(scope.home.root))
+        found = survey(plan.ledger, scan(home, plan.ledger.documents, settled_only=True), thorough=False)
+        has_input = found.has_work or home.settings.tables or datasets_are_fresh.find(plan)
+        if not (has_input or plan.stale_days or plan[README_TABLES].stale) and is_refreshed(plan):
             return dg.SkipReason("Everything is current.")
-        config = catch_up_config(update.plan.daily, Selection())
-        return dg.RunRequest(run_config=config, partition_key=str(max(stale)))
+        config = catch_up_config(scope, daily_outputs(scope.home.settings), Selection())
+        config["ops"][scope.step(LANDED_FILES)] = {"config": {"settled_only": True, "build_tables": True}}
+        # Which days the new files hold is not known yet, and any partition serves a run that catches up.
+        return dg.RunRequest(run_config=config, partition_key=str(max(plan.days, default=home.today())))
 
     return schedule

@@ -3,16 +3,20 @@
 import json
 import time
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import Any
 
 import dagster as dg
 
 from ingest_assets.build.home_state import home_state
 from ingest_assets.build.refresh import is_refreshed
+from ingest_assets.catalog.freshness import overdue_datasets
+from ingest_assets.catalog.health import Health, health_of
 from ingest_assets.core.fingerprints import fingerprint
-from ingest_assets.defs.file_assets import LANDED_FILES
+from ingest_assets.defs import reports
 from ingest_assets.defs.runs import catch_up_config, has_live_runs
-from ingest_assets.defs.table_partitions import match_table_partitions
+from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
+from ingest_assets.defs.tables import match_tables
 from ingest_assets.errors import UsageError
 from ingest_assets.landing.copies import unknown_copies_error
 from ingest_assets.landing.inbox import scan
@@ -23,7 +27,6 @@ from ingest_assets.outputs import OUTPUTS, open_home
 from ingest_assets.planning.plan import Plan
 from ingest_assets.planning.selection import Selection, next_days
 from ingest_assets.readme_tables.output import README_TABLES
-from ingest_assets.storage.home import Home
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 30, 3600
 TABLES_IN_A_TICK = 2
@@ -50,21 +53,23 @@ class Backoff:
         return json.dumps({work: tried for work, tried in self.tried.items() if work in wanted})
 
 
-def inbox_sensor(jobs: Sequence[Any], loaded: Home) -> dg.SensorDefinition:
+def inbox_sensor(scope: Scope, jobs: Sequence[Any]) -> dg.SensorDefinition:
+    loaded = scope.home
     # How the home looked when it was last found current. A new process looks closely once.
     current_at: tuple[object, ...] = ()
+    watermarks: dict[str, datetime] = {}
 
     @dg.sensor(
-        name="inbox_sensor",
+        name=scope.name("inbox_sensor"),
         description="Lands new and changed files once they are still, then builds whatever is stale.",
         jobs=jobs,
         minimum_interval_seconds=5,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        nonlocal current_at
+        nonlocal current_at, watermarks
         opened = open_home(loaded.root)
-        if opened.is_busy() or has_live_runs(context.instance, opened):
+        if opened.is_busy() or has_live_runs(context.instance, scope):
             return dg.SensorResult(skip_reason="A run is in progress.")
         for key in ("first_day", "day_time_zone"):
             if getattr(opened.settings, key) != getattr(loaded.settings, key):
@@ -72,16 +77,20 @@ def inbox_sensor(jobs: Sequence[Any], loaded: Home) -> dg.SensorDefinition:
         ledger = Ledger(opened)
         inbox = scan(opened, ledger.documents, settled_only=True)
         seen, polls = home_state(opened, inbox), [f"poll {table}" for table in due_tables(ledger)]
-        if seen == current_at and not polls:
+        if (seen, overdue_datasets(opened.settings, watermarks)) == current_at and not polls:
             return dg.SensorResult(skip_reason="Everything is current.")
         if error := unknown_copies_error(ledger):
             raise UsageError(error)
         found, plan = survey(ledger, inbox, thorough=False), Plan(ledger, OUTPUTS)
-        match_table_partitions(context.instance, plan)
+        match_tables(context.instance, scope, plan)
         backoff = Backoff(context.cursor)
         landing = [found.signature] if found.has_work else []
-        requests, wanted = _requests(plan, landing + polls, backoff)
-        current_at = () if wanted or found.inbox.unsettled else seen
+        health, watermarks = health_of(plan, inbox), plan.loaded.watermarks
+        requests, wanted = _requests(scope, plan, landing + polls, backoff)
+        # Any run brings the status and the checks up to date, so one is asked for only if there is no other.
+        if not requests and _is_untold(context.instance, scope, health):
+            requests, wanted = _requests(scope, plan, [*landing, *polls, health.fingerprint], backoff)
+        current_at = () if wanted or found.inbox.unsettled else (seen, health.overdue)
         writing = f" {len(found.inbox.unsettled):,} files are still being written." if found.inbox.unsettled else ""
         reason = "Failed work waits for its retry." if wanted else "Everything is current."
         return dg.SensorResult(requests, None if requests else reason + writing, backoff.cursor(wanted))
@@ -89,7 +98,15 @@ def inbox_sensor(jobs: Sequence[Any], loaded: Home) -> dg.SensorDefinition:
     return sensor
 
 
-def _requests(plan: Plan, landing: list[str], backoff: Backoff) -> tuple[list[dg.RunRequest], set[str]]:
+def _is_untold(instance: dg.DagsterInstance, scope: Scope, health: Health) -> bool:
+    """Such as a dataset that has become overdue, or a file that is ignored: neither makes any work."""
+    shown = reports.latest(instance, scope.key(STATUS))
+    if not shown or shown.metadata["home"].value != str(scope.home.root):
+        return not shown and bool(health.overdue)
+    return reports.version_of(shown) != health.fingerprint
+
+
+def _requests(scope: Scope, plan: Plan, landing: list[str], backoff: Backoff) -> tuple[list[dg.RunRequest], set[str]]:
     """The runs to launch now, and the keys of all the work that is left."""
     days = {(output, day): plan[output].expected[day] for output in plan.daily for day in plan[output].stale}
     tables = {table: plan[README_TABLES].expected[table] for table in plan[README_TABLES].stale}
@@ -99,10 +116,12 @@ def _requests(plan: Plan, landing: list[str], backoff: Backoff) -> tuple[list[dg
     wanted = {*days.values(), *tables.values(), *landing}
 
     if ready := [work for work in landing if not backoff.is_waiting(work)]:
-        config = {"ops": {LANDED_FILES: {"config": {"settled_only": True}}}}
-        return [dg.RunRequest(backoff.start(*ready), config, job_name="land_files")], wanted
+        config = {"ops": {scope.step(LANDED_FILES): {"config": {"settled_only": True}}}}
+        return [dg.RunRequest(backoff.start(*ready), config, job_name=scope.name("land_files"))], wanted
     requests = [
-        dg.RunRequest(backoff.start(tables[table]), job_name="load_tables", tags={"dagster/partition": table})
+        dg.RunRequest(
+            backoff.start(tables[table]), job_name=scope.name("load_tables"), tags={"dagster/partition": table}
+        )
         for table in [table for table, work in tables.items() if not backoff.is_waiting(work)][:TABLES_IN_A_TICK]
     ]
     due = {out: [day for day in plan[out].stale if not backoff.is_waiting(days[out, day])] for out in plan.daily}
@@ -112,10 +131,10 @@ def _requests(plan: Plan, landing: list[str], backoff: Backoff) -> tuple[list[dg
         requests.append(
             dg.RunRequest(
                 backoff.start(*(days[first, day] for day in buildable[first])),
-                catch_up_config(buildable, Selection()),
+                catch_up_config(scope, buildable, Selection()),
                 tags={"dagster/partition": str(max(map(max, buildable.values())))},
-                job_name="daily_increment",
-                asset_selection=[dg.AssetKey(output.name) for output in buildable],
+                job_name=scope.name("daily_increment"),
+                asset_selection=[scope.key(output.name) for output in buildable],
             )
         )
     return requests, wanted

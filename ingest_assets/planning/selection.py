@@ -1,6 +1,7 @@
 """Which partitions a run is meant to build, and which outputs can be built next."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -41,6 +42,16 @@ def next_days(plan: Plan, wanted: Mapping[DailyOutput, Collection[date]]) -> dic
             if all(days[parent].issuperset(keys) for parent, keys in plan[output].stale_needs(day).items())
         }
     return {output: sorted(days[output]) for output in plan.daily if days[output]}
+
+
+def lacking_days(plan: Plan, outputs: Sequence[DailyOutput], days: Collection[date]) -> Needs:
+    """The stale days that these outputs need of each other, at any remove, before they can build `days`."""
+    lacking: dict[Output[Any], set[date]] = defaultdict(set)
+    for output in reversed(outputs):
+        for day in plan[output].expected.keys() & {*days, *lacking[output]}:
+            for parent, keys in plan[output].stale_needs(day).items():
+                lacking[parent].update(keys)
+    return {output: sorted(keys) for output, keys in lacking.items()}
 
 
 def needs_message(stale: Needs) -> str:

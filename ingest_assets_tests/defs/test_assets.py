@@ -39,6 +39,7 @@ def test_the_public_names(deployment):
         "actions": {"clicks_extract", "carts_extract", "orders_extract"},
         "impressions": {"landed_files", "clean_events"},
         "enriched_impressions": {"actions", "impressions"},
+        "training_set_status": {"landed_files", "enriched_impressions"},
     }
     jobs = {"land_files", "load_tables", "full_load", "daily_increment", "reload_file", "retract_file"}
     assert jobs <= set(repository.job_names)
@@ -52,6 +53,10 @@ def test_the_public_names(deployment):
         ("histories_match_actions", True),
         ("lookback_is_covered", False),
         ("columns_match_readme", False),
+        ("rows_have_customers", False),
+        ("training_set_is_usable", False),
+        ("datasets_are_fresh", False),
+        ("outputs_are_current", False),
     }
 
 
@@ -59,7 +64,15 @@ def test_full_load_lands_builds_and_describes_a_range(deployment, shop):
     sabotage.fill(shop)
     result = deployment.launch("full_load", (date(2025, 1, 1), date(2025, 1, 4)))
     assert shop.histories() == sabotage.HISTORIES
-    assert [check.passed for check in checks_of(result).values()] == [True] * 10
+    failed = [name for (_, name), check in checks_of(result).items() if not check.passed]
+    assert (len(checks_of(result)), failed) == (14, ["training_set_is_usable"])
+    overlap = checks_of(result)["clean_events", "files_do_not_overlap"].metadata
+    assert {name: entry.value for name, entry in overlap.items()} == {
+        "checked": "No event is in more than one file.",
+        "days_checked": 3,
+        "files_checked": 1,
+        "rows_checked": 6,
+    }
     for asset in set(DAILY_ASSETS) - {"carts_extract", "orders_extract"}:
         rows = 1 if "impressions" in asset else 2
         assert [day["dagster/row_count"] for _, day in sorted(shown(result, asset).items())] == [rows, rows, rows, 0]
@@ -88,6 +101,7 @@ def test_warning_checks_name_days_files_and_counts(deployment, shop):
         "files_do_not_overlap": ["2025-01-02", "events/new.csv, events/old.csv", 1],
         "no_rows_behind_watermark": ["2025-01-01 to 2025-01-02", "events/old.csv", 2],
         "lookback_is_covered": ["2025-01-03", None, 0],
+        "training_set_is_usable": [None, None, 0],
     }
     assert shown(result, "landed_files")[None]["sample_rejects"].records[0].data["value"] == "never"
 

@@ -4,7 +4,7 @@ from datetime import date
 
 import dagster as dg
 
-from ingest_assets.defs.runs import home_tags
+from ingest_assets.defs.scope import Scope
 from ingest_assets_tests import sabotage
 
 
@@ -71,7 +71,9 @@ def test_a_failed_day_waits_longer_each_time_while_the_others_are_built(deployme
 def test_the_sensor_waits_for_a_live_run_but_not_for_a_killed_one(deployment, shop, monkeypatch):
     fill(shop)
     job = deployment.definitions.resolve_job_def("land_files")
-    run = deployment.instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags=home_tags(shop.home))
+    run = deployment.instance.create_run_for_job(
+        job, status=dg.DagsterRunStatus.STARTED, tags=Scope(shop.home).run_tags
+    )
     assert deployment.tick().run_requests == []
     later(monkeypatch, 90)
     assert [request.job_name for request in deployment.tick().run_requests] == ["land_files"]

@@ -1,0 +1,61 @@
+"""The home at a glance, as `training_set_status` shows it and `status --check` judges it."""
+
+from dataclasses import astuple, dataclass
+from datetime import date
+
+from ingest_assets.catalog.files import file_rows
+from ingest_assets.catalog.freshness import overdue_datasets
+from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.phrases import listed, spans
+from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
+from ingest_assets.landing.copies import lost_copies
+from ingest_assets.landing.inbox import Inbox
+from ingest_assets.planning.checks import Finding, warning_check
+from ingest_assets.planning.plan import Plan
+from ingest_assets.readme_tables.output import README_TABLES
+
+
+@dataclass(frozen=True)
+class Health:
+    stale_days: list[date]
+    stale_tables: list[str]
+    rows_by_day: dict[date, int | None]  # of enriched_impressions, and None while stale
+    files: dict[str, str]  # those that need attention, and why
+    overdue: list[str]
+    contents: str  # a fingerprint of what the training set should hold
+
+    @property
+    def is_current(self) -> bool:
+        return not (self.stale_days or self.stale_tables)
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(*astuple(self))
+
+
+def health_of(plan: Plan, inbox: Inbox) -> Health:
+    enriched = plan[ENRICHED_IMPRESSIONS]
+    current = enriched.all_current
+    files = {f.path: f"{f.status}: {f.message}" for f in file_rows(plan) if f.status in ("refused", "waiting")}
+    files |= {path: message.removeprefix(f"{path}: ") for path, message in lost_copies(plan.ledger).items()}
+    files |= dict.fromkeys(sorted(inbox.ignored), "ignored, as neither data nor a README")
+    return Health(
+        sorted(plan.stale_days),
+        plan[README_TABLES].stale,
+        {day: current[day].rows if day in current else None for day in sorted(enriched.expected)},
+        files,
+        overdue_datasets(plan.settings, plan.loaded.watermarks),
+        fingerprint(sorted(enriched.expected.items())),
+    )
+
+
+@warning_check
+def outputs_are_current(plan: Plan) -> list[Finding]:
+    """No day or table is stale. Stale ones are left out of the views until they are rebuilt."""
+    findings = [
+        Finding(f"{output.name} is stale on {spans(days)}", days=days)
+        for output in reversed(plan.daily)
+        if (days := plan[output].stale)
+    ]
+    tables = plan[README_TABLES].stale
+    return findings + ([Finding(f"stale tables: {listed(tables)}")] if tables else [])

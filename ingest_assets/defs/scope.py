@@ -1,0 +1,84 @@
+"""One home within a Dagster project: its names there, and how its assets depend on each other."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import dagster as dg
+
+from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.errors import UsageError
+from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
+from ingest_assets.outputs import daily_outputs
+from ingest_assets.planning.output import Output
+from ingest_assets.readme_tables.output import README_TABLES
+from ingest_assets.storage.home import Home
+
+LANDED_FILES, STATUS = "landed_files", "training_set_status"
+
+
+@dataclass(frozen=True)
+class Scope:
+    home: Home  # as it was when the definitions were loaded
+    prefix: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, home: Home, key_prefix: str | Sequence[str] | None) -> "Scope":
+        parts = key_prefix.split("/") if key_prefix and isinstance(key_prefix, str) else key_prefix or ()
+        if not all(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", part) for part in parts):
+            raise UsageError(f"key_prefix: {key_prefix!r} must be letters, digits and _, and start with a letter")
+        return cls(home, tuple(parts))
+
+    def key(self, *path: str) -> dg.AssetKey:
+        return dg.AssetKey([*self.prefix, *path])
+
+    def name(self, name: str) -> str:
+        """For a job, op, sensor, schedule, resource, group or set of partitions."""
+        return "_".join((*self.prefix, name))
+
+    def step(self, asset: str) -> str:
+        """An asset's name in a run's config."""
+        return self.key(asset).to_python_identifier()
+
+    @property
+    def resource(self) -> str:
+        return self.name("home")
+
+    @property
+    def home_id(self) -> str:
+        """Several homes may share an instance."""
+        return fingerprint(str(self.home.root))[:12]
+
+    @property
+    def run_tags(self) -> dict[str, str]:
+        return {"ingest_assets/home": self.home_id}
+
+    @cached_property
+    def outputs(self) -> dict[str, Output[Any]]:
+        """Those that are assets."""
+        outputs: list[Output[Any]] = [README_TABLES, *daily_outputs(self.home.settings)]
+        return {output.name: output for output in outputs}
+
+    @cached_property
+    def parents(self) -> dict[str, list[str]]:
+        """Of each asset that has a step."""
+        settings = self.home.settings
+        daily = {
+            output.name: [LANDED_FILES] * output.reads_landed_files + [each.name for each in output.parents(settings)]
+            for output in daily_outputs(settings)
+        }
+        return {
+            LANDED_FILES: [],
+            README_TABLES.name: [LANDED_FILES],
+            **daily,
+            STATUS: [LANDED_FILES, ENRICHED_IMPRESSIONS.name],
+        }
+
+    def deps(self, asset: str) -> list[dg.AssetKey]:
+        return [self.key(parent) for parent in self.parents[asset]]
+
+    def assets_in_run(self, context: dg.OpExecutionContext) -> set[str]:
+        selected = context.job_def.asset_layer.executable_asset_keys
+        return {asset for asset in self.parents if self.key(asset) in selected}
