@@ -55,14 +55,21 @@ def test_days_counts_rows_and_marks_a_day_incomplete_until_the_rest_arrives(shop
     shop.put_rankings("impressions/a.csv", ("2024-01-03", "r", 1, [9]))
     shop.load()
     assert shop.rows("from days order by dt") == [
-        (date(2024, 1, 1), True, True, 4, 3, 1, 0, 2, 0, 0),
-        (date(2024, 1, 2), True, True, 1, 1, 0, 0, 1, 0, 0),
-        (date(2024, 1, 3), True, False, 0, 0, 0, 0, 0, 1, 1),
+        (date(2024, 1, 1), True, True, 4, 3, 1, 0, 2, 0, 0, 0),
+        (date(2024, 1, 2), True, True, 1, 1, 0, 0, 1, 0, 0, 0),
+        (date(2024, 1, 3), True, False, 0, 0, 0, 0, 0, 1, 1, 0),
     ]
     assert shop.histories() == {"r": [3, 1, 4]}
     shop.put("clicks/b.csv", "customer_id,item_id,dt", "1,5,2024-01-02")
     shop.load()
     assert (shop.column("select complete from days"), shop.histories()) == ([True] * 3, {"r": [3, 5, 1, 4]})
+
+
+def test_days_counts_the_days_of_the_lookback_that_a_daily_dataset_skips(shop):
+    shop.configure(actions_lookback_days=3)
+    shop.put_events("events/a.csv", *(view(day, day) for day in (1, 2, 3, 6, 7, 8, 9)))
+    shop.land()
+    assert shop.column("select missing_days from days order by dt") == [0, 0, 0, 2, 2, 1, 0]
 
 
 def test_latest_actions_and_training_examples_also_for_an_analyst(shop):
