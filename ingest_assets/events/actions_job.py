@@ -49,7 +49,10 @@ class ActionsJob(EventJob):
         if only_day:
             (target := staged / f"dt={only_day}" / DAY_FILE).parent.mkdir()
             options = f"{self._file_options}, {sql.ANY_ORDER}"
-            sql.write(connection, f"select * exclude (dt) from ({step})", target, options)
+            rows = f"select * exclude (dt) from ({step})"
+            if sql.write(connection, f"{rows} where dt is not null", target, options) < self.landed.rows:
+                (target := staged / "dt=NULL" / DAY_FILE).parent.mkdir()
+                sql.write(connection, f"{rows} where dt is null", target, options)
         else:
             sql.write(connection, step, staged, f"{self._file_options}, partition_by (dt)")
         return self._finish_days(connection, reader, staged, warnings)
@@ -150,13 +153,14 @@ class ActionsJob(EventJob):
         return sql.statement("events/type_events")
 
     def _only_day(self, connection: Connection, plain: PlainReader) -> date | None:
-        """The day of all the rows, if they have one. Writing them is then quicker than splitting them."""
+        """The day of all the whole rows, if they have one. Writing them is then quicker than splitting them."""
         cell = self.cells.get("event_time")
         if not (cell and cell in plain.proofs and self.landed.rows):
             return None
         days = ", ".join(f"{end}(try_cast({cell.column} as timestamp))::date" for end in ("min", "max"))
-        [(first, last, rows)] = sql.rows(connection, f"select {days}, count({cell.column}) from usable_rows")
-        return first if first == last and rows == self.landed.rows else None
+        query = f"select {days}, count({cell.column}) = count(*) from usable_rows"
+        [(first, last, all_have_times)] = sql.rows(connection, query)
+        return first if first == last and all_have_times else None
 
     def _reading(self, reader: ValueReader) -> Reading:
         cells = self.cells

@@ -111,7 +111,7 @@ class RawEvents(DailyOutput):
         layouts: dict[tuple[object, ...], list[LoadedFile]] = defaultdict(list)
         for file in files:
             landed = file.typed.reshaped or file.version.landed
-            layouts[file.typed.dataset, *landed.columns, *landed.types, *landed.packed, landed.first_line].append(file)
+            layouts[file.typed.dataset, landed.layout].append(file)
         copies, typed = through_pins(home, home.landed), through_pins(home, home.typed)
         delivered = " union all ".join(_delivered_rows(plan, copies, typed, group) for group in layouts.values())
         mixed = [typed / file.typed.key for file in files if file.typed.days and not file.only_day]

@@ -39,6 +39,12 @@ class Landed(BaseModel, frozen=True):
     footer_line: int | None = None  # the footer is the rows from here on, and no others
     row_names_delimiter: str | None = None  # the rows with one field too many start with a name
 
+    @property
+    def layout(self) -> tuple[object, ...]:
+        """Equal for copies that `landed_rows` can read as one."""
+        columns = (self.columns, self.types, self.packed, self.instants)
+        return *map(tuple, columns), self.first_line, self.units_line, self.footer_line, self.row_names_delimiter
+
 
 def landed_rows(paths: list[Path], landed: Landed, internals: bool = False) -> str:
     """A query over landed copies of one layout.

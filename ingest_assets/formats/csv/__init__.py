@@ -1,4 +1,7 @@
-"""Delimited text. `layout` finds the header, `parallel` reads a tidy file quickly, and `row_by_row` any file."""
+"""Delimited text. `layout` finds the header.
+
+Three readers give the same rows: `parallel` for a tidy file, `stretches` for a mostly tidy one, `row_by_row` for any.
+"""
 
 from pathlib import Path
 
@@ -28,12 +31,15 @@ class Csv:
     ) -> Landed:
         from ingest_assets.formats.csv.parallel import read_in_parallel
         from ingest_assets.formats.csv.row_by_row import read_row_by_row
+        from ingest_assets.formats.csv.stretches import read_in_stretches
 
         delivered = Text(file, options.encoding)
         layout = _layout(delivered, options, expected)
         text = delivered.copy_to(scratch / "unpacked.csv") if file.is_packed else delivered
-        is_large = text.file.path.stat().st_size >= PARALLEL_BYTES
-        landed = read_in_parallel(connection, text, layout, target, scratch) if is_large else None
+        landed = None
+        if text.file.path.stat().st_size >= PARALLEL_BYTES:
+            landed = read_in_parallel(connection, text, layout, target, scratch)
+            landed = landed or read_in_stretches(connection, text, layout, target)
         landed = landed or read_row_by_row(text, layout, target)
         warnings = [*delivered.warnings, *landed.warnings]
         if layout.has_row_names and not row_names.are_surely_names(layout.sample):
@@ -44,6 +50,8 @@ class Csv:
 
 def _layout(text: Text, options: Dataset, expected: Expected) -> Layout:
     layout = find_layout(text, options, expected)
+    if all(layout.names):
+        return layout
     fitter = Fitter(layout)
     list(fitter.rows(layout.sample))
     return layout.keeping(fitter.unnamed_with_data)

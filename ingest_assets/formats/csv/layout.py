@@ -60,7 +60,10 @@ class Layout:
 
 def find_layout(text: Text, options: Dataset, expected: Expected) -> Layout:
     lines = _head(text)
-    delimiters, first_line = list(DELIMITERS), 1
+    head = "".join(lines)
+    # Those that the head lacks all read it as one column, so the first stands for them.
+    absent = [delimiter for delimiter in DELIMITERS if delimiter not in head]
+    delimiters, first_line = [delimiter for delimiter in DELIMITERS if delimiter not in absent[1:]], 1
     if lines and (declared := SEP_LINE.fullmatch(lines[0])):
         delimiters, first_line = [declared[1]], 2
     dialects = {each: Dialect.of(each, options) for each in ([options.delimiter] if options.delimiter else delimiters)}
@@ -145,7 +148,8 @@ def _read(lines: list[str], dialect: Dialect, first_line: int) -> list[Record]:
     found = []
     try:
         for record in records(lines, dialect, first_line):
-            found.append(record._replace(cells=record.cells[: limits.COLUMNS + 1]))
+            del record.cells[limits.COLUMNS + 1 :]
+            found.append(record)
     except UnclosedQuote as error:
         # No refusal yet: the head may end inside quotes, and a wrong delimiter makes sound ones look broken.
         found.append(error.record)
@@ -162,23 +166,39 @@ def _header_by_names(readings: dict[str, list[Record]], expected: Expected) -> t
     layouts = [set(map(name_key, names)) for names in expected if names]
     if not layouts:
         return None
-    is_one_column = _usual_width(readings[_header_by_shape(readings)[0]]) == 1
+    is_one_column = all(_usual_width(found) == 1 for found in readings.values())
+    # One name alone could as well be a title or a value.
+    needed = [1 if is_one_column else min(2, len(keys)) for keys in layouts]
+    digits_start_names = any(key[:1].isdigit() for keys in layouts for key in keys)
 
-    def matches(record: Record) -> int:
-        names = {name_key(cell) for cell in record.filled if len(cell) <= LONGEST_NAME}
-        # One name alone could as well be a title or a value.
-        counts = ((len(names & keys), 1 if is_one_column else min(2, len(keys))) for keys in layouts)
-        return max(count if count >= needed else 0 for count, needed in counts)
+    def matches(record: Record, to_beat: int) -> int:
+        """0 for a record with too few words to beat an earlier one, which spares nearly all rows of data."""
+        if len(record.cells) <= to_beat:
+            return 0
+        words = [cell for cell in record.cells if digits_start_names or not "0" <= cell[:1] <= "9"]
+        if len(words) <= to_beat:
+            return 0
+        names = {name_key(cell) for cell in words if len(cell) <= LONGEST_NAME and cell.strip(FILLER)}
+        counts = (len(names & keys) for keys in layouts)
+        return max(count if count >= fewest else 0 for count, fewest in zip(counts, needed, strict=True))
 
     candidates = []
     for delimiter, found in readings.items():
-        counts = list(map(matches, found))
-        if best := max(counts):
+        counts, best = [], 0
+        for record in found:
+            counts.append(matches(record, max(best, min(needed) - 1)))
+            best = max(best, counts[-1])
+        if best:
             # The first good match, not the best: a joined file's second header may have more names.
             index = next(index for index, count in enumerate(counts) if 2 * count > best)
-            fit = _fit(reach(found[index].cells), found[index:])
-            candidates.append(((counts[index], fit), (delimiter, index)))
-    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+            candidates.append((counts[index], delimiter, index))
+    if len(candidates) > 1:
+        candidates = [max(candidates, key=lambda each: (each[0], _fit_below(readings[each[1]], each[2])))]
+    return candidates[0][1:] if candidates else None
+
+
+def _fit_below(found: list[Record], header: int) -> tuple[bool, int, int]:
+    return _fit(reach(found[header].cells), found[header:])
 
 
 def _header_by_shape(readings: dict[str, list[Record]]) -> tuple[str, int]:

@@ -1,4 +1,4 @@
-"""The exact reader, for any file that the parallel one can't vouch for: row by row, in batches."""
+"""The exact reader, for any file that the fast ones can't vouch for: row by row, in batches."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ingest_assets.formats import limits
-from ingest_assets.formats.csv import footer
+from ingest_assets.formats.csv import arrays, footer
 from ingest_assets.formats.csv.layout import Layout
 from ingest_assets.formats.csv.records import records
 from ingest_assets.formats.csv.rows import Fitter, Row
@@ -22,20 +22,20 @@ MARKS = [("_line", pa.int64()), ("_fault", pa.string()), ("_short", pa.bool_()),
 
 def read_row_by_row(text: Text, layout: Layout, target: Path) -> Landed:
     fitter = Fitter(layout)
-    count = write(_batches(text, fitter), layout, target)
+    count = _write(_batches(text, fitter), layout, target)
     if fitter.unnamed_with_data:
         return read_row_by_row(text, layout.keeping(fitter.unnamed_with_data), target)
     types = ["VARCHAR"] * len(layout.kept)
     return Landed(columns=layout.columns, types=types, rows=count, first_line=None, warnings=fitter.warnings)
 
 
-def write(batches: Iterator[list[Row]], layout: Layout, target: Path) -> int:
+def _write(batches: Iterator[list[Row]], layout: Layout, target: Path) -> int:
     """Writes rows with their lines and faults, and returns how many there were."""
     schema = pa.schema([(f"c{index}", pa.string()) for index in range(len(layout.kept))] + MARKS)
     count, size, group = 0, 0, []
     with target.open("wb") as stream, pq.ParquetWriter(stream, schema, compression="zstd") as writer:
         for rows in filter(None, batches):
-            group.append(_to_arrow(rows, schema))
+            group.append(to_arrow(rows, schema))
             count += len(rows)
             if (size := size + group[-1].nbytes) > GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(group))
@@ -64,9 +64,9 @@ def _batches(text: Text, fitter: Fitter) -> Iterator[list[Row]]:
     yield rows
 
 
-def _to_arrow(rows: list[Row], schema: pa.Schema) -> pa.RecordBatch:
+def to_arrow(rows: list[Row], schema: pa.Schema) -> pa.RecordBatch:
     cells, written, faults, are_short = zip(*rows, strict=True)
-    columns = [[cell or None for cell in column] for column in zip(*cells, strict=True)]
-    lines = [record.line for record in written]
+    lines = arrays.integers([record.line for record in written])
     texts = [row.fault and row.record.text.rstrip("\r\n") for row in rows]
-    return pa.record_batch([*columns, lines, faults, are_short, texts], schema=schema)
+    marks = [lines, arrays.texts(faults), arrays.flags(are_short), arrays.texts(texts)]
+    return pa.record_batch([*map(arrays.texts, zip(*cells, strict=True)), *marks], schema=schema)

@@ -49,7 +49,7 @@ class Fitter:
         for record in records:
             cells, text = record.cells, record.text
             if self._doubts and quote in text and (BACKSLASH in text or record.spans_lines):
-                self._doubt(record)
+                self.doubt(record)
             if (self.digits_start_names or not cells[0][:1].isdigit()) and self._is_header(record):
                 continue
             if self._titles and record.text.strip(FILLER) in self._titles:
@@ -61,7 +61,13 @@ class Fitter:
             else:
                 yield self._fit(record)
 
-    def _doubt(self, record: Record) -> None:
+    @property
+    def is_reordered(self) -> bool:
+        """Whether the last header so far has its columns in another order than the first."""
+        return self._fields != self.layout.kept
+
+    def doubt(self, record: Record) -> None:
+        """Warns, once for the file, if another `quote` or `escape` would read the record better."""
         for doubt in list(self._doubts):
             if warning := doubt(record, self.layout):
                 self.warnings.append(warning)
