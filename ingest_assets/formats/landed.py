@@ -42,8 +42,8 @@ class Landed(BaseModel, frozen=True):
     @property
     def layout(self) -> tuple[object, ...]:
         """Equal for copies that `landed_rows` can read as one."""
-        columns = (self.columns, self.types, self.packed, self.instants)
-        return *map(tuple, columns), self.first_line, self.units_line, self.footer_line, self.row_names_delimiter
+        amendments = self.units_line, self.footer_line, self.row_names_delimiter
+        return *self.columns, *self.types, tuple(self.packed), tuple(self.instants), self.first_line, *amendments
 
 
 def landed_rows(paths: list[Path], landed: Landed, internals: bool = False) -> str:

@@ -4,10 +4,7 @@ import io
 import random
 import subprocess
 import sys
-import tempfile
 import zipfile
-from pathlib import Path
-from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
@@ -18,12 +15,10 @@ from hypothesis import strategies as st
 
 from ingest_assets.catalog.findings import file_advice
 from ingest_assets.core.datasets import Dataset
-from ingest_assets.engines.engine import connect
 from ingest_assets.errors import Refused
-from ingest_assets.formats import FORMATS, format_of, limits
+from ingest_assets.formats import limits
 from ingest_assets.formats.csv import Csv
 from ingest_assets.formats.delivered import Delivered, zip_members
-from ingest_assets.formats.landed import landed_rows
 from ingest_assets.formats.text import read_readme
 from ingest_assets_tests.shop import EVENTS
 
@@ -32,43 +27,6 @@ CLEAN = "id,name,price\n1,café,2.5\n2,tea,3\n"
 VALUES = [("1", "café", "2.5"), ("2", "tea", "3")]
 # Longer than the head and the tail, which are always read row by row.
 MANY = "".join(f"{number},tea,3\n" for number in range(1200))
-
-
-class Result(NamedTuple):
-    columns: list
-    values: list
-    lines: list
-    faults: list
-    is_parallel: bool
-
-
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    root = tmp_path_factory.mktemp("reading")
-
-    def read(content, name="a.csv", member=None, expected=(NAMES,), **options):
-        folder = Path(tempfile.mkdtemp(dir=root))
-        source, target, scratch = folder / name, folder / "landed.parquet", folder / "scratch"
-        scratch.mkdir()
-        source.write_bytes(content.encode() if isinstance(content, str) else content)
-        file, format = Delivered(source, member), FORMATS[format_of(member or name)]
-        landed = format.copy(connection, file, Dataset(**options), expected, target, scratch)
-        rows = connection.execute(landed_rows([target], landed)).fetchall()
-        assert landed.rows == len(rows)
-        named = [column for column in landed.columns if not column.startswith("column_")]
-        assert set(named) <= set(format.header(file, Dataset(**options), expected))
-        whole = [row for row in rows if row[-4] is None]
-        return Result(
-            landed.columns,
-            [row[:-5] for row in whole],
-            [row[-5] for row in whole],
-            [row[-5:-1] for row in rows if row[-4]],
-            landed.first_line is not None,
-        )
-
-    with connect() as connection, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ingest_assets.formats.csv.PARALLEL_BYTES", 0)
-        yield read
 
 
 def zipped(*members, method=zipfile.ZIP_DEFLATED):

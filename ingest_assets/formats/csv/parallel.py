@@ -86,6 +86,8 @@ def _survey(text: Text, layout: Layout) -> tuple[int, int, list[bytes]] | None:
         if count < layout.first_line - 1:
             above = block.splitlines(keepends=True)[: layout.first_line - 1 - count]
             count, block = count + len(above), block[sum(map(len, above)) :]
+        if dialect.escape and _has_lone_escape(block, dialect):
+            return None
         scan = Scan(block, dialect if can_judge else Dialect(",", ""))
         if can_judge and not scan.seems_tidy(fields):
             # Empty rows at the end are no fault, and nor is a last line with no end.
@@ -96,6 +98,13 @@ def _survey(text: Text, layout: Layout) -> tuple[int, int, list[bytes]] | None:
     count += not last[-1].endswith((b"\n", b"\r"))
     wanted = min(TAIL_LINES, count - layout.first_line + 1)
     return count, size, b"".join(last).splitlines(keepends=True)[-wanted:]
+
+
+def _has_lone_escape(block: bytes, dialect: Dialect) -> bool:
+    """DuckDB would drop the backslash of "C:\\temp"."""
+    escape = dialect.escape.encode()
+    unpaired = block.replace(2 * escape, b"")
+    return unpaired.count(escape) > unpaired.count(escape + dialect.quote.encode())
 
 
 def _are_whole(rows: list[Row], first_line: int) -> bool:

@@ -3,6 +3,7 @@
 import csv
 from dataclasses import replace
 
+from ingest_assets.formats.csv.dialect import Dialect
 from ingest_assets.formats.csv.layout import Layout
 from ingest_assets.formats.csv.records import BACKSLASH, ESCAPE_ADVICE, Record
 
@@ -26,10 +27,20 @@ def escaped_quotes(record: Record, layout: Layout) -> str | None:
     if BACKSLASH + layout.dialect.quote not in record.text:
         return None
     first, *more = record.text.splitlines(keepends=True)
+    escaping = replace(layout.dialect, escape=BACKSLASH)
     try:
-        cells = replace(layout.dialect, escape=BACKSLASH).split(first, iter(more))
+        cells = escaping.split(first, iter(more))
+        is_better = cells != record.cells and len(cells) == len(layout.names)
     except csv.Error:
-        return None
-    if cells == record.cells or len(cells) != len(layout.names):
+        # The value may go on in the next line, unless the quotes are sound as they stand.
+        is_better = not _splits(layout.dialect, first, more) and _splits(escaping, first, [*more, escaping.quote])
+    if not is_better:
         return None
     return f"""line {record.line} has a backslash before a quote; {ESCAPE_ADVICE}, or to '"' if it is text"""
+
+
+def _splits(dialect: Dialect, first: str, more: list[str]) -> bool:
+    try:
+        return bool(dialect.split(first, iter(more)))
+    except csv.Error:
+        return False

@@ -29,7 +29,8 @@ def is_units_row(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     units = sum(len(cell) <= _LONGEST_UNIT and bool(_UNIT.fullmatch(cell)) for cell in over_numbers)
     if "1" in cells.values():
         return units > max(1, len(cells) / 2)
-    return 0 < len(over_numbers) <= 2 * units
+    # A word over a column of words speaks for a row of data, so it settles a tie.
+    return 0 < len(over_numbers) <= 2 * units - (len(cells) > len(over_numbers))
 
 
 def _holds_numbers(field: int, rows: Sequence[Sequence[str]]) -> bool:
