@@ -127,3 +127,62 @@ def test_a_date_is_never_shifted(connection):
 @pytest.mark.parametrize("type", ["VARCHAR", "DATE", "TIMESTAMP"])
 def test_a_date_can_be_a_code_for_missing(connection, type):
     check(connection, instant, {"1900-01-01": None, "2024-01-13": DAY}, type, null_values=["1900-01-01", "x"])
+
+
+def test_the_rarer_forms_of_iso_8601(connection):
+    expected = dict.fromkeys(["2024-W02-6", "2024W026", "2024-013", "2024013"], DAY)
+    evenings = ["2024-W02-6T21:05", "2024W026T210500Z", "2024-013T22:05:00+01:00", "2024013T2105", "20240113T2105"]
+    expected |= dict.fromkeys(evenings, EVENING) | nothing("2024-W53-1", "2023-366", "2024-W00-1", "2024-W02-8")
+    expected |= {"2020-W53-7": datetime(2021, 1, 3), "2025-W01-1": datetime(2024, 12, 30)}
+    expected |= {"2024-366": datetime(2024, 12, 31), "2024-01-12T24:00:00": DAY, "2024-01-13T21": DAY.replace(hour=21)}
+    expected |= dict.fromkeys(["2024-01-13T21:05:00,25Z", "20240113T220500,25+01"], EVENING.replace(microsecond=250000))
+    expected |= {"2024-01-13T21:05,5": EVENING.replace(second=30), "2024-01-13T21,5": EVENING.replace(minute=30)}
+    check(connection, instant, expected)
+
+
+@pytest.mark.parametrize(
+    ("zone", "time_format", "expected"),
+    [
+        ("America/New_York", None, {"2024-11-03 01:30:00 EDT": "05:30", "2024-11-03 01:30:00 EST": "06:30"}),
+        ("America/Chicago", None, {"Nov 3, 2024 1:30 AM CST": "07:30", "2024-11-03 01:30:00 UTC": "01:30"}),
+        ("Asia/Shanghai", None, {"2024-11-03 09:30:00 CST": "01:30"}),
+        ("Asia/Kolkata", None, {"2024-11-03T09:30:00 IST": "04:00"}),
+        ("Europe/London", None, {"2024-10-27 01:30 BST": "00:30", "2024-10-27 01:30 GMT": "01:30"}),
+        ("Europe/Paris", None, {"2024-07-01 12:00:00 CET": "11:00", "2024-07-01 12:00:00 PDT": None}),
+        (
+            "Europe/London",
+            "%a %b %d %H:%M:%S %Z %Y",
+            {"Sun Oct 27 01:30:00 BST 2024": "00:30", "Sun Oct 27 01:30:00 GMT 2024": "01:30"},
+        ),
+    ],
+)
+def test_an_abbreviation_is_that_of_the_time_zone(connection, zone, time_format, expected):
+    def clock(reader, cell):
+        return f"strftime({instant(reader, cell)}, '%H:%M')"
+
+    check(connection, clock, expected, time_zone=zone, time_format=time_format)
+
+
+@pytest.mark.parametrize("time_format", [None, "%Y-%m-%d %H:%M:%S %Z"])
+def test_abbreviations_of_another_zone_name_the_key(connection, time_format):
+    with pytest.raises(Refused, match="`time_zone`"):
+        read(connection, instant, ["2024-07-01 12:00:00 CEST"], time_zone="Asia/Tokyo", time_format=time_format)
+
+
+def test_a_spreadsheets_day_numbers(connection):
+    expected = {"45304": DAY, "45304.8784722222": EVENING, "45304,87847222": EVENING, "45304.878472": EVENING}
+    expected |= {"59": datetime(1900, 2, 28), "61": datetime(1900, 3, 1), "2024-01-13 21:05:00": EVENING}
+    check(connection, instant, expected | nothing("60", "0", "-1", "99999999", "soon"), time_format="excel")
+    assert read(connection, instant, [45304.878472222222], "DOUBLE", time_format="excel") == [EVENING]
+    assert read(connection, instant, [45304.5], "DOUBLE", time_format="excel", time_zone="Asia/Tokyo") == [
+        DAY.replace(hour=3)
+    ]
+    assert read(connection, "date", [45304], "BIGINT", time_format="excel") == [DAY.date()]
+
+
+@pytest.mark.parametrize("type", ["VARCHAR", "BIGINT"])
+@pytest.mark.parametrize(("unit", "count"), [("epoch_us", 1705190399_999999), ("epoch_ns", 1705190399_999999_999)])
+def test_fine_epochs_stay_in_their_day(connection, unit, count, type):
+    assert read(connection, instant, [count], type, time_format=unit) == [datetime(2024, 1, 13, 23, 59, 59, 999999)]
+    with pytest.raises(Refused, match=f"`time_format`.*{unit}"):
+        read(connection, instant, [count], type)
