@@ -139,7 +139,7 @@ class Session:
 
     @property
     def is_running(self) -> bool:
-        if not self._context or self._gateway.proc.poll() is not None:
+        if not self._context or _has_ended(self._gateway):
             return False
         with suppress(Exception):  # Java may be on its way out.
             return not self._context._jsc.sc().isStopped()
@@ -165,6 +165,8 @@ class Session:
         from pyspark.find_spark_home import _find_spark_home
         from pyspark.java_gateway import launch_gateway
 
+        if SparkContext._active_spark_context:
+            raise self.fail(home, "this process has a Spark session already; stop it first, or run in another process")
         log.info("Starting Spark on %s", master)
         os.environ.setdefault("SPARK_HOME", _find_spark_home())
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
@@ -176,7 +178,9 @@ class Session:
         with log_file.open("w") as output, ThreadPoolExecutor(1) as pool:
             try:
                 self._gateway = launch_gateway(popen_kwargs={"stdout": output, "stderr": output})  # type: ignore[no-untyped-call]
-                conf = SparkConf(_jvm=self._gateway.jvm).setMaster(master).setAppName("ingest-assets")
+                conf = SparkConf(_jvm=self._gateway.jvm).setMaster(master)
+                if self._gateway.proc:  # spark-submit has named it otherwise
+                    conf.setAppName("ingest-assets")
                 for key, value in DEFAULTS.items():
                     conf.setIfMissing(key, value)
                 self.patience = conf._jconf.getTimeAsSeconds(PATIENCE)  # type: ignore[union-attr]
@@ -205,9 +209,11 @@ class Session:
         from pyspark import SparkContext
 
         context, gateway, self._context, self._gateway = self._context, self._gateway, None, None
-        if context and gateway.proc.poll() is None:
+        if context and not _has_ended(gateway):
             with suppress(Py4JError, ConnectionError):
                 context.stop()
+        if not gateway.proc:
+            return
         gateway.proc.terminate()
         try:
             gateway.proc.wait(10)
@@ -220,6 +226,11 @@ class Session:
 
 SESSION = Session()
 atexit.register(SESSION.close)
+
+
+def _has_ended(gateway: Any) -> bool:
+    """Under spark-submit, Java is not this process's child but its parent, and outlives it."""
+    return bool(gateway.proc) and gateway.proc.poll() is not None
 
 
 def _error(home: Home, problem: str) -> IngestError:

@@ -1,4 +1,4 @@
-"""Keeping DataHub in step with the catalog. The ledger holds a fingerprint of each dataset as last sent."""
+"""Keeping DataHub in step with the catalog. The ledger holds what was last sent of each dataset."""
 
 import os
 from importlib.util import find_spec
@@ -7,7 +7,8 @@ from pathlib import Path
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.phrases import counted
 from ingest_assets.errors import IngestError, UsageError
-from ingest_assets.exports.datahub_datasets import datasets
+from ingest_assets.exports.datahub_datasets import Entity, datasets
+from ingest_assets.exports.datahub_sent import REMOVED, Sent
 from ingest_assets.outputs import plan_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import Home
@@ -16,7 +17,9 @@ from ingest_assets.storage.home import Home
 def is_behind(plan: Plan) -> bool:
     if not plan.settings.datahub_url:
         return False
-    return _last_sent(plan) != {dataset.urn: fingerprint(dataset) for dataset in datasets(plan)}
+    wanted = {dataset.urn: dataset for dataset in datasets(plan)}
+    sent = {urn: each.whole for urn, each in _last_sent(plan, wanted).items() if each.whole != REMOVED}
+    return sent != {urn: fingerprint(dataset) for urn, dataset in wanted.items()}
 
 
 def catch_up(plan: Plan) -> str | None:
@@ -56,21 +59,23 @@ def _send(plan: Plan, everything: bool) -> None:
     _prepare_client()
     from ingest_assets.exports import datahub_client
 
-    sent, wanted = _last_sent(plan), {dataset.urn: dataset for dataset in datasets(plan)}
+    wanted = {dataset.urn: dataset for dataset in datasets(plan)}
+    sent = _last_sent(plan, wanted)
     try:
         with datahub_client.sender(_url(plan)) as send:
             for urn, dataset in wanted.items():
-                if everything or sent.get(urn) != fingerprint(dataset):
-                    # A request that fails may still have been carried out.
-                    sent[urn] = ""
-                    send(datahub_client.proposals(dataset))
-                    sent[urn] = fingerprint(dataset)
+                before, after = sent.get(urn, Sent()), Sent.of(dataset)
+                if everything or before.whole != after.whole:
+                    sent[urn] = before.or_else(after)
+                    send(datahub_client.changes(dataset, before, everything))
+                    sent[urn] = after
             for urn in sorted(sent.keys() - wanted.keys()):
-                sent[urn] = ""
-                send(datahub_client.removal(urn))
-                del sent[urn]
+                if sent[urn].whole != REMOVED:
+                    sent[urn] = sent[urn].model_copy(update={"whole": "", "is_live": False})
+                    send(datahub_client.removal(urn))
+                    sent[urn] = sent[urn].model_copy(update={"whole": REMOVED})
     finally:
-        plan.ledger.set_fact(_fact_name(plan), sent)
+        plan.ledger.set_fact(_fact_name(plan), {urn: each.model_dump() for urn, each in sent.items()})
 
 
 def _prepare_client() -> None:
@@ -90,5 +95,6 @@ def _fact_name(plan: Plan) -> str:
     return f"sent to datahub {fingerprint(_url(plan).rpartition('@')[2], plan.home.root.name)}"
 
 
-def _last_sent(plan: Plan) -> dict[str, str]:
-    return plan.ledger.fact(_fact_name(plan)) or {}
+def _last_sent(plan: Plan, wanted: dict[str, Entity]) -> dict[str, Sent]:
+    stored = plan.ledger.fact(_fact_name(plan)) or {}
+    return {urn: Sent.load(each, wanted.get(urn)) for urn, each in stored.items()}

@@ -12,11 +12,13 @@ from typing import Any
 from datahub.emitter.mcp import MetadataChangeProposalWrapper as Proposal
 from datahub.emitter.rest_emitter import DataHubRestEmitter
 from datahub.metadata import schema_classes as model
+from datahub.specific.dataset import DatasetPatchBuilder
 
 from ingest_assets.core.columns import Column
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.errors import IngestError, first_line
 from ingest_assets.exports.datahub_datasets import VIEW_PLATFORM, Entity
+from ingest_assets.exports.datahub_sent import Sent
 
 CONNECT_SECONDS, ANSWER_SECONDS = 2, 5
 TOKEN_VARIABLE = "DATAHUB_GMS_TOKEN"
@@ -31,29 +33,64 @@ _FIELD_TYPES: dict[str, Any] = {
 _MARKUP = re.compile(r"[\\`*\[\]<>#|~&]|(?<![^\W_])_|_(?![^\W_])|^[-+]")
 
 
-def proposals(dataset: Entity) -> list[Proposal]:
-    counts = {} if dataset.rows is None else {"rows": str(dataset.rows)}
-    aspects: list[model._Aspect] = [
+def changes(dataset: Entity, before: Sent, everything: bool) -> list[Any]:
+    """Properties and lineage are patched, so that those which people added in DataHub stay."""
+    after, patch = Sent.of(dataset), DatasetPatchBuilder(dataset.urn)
+    if everything or after.name != before.name:
+        patch.set_display_name(dataset.name)
+    if after.description != before.description or (everything and after.description):
+        patch.set_description(_as_text(dataset.description) or "")
+    # Removing what is not there fails a JSON patch, so each is added first.
+    patch.add_custom_properties(dict.fromkeys(before.properties, "") | dataset.all_properties)
+    for key in sorted(set(before.properties) - set(after.properties)):
+        patch.remove_custom_property(key)
+    if everything or after.upstream != before.upstream or not before.whole:
+        for urn in dict.fromkeys([*dataset.upstream, *before.upstream]):
+            patch.add_upstream_lineage(_upstream(urn))
+        for urn in sorted(set(before.upstream) - set(after.upstream)):
+            patch.remove_upstream_lineage(urn)
+    aspects = [
+        *([model.StatusClass(removed=False)] if everything or not before.is_live else []),
+        *(_schema(dataset) if everything or after.columns != before.columns else []),
+        *_profile(dataset),
+    ]
+    return [*(Proposal(entityUrn=dataset.urn, aspect=aspect) for aspect in aspects), *patch.build()]
+
+
+def _whole(dataset: Entity) -> list[Proposal]:
+    description = _as_text(dataset.description)
+    aspects = [
         model.StatusClass(removed=False),
         model.DatasetPropertiesClass(
-            name=dataset.name, description=_as_text(dataset.description), customProperties=dataset.properties | counts
+            name=dataset.name, description=description, customProperties=dataset.all_properties
         ),
+        *_schema(dataset),
+        *([model.UpstreamLineageClass(list(map(_upstream, dataset.upstream)))] if dataset.columns else []),
+        *_profile(dataset),
     ]
-    if dataset.columns:
-        upstream = [model.UpstreamClass(urn, model.DatasetLineageTypeClass.TRANSFORMED) for urn in dataset.upstream]
-        schema = model.SchemaMetadataClass(
-            schemaName=dataset.name,
-            platform=VIEW_PLATFORM,
-            version=0,
-            hash=fingerprint(dataset.columns),
-            platformSchema=model.OtherSchemaClass(rawSchema=""),
-            fields=[_field(column) for column in dataset.columns],
-        )
-        aspects += [schema, model.UpstreamLineageClass(upstream)]
-    if dataset.rows is not None:
-        now = int(time.time() * 1000)
-        aspects.append(model.DatasetProfileClass(now, rowCount=dataset.rows, columnCount=len(dataset.columns)))
     return [Proposal(entityUrn=dataset.urn, aspect=aspect) for aspect in aspects]
+
+
+def _schema(dataset: Entity) -> list[model._Aspect]:
+    schema = model.SchemaMetadataClass(
+        schemaName=dataset.name,
+        platform=VIEW_PLATFORM,
+        version=0,
+        hash=fingerprint(dataset.columns),
+        platformSchema=model.OtherSchemaClass(rawSchema=""),
+        fields=[_field(column) for column in dataset.columns],
+    )
+    return [schema] if dataset.columns else []
+
+
+def _profile(dataset: Entity) -> list[model._Aspect]:
+    now = int(time.time() * 1000)
+    profile = model.DatasetProfileClass(now, rowCount=dataset.rows, columnCount=len(dataset.columns))
+    return [] if dataset.rows is None else [profile]
+
+
+def _upstream(urn: str) -> model.UpstreamClass:
+    return model.UpstreamClass(urn, model.DatasetLineageTypeClass.TRANSFORMED)
 
 
 def removal(urn: str) -> list[Proposal]:
@@ -62,12 +99,12 @@ def removal(urn: str) -> list[Proposal]:
 
 
 def write_file(datasets: Iterable[Entity], file: Path) -> None:
-    records = [proposal.to_obj(simplified_structure=True) for dataset in datasets for proposal in proposals(dataset)]
+    records = [proposal.to_obj(simplified_structure=True) for dataset in datasets for proposal in _whole(dataset)]
     file.write_text(json.dumps(records, indent=1) + "\n", encoding="utf-8")
 
 
 @contextmanager
-def sender(url: str) -> Iterator[Callable[[list[Proposal]], object]]:
+def sender(url: str) -> Iterator[Callable[[list[Any]], object]]:
     """Any failure to send becomes an IngestError."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     try:
@@ -75,10 +112,22 @@ def sender(url: str) -> Iterator[Callable[[list[Proposal]], object]]:
         emitter = DataHubRestEmitter(
             url, token, connect_timeout_sec=CONNECT_SECONDS, read_timeout_sec=ANSWER_SECONDS, retry_max_times=0
         )
+        emitter.session.hooks["response"].append(_check_answer)
         with closing(emitter):
             yield emitter.emit_mcps
+    except IngestError:
+        raise
     except Exception as error:  # the client raises whatever an odd answer leads to
         raise IngestError(_cause(error, token)) from None
+
+
+def _check_answer(response: Any, **_: object) -> None:
+    """The client follows redirects, and takes any 200 for success, even a login page's."""
+    remedy = f"set datahub_url to the metadata service (GMS) itself, and {TOKEN_VARIABLE} if it asks for a login"
+    if 300 <= response.status_code < 400:
+        raise IngestError(f"it answered {response.status_code}, a redirect; {remedy}")
+    if response.ok and not response.text.lstrip().startswith("{"):
+        raise IngestError(f"it answered with a page that is not JSON; {remedy}")
 
 
 def _cause(error: Exception, token: str) -> str:

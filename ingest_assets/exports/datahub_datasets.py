@@ -31,6 +31,10 @@ class Entity(NamedTuple):
     upstream: list[str]
     rows: int | None
 
+    @property
+    def all_properties(self) -> dict[str, str]:
+        return self.properties | ({} if self.rows is None else {"rows": str(self.rows)})
+
 
 def datasets(plan: Plan) -> list[Entity]:
     """The daily assets, the README tables, and the inbox folders that feed them."""

@@ -2,6 +2,7 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
@@ -200,6 +201,17 @@ def test_the_command_runs_on_spark_without_noise(tmp_path, expected):
     assert result.returncode == 0, result.stderr
     assert result.stderr.count("Starting Spark") == 1
     assert not any(noise in result.stdout + result.stderr for noise in ("WARN", "Warning", "Picked up", "java"))
+    assert outputs(shop) == expected
+
+
+@needs_java
+def test_the_command_runs_under_spark_submit(tmp_path, expected):
+    shop = stocked(tmp_path / "home", engine="spark", spark_master="local[1]")
+    (job := tmp_path / "job.py").write_text("import ingest_assets.__main__\n")
+    line = [Path(sys.executable).with_name("spark-submit"), job, "--home", shop.root, "run"]
+    environment = os.environ | dict.fromkeys(["PYSPARK_PYTHON", "PYSPARK_DRIVER_PYTHON"], sys.executable)
+    result = subprocess.run(line, capture_output=True, text=True, check=False, env=environment)
+    assert result.returncode == 0 and "Traceback" not in result.stdout + result.stderr, result.stdout
     assert outputs(shop) == expected
 
 

@@ -111,3 +111,13 @@ def test_a_locked_table_does_not_hold_up_the_run(postgres, url, shop, monkeypatc
     assert "1 attempt behind" in warning
     shop.load()
     assert audited(postgres, url) == ["a.csv", "b.csv"]
+
+
+def test_a_role_needs_only_select_and_insert(postgres, url, shop):
+    deliver(shop, "a")
+    postgres.execute(url, "create role auditor login password 'pw'; grant insert on ingestion_audit to auditor")
+    shop.configure(audit_url=f"postgresql://auditor:pw@{url.rpartition('@')[2]}")
+    assert "permission denied" in deliver(shop, "b")[0]
+    postgres.execute(url, "grant select on ingestion_audit to auditor")
+    assert shop.load().warnings == []
+    assert audited(postgres, url) == ["a.csv", "b.csv"]

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from ingest_assets import exports
 from ingest_assets.errors import IngestError, UsageError
-from ingest_assets.exports.datahub import sync_command
+from ingest_assets.exports.datahub import _fact_name, sync_command
 from ingest_assets_tests.shop import DAILY_ASSETS, Shop
 
 needs_extra = pytest.mark.skipif(not find_spec("datahub"), reason="the datahub extra is not installed")
@@ -28,7 +28,20 @@ def folder(name):
 
 
 def upstream(aspects):
-    return [parent["dataset"] for parent in aspects["upstreamLineage"]["upstreams"]]
+    return [parent["dataset"] for parent in aspects.get("upstreamLineage", {}).get("upstreams", [])]
+
+
+def patched(aspect, operations):
+    """As DataHub does it, with the upstreams keyed by their URNs. Removing what is not there is an error."""
+    aspect = {**aspect, "upstreams": {parent["dataset"]: parent for parent in aspect.get("upstreams", [])}}
+    for operation in operations:
+        *outer, key = (part.replace("~1", "/").replace("~0", "~") for part in operation["path"].split("/")[1:])
+        place = aspect.setdefault(outer[0], {}) if outer else aspect
+        if operation["op"] == "add":
+            place[key] = operation["value"]
+        else:
+            del place[key]
+    return {**aspect, "upstreams": list(aspect["upstreams"].values())}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -40,9 +53,14 @@ class Handler(BaseHTTPRequestHandler):
             return
         for proposal in json.loads(body)["proposals"] if server.status == 200 else ():
             aspects = server.stored.setdefault(proposal["entityUrn"], {})
-            aspects[proposal["aspectName"]] = json.loads(proposal["aspect"]["value"])
-        self.send_response(server.status)
+            name, value = proposal["aspectName"], json.loads(proposal["aspect"]["value"])
+            aspects[name] = patched(aspects.get(name, {}), value) if proposal["changeType"] == "PATCH" else value
+        self.send_response(200 if server.status == "login" else server.status)
+        self.send_header("Location", "/login")
         self.end_headers()
+        if server.status == "login":
+            self.wfile.write(b"<!doctype html><title>Sign in</title>")
+            return
         self.wfile.write(json.dumps({"message": f"busy, {self.headers['Authorization']}"}).encode())
 
     def log_message(self, *_):
@@ -115,7 +133,44 @@ def test_only_changes_are_sent_and_a_table_that_went_is_removed(shop, server):
 
 
 @needs_extra
-@pytest.mark.parametrize(("status", "cause"), [(503, "503 busy"), (401, "DATAHUB_GMS_TOKEN"), (None, "no answer")])
+def test_what_people_edited_stays_and_what_is_no_longer_ours_goes(shop, server):
+    put_ports(shop)
+    shop.put_events("events/a.csv", "2024-01-01 10:00:00,view,7,1")
+    shop.load()
+    ports, events = server.stored[view("ports")], server.stored[view("raw_events")]
+    ports["datasetProperties"] |= {"description": "Ask Ana.", "externalUrl": "wiki"}
+    ports["datasetProperties"]["customProperties"]["team"] = "harbours"
+    ports["schemaMetadata"]["fields"][0]["description"] = "As on the chart"
+    events["upstreamLineage"]["upstreams"].append({"dataset": "theirs"})
+
+    shop.put("ports/a.csv", "port,boats", *["Vigo,1"] * 3)
+    shop.load(("retract", "events/a.csv"))
+    properties = ports["datasetProperties"]
+    assert (properties["description"], properties["externalUrl"]) == ("Ask Ana.", "wiki")
+    assert {"team": "harbours", "rows": "3"}.items() <= properties["customProperties"].items()
+    assert "likely_key" not in properties["customProperties"]
+    assert ports["schemaMetadata"]["fields"][0]["description"] == "As on the chart"
+    assert upstream(events) == ["theirs"]
+
+    readme = shop.inbox / "ports/README.md"
+    readme.write_text(readme.read_text().replace("boats land", "ships berth"))
+    shop.load()
+    assert ports["datasetProperties"]["description"] == "Where ships berth."
+
+
+@needs_extra
+def test_the_record_of_an_earlier_release_sends_nothing_again(shop, server):
+    shop.load()
+    ledger, name = shop.plan.ledger, _fact_name(shop.plan)
+    ledger.set_fact(name, {urn: sent["whole"] for urn, sent in ledger.fact(name).items()})
+    assert not exports.is_behind(shop.plan)
+
+
+@needs_extra
+@pytest.mark.parametrize(
+    ("status", "cause"),
+    [(503, "503 busy"), (401, "DATAHUB_GMS_TOKEN"), (None, "no answer"), (302, "redirect"), ("login", "not JSON")],
+)
 def test_a_failed_sync_warns_and_is_retried(shop, server, status, cause, monkeypatch, caplog):
     monkeypatch.setattr("ingest_assets.exports.datahub_client.ANSWER_SECONDS", 1 if status is None else 30)
     caplog.set_level("DEBUG")

@@ -82,7 +82,7 @@ def test_footer_rows_overrules_the_guess(read, last, others):
 
 @around
 @pytest.mark.parametrize(
-    "units", [",,kg", "-,-,[EUR]", "(no.),,(m/s)", "count,text,%", ",,°C", "1,m,mg/l", ",,µmol m-2 s-1"]
+    "units", [",,kg", "-,,-", "-,-,[EUR]", "(no.),,(m/s)", "count,text,%", ",,°C", "1,m,mg/l", ",,µmol m-2 s-1"]
 )
 def test_a_row_of_units_is_listed(read, units, others):
     rows = others.replace("tea", "4") + "2,5,3.5\n3,6,4\n"

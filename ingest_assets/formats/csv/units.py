@@ -17,11 +17,15 @@ _UNIT = re.compile(
     rf"[(\[].+[)\]]|.*[%‰°º$€£²³].*|\w+ ?/ ?(?:{_WORD})\^?\d?|(?:(?:{_WORD})(?:\^?-?\d)?(?:[ ./*·]|$))+", re.IGNORECASE
 )
 _LONGEST_UNIT = 30
+_DASHES = ("-", "--", "\u2013", "\u2014")
 
 
 def is_units_row(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether the first row has no number, and has units where the rows below have numbers or times."""
     cells = {field: cell.strip() for field, cell in enumerate(first) if not _NOTHING.fullmatch(cell.strip())}
+    if not cells:  # a dash stands for no unit
+        dashed = [field for field, cell in enumerate(first) if cell.strip() in _DASHES]
+        return len(first) > 1 and any(_holds_numbers(field, below[:ROWS_COMPARED]) for field in dashed)
     # 1 is the unit of a ratio.
     if any(_VALUE.fullmatch(cell) and cell != "1" for cell in cells.values()):
         return False
