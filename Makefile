@@ -9,10 +9,10 @@ export DATAHUB_TELEMETRY_ENABLED := false
 
 .PHONY: demo ui install test lint bench wheel-check
 
-demo: .venv/.product
+demo: .venv/.product | data/inbox
 	@$(BIN)/ingest-assets --home data run
 
-ui: .venv/.product
+ui: .venv/.product | data/inbox
 	$(BIN)/ingest-assets --home data ui
 
 install: .venv/.everything
@@ -32,6 +32,10 @@ bench: install
 
 wheel-check: | $(BIN)/uv
 	.ci/check-wheel
+
+# A home that has been run is left as it is.
+data/inbox: | .venv/.product
+	@if [ -d data/.ingestion_state ]; then mkdir $@; else $(BIN)/ingest-assets --home data init --sample >/dev/null; fi
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

@@ -1,12 +1,13 @@
-"""A few rows of an output, short enough to show."""
+"""A few rows of an output, short enough to show, and without customers."""
 
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
+from ingest_assets.catalog.privacy import private_columns, shown_reject
 from ingest_assets.catalog.rejects import REJECTS_VIEW
 from ingest_assets.core import sql
-from ingest_assets.core.columns import Column
+from ingest_assets.core.columns import Column, name_key
 from ingest_assets.core.sql import Connection
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
@@ -20,14 +21,15 @@ Rows = list[dict[str, Any]]
 
 def day_preview(plan: Plan, output: DailyOutput, day: date, connection: Connection) -> Rows:
     query = output.rows_of_day(plan, day, connection, ROWS)
-    columns = [column for column in output.columns(plan.settings) if column.name != "dt"]
+    columns = [column for column in _public(plan, output.columns(plan.settings)) if column.name != "dt"]
     return _shortened(connection, query, columns) if query else []
 
 
 def table_preview(plan: Plan, table: str, connection: Connection) -> Rows:
     columns = describe(plan.loaded.tables[table]).columns
     files = parts(README_TABLES.partition(plan.home, table))[:ROWS]
-    return _shortened(connection, table_rows(files, columns), columns)
+    shown = _public(plan, columns)
+    return _shortened(connection, table_rows(files, columns), shown) if shown else []
 
 
 def sample_rejects(plan: Plan, connection: Connection, files: int = 10) -> Rows:
@@ -39,7 +41,12 @@ def sample_rejects(plan: Plan, connection: Connection, files: int = 10) -> Rows:
                 f"select {sql.literal(file.path)} as path, * from {sql.parquet([listed])} order by line, column_name"
             )
             found += _shortened(connection, query, REJECTS_VIEW.columns(plan.settings))
-    return found
+    return [row | {"value": shown_reject(plan.settings, row["column_name"], row["value"])} for row in found]
+
+
+def _public(plan: Plan, columns: Sequence[Column]) -> list[Column]:
+    private = private_columns(plan.settings)
+    return [column for column in columns if name_key(column.name) not in private]
 
 
 def _shortened(connection: Connection, query: str, columns: Sequence[Column]) -> Rows:

@@ -49,12 +49,13 @@ def choose_home(
 @app.command()
 def init(
     context: typer.Context,
-    sample: Annotated[bool, typer.Option("--sample", help="Add generated data.")] = False,
+    sample: Annotated[bool, typer.Option("--sample", help="Add generated data, up to yesterday.")] = False,
+    messy: Annotated[bool, typer.Option("--messy", help="Add the sample, and files with common faults.")] = False,
 ) -> None:
     """Make a home, with a commented ingest.toml."""
     from ingest_assets.cli.new_home import make_home
 
-    for line in make_home(context.obj, sample):
+    for line in make_home(context.obj, sample or messy, messy):
         say(line)
 
 

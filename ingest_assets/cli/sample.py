@@ -1,4 +1,4 @@
-"""The generated sample: a small shop's quarter, with a few dirty rows and a README dataset."""
+"""The generated sample: a small shop's last quarter and a README table, and on request some messy files."""
 
 import csv
 import io
@@ -9,7 +9,8 @@ from datetime import date, datetime, timedelta
 
 from ingest_assets.core.kinds import EVENT_COLUMNS
 
-FIRST_DAY, DAYS, DAYS_WITH_IMPRESSIONS = date(2025, 1, 1), 90, 7
+DAYS, DAYS_WITH_IMPRESSIONS = 90, 28
+README = "1_Shop/1.1_Stock_Levels/README.md"
 CUSTOMERS, REGULAR, NEWCOMER = range(101, 161), 100, 999
 CATEGORIES = ("kitchen.kettle", "kitchen.pan", "garden.hose", "garden.seeds")
 BRANDS = ("Alder", "Birch", "Cedar")
@@ -17,7 +18,7 @@ BRANDS = ("Alder", "Birch", "Cedar")
 _README = """\
 # Stock levels
 
-Units on the shelf at each quarter's stocktake, by category. The figures are generated.
+Units on the shelf at each stocktake, by category. The figures are generated.
 
 ## Schema
 
@@ -28,29 +29,43 @@ Units on the shelf at each quarter's stocktake, by category. The figures are gen
 """
 
 
-def sample_files() -> dict[str, str]:
-    """The text of each file, by its path in the inbox. It is the same every time."""
+def sample_files(first_day: date) -> dict[str, str]:
+    """The text of each file, by its path in the inbox. It is the same for the same first day."""
     generator = random.Random(2025)
-    days = [FIRST_DAY + timedelta(days=offset) for offset in range(DAYS)]
+    days = [first_day + timedelta(days=offset) for offset in range(DAYS)]
     months: dict[str, list[list[object]]] = {}
     for day in days:
         months.setdefault(f"{day:%Y-%m}", []).extend(_events(generator, day))
-    dirty = months["2025-02"]
-    dirty[10][0], dirty[20][2], dirty[30][6], dirty[40][1] = "yesterday", "2.10381E+18", "#DIV/0!", " VIEW "
-
     contents = {f"events/{month}.csv": _csv(EVENT_COLUMNS, rows) for month, rows in months.items()}
-    for day in days[-DAYS_WITH_IMPRESSIONS:]:
-        contents[f"impressions/{day}.csv"] = _csv(
-            ("dt", "ranking_id", "customer_id", "impressions"), _rankings(generator, day)
+    with_impressions = days[-DAYS_WITH_IMPRESSIONS:]
+    for start in range(0, DAYS_WITH_IMPRESSIONS, 7):
+        week = with_impressions[start : start + 7]
+        rankings = [row for day in week for row in _rankings(generator, day)]
+        contents[f"impressions/week-of-{week[0]}.csv"] = _csv(
+            ("dt", "ranking_id", "customer_id", "impressions"), rankings
         )
     stock: list[list[object]] = [
-        [f"{year}-{month:02}-01", category, units := _below(generator, 400), f"{units * 7.5:.2f}"]
-        for year, month in ((2024, 7), (2024, 10), (2025, 1), (2025, 4))
+        [day, category, units := _below(generator, 400), f"{units * 7.5:.2f}"]
+        for day in days[::28]
         for category in CATEGORIES
     ]
     stock[5][2:] = "NA", "NA"
     contents["1_Shop/1.1_Stock_Levels/stock.csv"] = _csv(("counted_on", "category_code", "units", "value_eur"), stock)
-    return contents | {"1_Shop/1.1_Stock_Levels/README.md": _README}
+    return contents | {README: _README}
+
+
+def messy_files(first_day: date) -> dict[str, str]:
+    """More files for the same inbox, each with a fault that exports often have."""
+    dirty = _events(random.Random(1), first_day + timedelta(days=DAYS - 3))
+    dirty[10][0], dirty[12][2], dirty[14][6], dirty[16][1] = "yesterday", "2.10381E+18", "#DIV/0!", " VIEW "
+    dirty[18][7] = ""
+    header, *rows = sample_files(first_day)[f"events/{first_day:%Y-%m}.csv"].splitlines(keepends=True)
+    return {
+        "events/with-bad-cells.csv": _csv(EVENT_COLUMNS, dirty),
+        "events/sent-again.csv": "".join([header, *rows[:20]]),
+        "events/without-customers.csv": _csv(EVENT_COLUMNS[:3], [row[:3] for row in dirty[:5]]),
+        "events/summary.xlsx": "Only its name matters: spreadsheets are not read.\n",
+    }
 
 
 def _below(generator: random.Random, limit: int) -> int:
@@ -66,10 +81,12 @@ def _events(generator: random.Random, day: date) -> list[list[object]]:
     rows: list[list[object]] = []
     for visit, (customer, length) in enumerate(visits):
         time = datetime(day.year, day.month, day.day) + timedelta(seconds=_below(generator, 80_000))
-        for _ in range(length):
+        for step in range(length):
             time += timedelta(seconds=_below(generator, 200))
             item = _below(generator, 200)
             event_type = (*["view"] * 15, "cart", "cart", "cart", "remove_from_cart", "purchase")[_below(generator, 20)]
+            if visit == 0 and step >= length - 2:
+                event_type = "cart" if step < length - 1 else "purchase"
             product = [
                 5000 + item,
                 10 + item % 4,
@@ -82,7 +99,8 @@ def _events(generator: random.Random, day: date) -> list[list[object]]:
 
 
 def _rankings(generator: random.Random, day: date) -> list[list[object]]:
-    customers = [REGULAR, NEWCOMER, *(CUSTOMERS[_below(generator, len(CUSTOMERS))] for _ in range(10))]
+    visitors = 8 + _below(generator, 5) + 6 * (day.weekday() >= 5)
+    customers = [REGULAR, NEWCOMER, *(CUSTOMERS[_below(generator, len(CUSTOMERS))] for _ in range(visitors))]
     rows: list[list[object]] = []
     for number, customer in enumerate(customers):
         first, ordered = _below(generator, 200), _below(generator, 8)

@@ -1,6 +1,7 @@
 """Progress of long work, as log lines with a rate and the time left."""
 
 import logging
+import math
 import threading
 import time
 from datetime import timedelta
@@ -32,12 +33,14 @@ class Progress:
 
     def line(self) -> str:
         elapsed = time.monotonic() - self._started
-        text = f"{self.label}: {self._done:,.0f} of {self.total:,.0f} {self.unit}"
+        # Enough decimals that a fraction of a unit doesn't read as 0 of 0.
+        decimals = max(1 - math.floor(math.log10(self.total)), 0) if self.total % 1 else 0
+        text = f"{self.label}: {self._done:,.{decimals}f} of {self.total:,.{decimals}f} {self.unit}"
         if not self._done:
             return f"{text} after {elapsed:.0f} s"
         rate = self._done / max(self._advanced - self._started, 1e-3)
         left = timedelta(seconds=round(max(self.total / rate - elapsed, 0)))
-        return f"{text}, {rate:,.1f} {self.unit}/s, {left} left"
+        return f"{text}, {rate:,.{max(decimals, 1)}f} {self.unit}/s, {left} left"
 
     def _report(self) -> None:
         while not self._finished.wait(SECONDS_BETWEEN_LINES):

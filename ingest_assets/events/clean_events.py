@@ -32,7 +32,7 @@ def files_do_not_overlap(plan: Plan) -> list[Finding]:
                 other.path
                 for day in days
                 for other in plan.loaded.events[day]
-                if other.typed.key in plan[CLEAN_EVENTS].facts(day)["overlapping"]
+                if other.typed.key in _last_measured(plan, day)["overlapping"]
                 and other.typed.dataset == file.typed.dataset
             }
             partners = listed(sorted(others - {file.path})) or "its earlier version"
@@ -154,8 +154,18 @@ def _counted_by_file(plan: Plan, outcome: str) -> list[tuple[LoadedFile, int, li
     """The rows to which cleaning gave this outcome, and their days."""
     rows: Counter[str] = Counter()
     days: dict[str, list[date]] = defaultdict(list)
-    for day, manifest in plan[CLEAN_EVENTS].all_current.items():
-        for key, count in manifest.facts.get(outcome, {}).items():
-            rows[key] += count
-            days[key].append(day)
+    for day in plan[CLEAN_EVENTS].expected:
+        facts = _last_measured(plan, day)
+        has_partner = len(plan.loaded.by_key.keys() & facts.get("overlapping", ())) > 1
+        is_standing = outcome == "late" or has_partner or plan[CLEAN_EVENTS].current(day)
+        for key, count in facts.get(outcome, {}).items() if is_standing else ():
+            if key in plan.loaded.by_key:
+                rows[key] += count
+                days[key].append(day)
     return [(plan.loaded.by_key[key], count, days[key]) for key, count in rows.items()]
+
+
+def _last_measured(plan: Plan, day: date) -> dict[str, Any]:
+    """Also of a stale day, so that a warning stands for as long as its files are loaded."""
+    manifest = plan[CLEAN_EVENTS].published.get(day)
+    return manifest.facts if manifest else {}

@@ -8,13 +8,14 @@ import socket
 import subprocess
 import sys
 import tomllib
+from datetime import date
 from pathlib import Path
 
 import dagster as dg
 import pytest
 
 from ingest_assets.cli.main import main
-from ingest_assets.cli.sample import sample_files
+from ingest_assets.storage.home import Home
 from ingest_assets_tests import sabotage
 
 CHECKOUT = Path(__file__).parents[2]
@@ -37,10 +38,13 @@ def command(shop, monkeypatch, capsys):
 def test_the_sample_from_init_to_a_second_run(shop, command):
     assert command("init", "--sample").returncode == 0
     first = command("run")
-    assert first.returncode == 0, first.stderr
-    assert "11 files loaded, 90 days built" in first.stdout
+    assert (first.returncode, "warning" in first.stderr) == (0, False), first.stderr
+    assert "files loaded, 90 days built" in first.stdout
     assert "Their history holds 1,000 actions from before that day" in first.stdout
-    assert shop.column("select line from rejects order by 1") == [12, 22, 32]
+    filled = shop.column("select dt from days where enriched_rows > 0 order by 1 desc")
+    assert [(shop.home.today() - day).days for day in filled] == list(range(1, 29))
+    status = command("status", "--check", "--json")
+    assert (status.returncode, json.loads(status.stdout)["warnings"]) == (0, [])
     with dg.DagsterInstance.from_config(str(shop.home.state / "dagster")) as instance:
         assert len(instance.get_materialized_partitions(dg.AssetKey("actions"))) == 90
 
@@ -50,9 +54,18 @@ def test_the_sample_from_init_to_a_second_run(shop, command):
     assert {"dagster", "duckdb", "pyarrow", "numpy", "pandas"}.isdisjoint(second.split())
 
 
-def test_the_checkouts_sample_is_the_generated_one():
-    inbox = CHECKOUT / "data" / "inbox"
-    assert {path: (inbox / path).read_text() for path in sample_files()} == sample_files()
+def test_the_messy_files_join_a_sample_of_an_earlier_day(shop, command, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Home, "today", lambda _: date(2025, 4, 1))
+        command("init", "--sample")
+    assert command("init", "--sample", "--messy").returncode == 0
+    shop.land()
+    assert {path: status for path, status in shop.statuses().items() if status != "loaded"} == {
+        "events/without-customers.csv": "refused"
+    }
+    assert shop.column("select line from rejects order by 1") == [12, 14, 16, 20]
+    assert shop.plan.days[-1] == date(2025, 3, 31)
+    assert "events/summary.xlsx" in command("status").stdout
 
 
 def test_a_bad_file_gets_one_line_and_the_rest_load(shop, command):
