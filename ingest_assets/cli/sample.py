@@ -1,4 +1,4 @@
-"""The generated sample: a small shop's last quarter and a README table, and on request some messy files."""
+"""The generated sample: a small shop's last six weeks and a README table, and on request some messy files."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ from datetime import date, datetime, timedelta
 
 from ingest_assets.core.kinds import EVENT_COLUMNS
 
-DAYS, DAYS_WITH_IMPRESSIONS = 90, 28
+DAYS = 42
 README = "1_Shop/1.1_Stock_Levels/README.md"
 CUSTOMERS, REGULAR, NEWCOMER = range(101, 161), 100, 999
 CATEGORIES = ("kitchen.kettle", "kitchen.pan", "garden.hose", "garden.seeds")
@@ -37,16 +37,15 @@ def sample_files(first_day: date) -> dict[str, str]:
     for day in days:
         months.setdefault(f"{day:%Y-%m}", []).extend(_events(generator, day))
     contents = {f"events/{month}.csv": _csv(EVENT_COLUMNS, rows) for month, rows in months.items()}
-    with_impressions = days[-DAYS_WITH_IMPRESSIONS:]
-    for start in range(0, DAYS_WITH_IMPRESSIONS, 7):
-        week = with_impressions[start : start + 7]
+    for start in range(0, DAYS, 7):
+        week = days[start : start + 7]
         rankings = [row for day in week for row in _rankings(generator, day)]
         contents[f"impressions/week-of-{week[0]}.csv"] = _csv(
             ("dt", "ranking_id", "customer_id", "impressions"), rankings
         )
     stock: list[list[object]] = [
         [day, category, units := _below(generator, 400), f"{units * 7.5:.2f}"]
-        for day in days[::28]
+        for day in days[::13]
         for category in CATEGORIES
     ]
     stock[5][2:] = "NA", "NA"
@@ -75,7 +74,7 @@ def _below(generator: random.Random, limit: int) -> int:
 
 def _events(generator: random.Random, day: date) -> list[list[object]]:
     visits = [
-        (REGULAR, 15),
+        (REGULAR, 30),
         *((CUSTOMERS[_below(generator, len(CUSTOMERS))], 2 + _below(generator, 5)) for _ in range(6)),
     ]
     rows: list[list[object]] = []

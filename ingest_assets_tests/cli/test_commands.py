@@ -39,14 +39,14 @@ def test_the_sample_from_init_to_a_second_run(shop, command):
     assert command("init", "--sample").returncode == 0
     first = command("run")
     assert (first.returncode, "warning" in first.stderr) == (0, False), first.stderr
-    assert "files loaded, 90 days built" in first.stdout
+    assert "files loaded, 42 days built" in first.stdout
     assert "Their history holds 1,000 actions from before that day" in first.stdout
     filled = shop.column("select dt from days where enriched_rows > 0 order by 1 desc")
-    assert [(shop.home.today() - day).days for day in filled] == list(range(1, 29))
+    assert [(shop.home.today() - day).days for day in filled] == list(range(1, 43))
     status = command("status", "--check", "--json")
     assert (status.returncode, json.loads(status.stdout)["warnings"]) == (0, [])
     with dg.DagsterInstance.from_config(str(shop.home.state / "dagster")) as instance:
-        assert len(instance.get_materialized_partitions(dg.AssetKey("actions"))) == 90
+        assert len(instance.get_materialized_partitions(dg.AssetKey("actions"))) == 42
 
     script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import ingest_assets.__main__"
     second = subprocess.check_output([sys.executable, "-c", script, "--home", shop.root, "run"], text=True)
