@@ -10,6 +10,7 @@ from ingest_assets.catalog.key_views import KEY_VIEWS
 from ingest_assets.catalog.rejects import REJECTS_VIEW
 from ingest_assets.catalog.training_views import LATEST_ACTIONS, TRAINING_EXAMPLES
 from ingest_assets.catalog.view import View
+from ingest_assets.core.locations import overlap
 from ingest_assets.core.settings import Settings
 from ingest_assets.errors import UsageError
 from ingest_assets.events.clean_events import CLEAN_EVENTS
@@ -77,7 +78,20 @@ def open_home(root: str | os.PathLike[str] | None = None) -> Home:
     if unknown := set(settings.fail_on) - set(checks):
         raise UsageError(f"fail_on: {min(unknown)!r} is not a warning check; use any of {', '.join(checks)}")
     _check_sections(settings)
+    _check_publishing(home)
     return home
+
+
+def _check_publishing(home: Home) -> None:
+    settings = home.settings
+    # raw_events has no files of its own: it is a view of the landed copies.
+    names = [output.name for output in daily_outputs(settings) if output is not RAW_EVENTS]
+    if unknown := set(settings.publish) - set(names):
+        raise UsageError(f"publish: {min(unknown)!r} can't be published; use {', '.join(names)}")
+    tables = [home.resolve(settings.publish_url) / name for name in settings.publish if settings.publish_url]
+    for other in (home.csv_inbox, home.parquet_inbox, home.warehouse, home.state, home.snapshots):
+        if any(overlap(table, other) for table in tables):
+            raise UsageError(f"publish_url: its tables must not hold {other}, or lie inside it")
 
 
 def _check_sections(settings: Settings) -> None:

@@ -65,7 +65,7 @@ def catch_up(update: Update, output: Output[Key], selection: Selection) -> Outco
 
 def end_catching_up(update: Update, selection: Selection) -> None:
     """Mends the caches that no step did, and names the days that need days which were not selected, and `fail_on`."""
-    plan = update.plan
+    plan, update.is_whole_run = update.plan, True
     update.report.warnings += [*update.inbox.warnings, *unused_sections(plan)]
     if not update.report.errors:
         mended = _commit_caches(update, [cache for cache in plan.outputs if cache.is_cache], force=False)

@@ -11,6 +11,7 @@ from ingest_assets.core.sql import Connection
 from ingest_assets.engines import open_engine
 from ingest_assets.engines.engine import Engine, connect
 from ingest_assets.errors import IngestError, UsageError
+from ingest_assets.exports import mirror
 from ingest_assets.landing.copies import lost_copies, unknown_copies_error
 from ingest_assets.landing.inbox import Inbox, scan
 from ingest_assets.landing.ledger import Ledger
@@ -40,6 +41,7 @@ class Update:
         self.home, self.settled_only, self.report, self._cleanup = home, settled_only, Report(), cleanup
         self.ledger = Ledger(home)
         self.has_typed = False  # whether the typed rows have been brought in line with the settings
+        self.is_whole_run = False  # whether no later step will build what it leaves stale
 
     @cached_property
     def engine(self) -> Engine:
@@ -98,5 +100,12 @@ def updating(home: Home, settled_only: bool = False) -> Iterator[Update]:
             with suppress(IngestError, OSError):
                 refresh(update.plan)
             raise
-        update.report.warnings += refresh(update.plan)
+        update.report.warnings += refresh(update.plan) + _publish(update)
         update.report.errors += lost_copies(update.ledger).values()
+
+
+def _publish(update: Update) -> list[str]:
+    is_last = update.is_whole_run or update.report.errors
+    return mirror.catch_up(
+        update.plan, update.home.settings.publish if is_last else update.report.built, update.is_whole_run
+    )

@@ -30,7 +30,7 @@ def print_status(home: Home, as_json: bool) -> bool:
     if not home.is_busy() and (unknown := unknown_copies_error(plan.ledger)):
         warnings.insert(0, unknown)
     if exports.is_behind(plan):
-        warnings.append("the audit table or DataHub is behind; the next run tries again")
+        warnings.append("the audit table or DataHub or a published table is behind; the next run tries again")
     health = health_of(plan, found.inbox)
     needs_attention = bool(unread or counts["refused"] or counts["waiting"] or health.overdue) or not health.is_current
     if as_json:

@@ -80,6 +80,8 @@ class Settings(BaseSettings):
     impressions_from: Literal["auto", "sessions", "files"] = "auto"
     extra_columns: Literal["drop", "expand"] = "drop"
     fail_on: list[str] = []
+    publish_url: Location | None = None
+    publish: list[str] = ["enriched_impressions"]
     audit_url: SecretStr | None = None
     datahub_url: SecretStr | None = None
     settle_seconds: float = Field(10, ge=0, le=86_400)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from pyarrow.fs import FileSystem
+
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.planning.guards import require_current
 from ingest_assets.planning.plan import Plan
@@ -23,6 +25,7 @@ class Day:
     complete: bool
     item_ids: str  # the setting, as it was when the day was built
     fingerprint: str | None = None  # None in a snapshot, which no run replaces
+    filesystem: FileSystem | None = None  # for a day in a published table, the table
 
 
 def current_days(plan: Plan, days: Iterable[date]) -> list[Day]:

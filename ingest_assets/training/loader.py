@@ -12,13 +12,13 @@ from ingest_assets.errors import UsageError
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.outputs import plan_of
 from ingest_assets.planning.guards import require_typed
-from ingest_assets.storage.home import Home
 from ingest_assets.training.arguments import HomeLike, as_days, at_least, opened
 from ingest_assets.training.arrays import Batch
 from ingest_assets.training.cutting import Cutting
 from ingest_assets.training.days import Day, IncompleteDayWarning, current_days
 from ingest_assets.training.negatives import NegativeSampler
 from ingest_assets.training.pools import OFFSETS, ExamplePool, Pool, RankingPool
+from ingest_assets.training.published_days import published_days, published_table
 from ingest_assets.training.snapshots import read_snapshot, require_whole
 from ingest_assets.training.vocabulary import Vocabulary, require_id_kind
 
@@ -45,6 +45,8 @@ def batches(
 
     `shard` is (index, count). Shards with otherwise equal arguments give each example exactly once
     between them, and with `equal_batches` they give the same number of batches.
+
+    In place of a home it takes a `publish_url`, and then reads the version of the table that is newest now.
 
     Raises StaleDayError for a stale day, and warns of an incomplete one with IncompleteDayWarning.
     """
@@ -105,7 +107,7 @@ def _cutting(
 
 def _batches(cutting: Cutting, home: HomeLike, days: Days, snapshot: str | None) -> Iterator[Batch]:
     """Checks the days at once, and reads them as it is iterated."""
-    chosen = _choose(opened(home), as_days(days), snapshot)
+    chosen = _choose(home, as_days(days), snapshot)
     require_id_kind(cutting.vocabulary, chosen[0].item_ids)
     if incomplete := [day.dt for day in chosen if not day.complete]:
         message = f"{spans(incomplete)}: incomplete, since not every action dataset reaches the end of the lookback"
@@ -113,7 +115,7 @@ def _batches(cutting: Cutting, home: HomeLike, days: Days, snapshot: str | None)
     return (batch for day in chosen for batch in cutting.batches_of(day))
 
 
-def _choose(home: Home, wanted: set[date] | None, snapshot: str | None) -> list[Day]:
+def _choose(place: HomeLike, wanted: set[date] | None, snapshot: str | None) -> list[Day]:
     def among(available: Collection[date], holder: str) -> list[date]:
         if not available:
             raise UsageError(f"{holder} has no enriched days; load events or impressions with `ingest-assets run`")
@@ -121,6 +123,12 @@ def _choose(home: Home, wanted: set[date] | None, snapshot: str | None) -> list[
             raise UsageError(f"days: {holder} has no enriched impressions on {spans(absent)}, only {spans(available)}")
         return sorted(wanted or available)
 
+    if table := published_table(place):
+        if snapshot is not None:
+            raise UsageError("snapshot: only a home has snapshots, and this is a published table")
+        days = published_days(table)
+        return [days[day] for day in among(days, str(table))]
+    home = opened(place)
     if snapshot is not None:
         frozen = read_snapshot(home, snapshot)
         return [require_whole(frozen[day]) for day in among(frozen, f"snapshot {snapshot}")]

@@ -1,12 +1,14 @@
 """Reading the row groups of one version of an enriched day."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ingest_assets.errors import IngestError, StaleDayError
+from ingest_assets.storage.objects import described
 from ingest_assets.storage.publishing import MANIFEST, Manifest
 from ingest_assets.training.days import Day
 
@@ -31,7 +33,7 @@ class Parts(ExitStack):
         """Reads only the labels, which are a bit for each example."""
         groups = []
         for name in sorted(self.day.files):
-            with self._open(name) as file:
+            with self._open(name) as file, self._reading(name):
                 for number in range(file.num_row_groups):
                     labels = file.read_row_group(number, ["impressions.list.element.is_order"], use_threads=False)
                     examples = sum(len(chunk.values) for chunk in labels.column(0).chunks)
@@ -47,19 +49,26 @@ class Parts(ExitStack):
         self._held = {name: self.enter_context(self._open(name)) for name in names}
 
     def read(self, group: Group) -> pa.Table:
-        with ExitStack() as stack:
+        with ExitStack() as stack, self._reading(group.file):
             file = self._held.get(group.file) or stack.enter_context(self._open(group.file))
             return file.read_row_group(group.number, use_threads=False)
 
     def _open(self, name: str) -> pq.ParquetFile:
-        try:
-            file = pq.ParquetFile(self.day.folder / name, pre_buffer=False)
-        except (OSError, pa.ArrowInvalid) as error:
-            self._require_unchanged()
-            raise IngestError(f"{self.day.folder / name}: can't be read: {error}") from None
+        with self._reading(name):
+            file = pq.ParquetFile(str(self.day.folder / name), pre_buffer=False, filesystem=self.day.filesystem)
         # Checked after opening, so the file that is open is of the version that was checked.
         self._require_unchanged()
         return file
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, pa.ArrowInvalid) as error:
+            self._require_unchanged()
+            if self.day.filesystem and isinstance(error, FileNotFoundError):
+                raise StaleDayError(f"{self.day.dt}: was vacuumed after `batches` was called; call it again") from None
+            raise IngestError(f"{self.day.folder / name}: can't be read: {described(error)}") from None
 
     def _require_unchanged(self) -> None:
         day = self.day
