@@ -19,7 +19,7 @@ from ingest_assets.suggest.samples import Key, Keys, Sample
 
 SESSION_GAP_MINUTES = 30
 # Items with their labels in one cell: `a-1 b-0`.
-_LABELLED_ITEMS = r"(\S+[-:][01][ ,;|])+\S+[-:][01]"
+_LABELLED_ITEMS = r"([^\s,;|]+[-:][01][ ,;|])+[^\s,;|]+[-:][01]"
 
 
 @dataclass
