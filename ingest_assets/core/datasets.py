@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretSt
 from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.kinds import BUILT_IN_DATASETS, KINDS, Kind
 
-_FOR_EVENTS = ("columns", "event_types", "files", "format", "unnest", "where", "computed", "keep")
+_FOR_EVENTS = ("columns", "event_types", "files", "format", "unnest", "list_delimiter", "where", "computed", "keep")
 _FOR_README_TABLES = ("types", "unique_key", "customer_column")
 TIME_WORDS = ("epoch_s", "epoch_ms", "epoch_us", "epoch_ns", "excel")
 
@@ -71,6 +71,7 @@ class Dataset(BaseModel, extra="forbid", frozen=True):
     files: Annotated[str, Field(min_length=1)] | None = None
     format: str | None = None
     unnest: Names = []
+    list_delimiter: Annotated[str, Field(min_length=1, max_length=16)] | None = None
     where: Expression | None = None
     computed: dict[str, Expression] = {}
     keep: dict[Annotated[str, AfterValidator(_kept_name)], Annotated[str, AfterValidator(_type_word)]] = {}

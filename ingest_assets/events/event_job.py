@@ -61,8 +61,9 @@ class EventJob(TypingJob):
 
     @property
     def from_folders(self) -> dict[str, str | None]:
-        """A `dt=` folder gives the day by itself, so it is a column only for expressions."""
-        is_read = any(re.search(r"\bdt\b", text, re.IGNORECASE) for text in self.options.expressions.values())
+        """A `dt=` folder gives the day by itself, so it is a column only for settings that name it."""
+        naming = (*self.options.expressions.values(), self.options.columns.get("event_time", ""))
+        is_read = any(re.search(r"\bdt\b", text, re.IGNORECASE) for text in naming)
         return {k: v for k, v in folder_values(self.path).items() if k != "dt" or is_read or not self.folder_day}
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Lists that a cell holds as text: JSON, or as Python and NumPy print them."""
+"""Lists that a cell holds as text: JSON, as Python, NumPy and PostgreSQL print them, or with a delimiter."""
 
 from ingest_assets.core import sql
 
@@ -20,11 +20,21 @@ def as_json(text: str) -> str:
     return f"case when json_valid({text}) then {text}::json else try_cast({respelled} as json) end"
 
 
-def as_json_list(text: str) -> str:
-    """SQL for a column's text as a list of JSON values, or NULL if it is no list."""
+def as_json_list(text: str, delimiter: str | None) -> str:
+    """SQL for a column's text as a list of JSON values, or NULL if it is no list. An object is a list of one."""
+
+    def of_texts(texts: str) -> str:
+        return f"list_transform({texts}, lambda element: to_json(element))"
+
     # DuckDB itself reads [a, "it's"], and NumPy leaves out the commas: [1 2 3].
     spaced = rf"regexp_split_to_array(trim({text}, '[] '), '\s+')"
     bare = rf"if(regexp_full_match({text}, '\[[-\d.\s]+\]'), {spaced}, try_cast({text} as varchar[]))"
-    return f"""case when starts_with(ltrim({text}), '[') then
-        coalesce(try(from_json({as_json(text)}, '["json"]')), list_transform({bare}, lambda element: to_json(element)))
+    delimited = f"string_split({text}, {sql.literal(delimiter)})" if delimiter and delimiter != " " else spaced
+    return rf"""case
+        when starts_with(ltrim({text}), '[')
+            then coalesce(try(from_json({as_json(text)}, '["json"]')), {of_texts(bare)})
+        when regexp_full_match({text}, '\{{[-\w., ]*\}}')
+            then {of_texts(f"try_cast('[' || trim({text}, '{{}}') || ']' as varchar[])")}
+        when starts_with(ltrim({text}), '{{') then nullif([{as_json(text)}], [null::json])
+        {f"when trim({text}) <> '' then {of_texts(delimited)}" if delimiter else ""}
     end"""

@@ -51,8 +51,11 @@ class Reshaper:
         self.names, self.query = list(landed.columns), landed_rows([copy], landed)
         added = {name: value for name, value in from_folders.items() if position_of(name, self.names) is None}
         self._select({name: f"{'null' if v is None else sql.literal(v)}::varchar" for name, v in added.items()})
-        if self.options.unnest:
-            self._unnest()
+        # A list within another's elements, as in ["orders", "orders.lines"], is unnested after it.
+        lists = self.options.unnest
+        depths = {name: sum(name.startswith(f"{outer}.") for outer in lists) for name in lists}
+        for depth in sorted(set(depths.values())):
+            self._unnest([name for name in depths if depths[name] == depth])
         self._evaluate()
         cells = "".join(f"c{index}, " for index in range(len(self.names)))
         rows, counts = f"select {cells}{_MARKS} from ({self.query})", {}
@@ -80,15 +83,16 @@ class Reshaper:
         cells = "".join(f"{value} as c{index}, " for index, (_, value) in enumerate(columns))
         self.names, self.query = [name for name, _ in columns], f"select {cells}{marks} from ({self.query}) as before"
 
-    def _unnest(self) -> None:
-        for name in self.options.unnest:
+    def _unnest(self, names: list[str]) -> None:
+        for name in names:
             if position_of(name, self.names) is None:
                 self._lack("unnest", name)
                 self._select({name: "null::varchar"})
-        places = [at for name in self.options.unnest if (at := position_of(name, self.names)) is not None]
+        places = [at for name in names if (at := position_of(name, self.names)) is not None]
         types = self._types()
         is_native = {at: types[at].endswith("]") for at in places}
-        lists = {at: f"c{at}" if is_native[at] else as_json_list(f"c{at}::varchar") for at in places}
+        delimiter = self.options.list_delimiter
+        lists = {at: f"c{at}" if is_native[at] else as_json_list(f"c{at}::varchar", delimiter) for at in places}
         lengths = [f"coalesce(len(_list{at}), 0)" for at in places]
         faults = {
             f"_list{at} is null and trim(c{at}::varchar) <> ''": f"{self.names[at]} is not a list" for at in places
@@ -106,7 +110,13 @@ class Reshaper:
         for at in places:
             of_element = self._struct_fields(f"_element{at}") if is_native[at] else self._json_fields(f"_element{at}")
             added |= {".".join(filter(None, (self.names[at], name))): value for name, value in of_element.items()}
+        self._yield_names(added)
         self._select(added, without=places)
+
+    def _yield_names(self, to: Collection[str]) -> None:
+        """A delivered column that loses its name to a new one still tells one row from another."""
+        taken = set(map(name_key, to))
+        self.names = [name + AS_DELIVERED if name_key(name) in taken else name for name in self.names]
 
     def _struct_fields(self, element: str) -> dict[str, str]:
         """SQL for an element's fields by their dotted names, or under no name for the element itself."""
@@ -159,9 +169,7 @@ class Reshaper:
             # Parquet would hold a HUGEINT as a float, and has no type for a bare NULL.
             is_storable = not re.search(r'HUGEINT\)$|"NULL"\)$|JSON\)$', types[result])
             computed[name] = f"{result}.value" if is_storable else f"{result}.value::varchar"
-        # A delivered column that loses its name still tells one row from another.
-        taken = set(map(name_key, computed))
-        self.names = [name + AS_DELIVERED if name_key(name) in taken else name for name in self.names]
+        self._yield_names(computed)
         self._select(computed, marks=f"{marks}, {is_filtered.replace('_fault', 'before._fault')} as _is_filtered")
 
     def _compute(self, key: str, expression: str, result: str) -> str:

@@ -12,6 +12,7 @@ from ingest_assets.errors import Refused
 from ingest_assets.formats.values.reader import ValueReader
 from ingest_assets.suggest import words
 from ingest_assets.suggest.profiles import Profile
+from ingest_assets.suggest.samples import Key
 
 _EPOCHS = {"epoch_s": 1, "epoch_ms": 1e3, "epoch_us": 1e6, "epoch_ns": 1e9}
 _FIRST_SECOND = 631_152_000  # 1990
@@ -28,28 +29,65 @@ _PATTERNS = [
         for date in ("%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m/%d/%y", "%d/%m/%y")
         for clock in _CLOCKS
     ),
-    *("%a %b %d %H:%M:%S %z %Y", "%d/%b/%Y:%H:%M:%S %z", "%m %d, %Y"),
+    *("%a %b %d %H:%M:%S %z %Y", "%d/%b/%Y:%H:%M:%S %z", "%m %d, %Y", "%Y-%m-%d %H", "%Y/%m/%d %H"),
 ]
+
+_PARTS = {"year": (1990, 2100), "month": (1, 12), "day": (1, 31), "hour": (0, 23), "minute": (0, 59), "second": (0, 59)}
+_MADE_UP_YEAR = 2020  # a leap year, so that it has every day
 
 
 class Clock(NamedTuple):
     column: Profile
     time_format: str | None
-    expression: str | None = None  # if the time is spread over several columns
+    expression: Key | None = None  # if no one column holds the time
     others: Sequence[Profile] = ()  # the rest of those
 
 
 def find_clock(connection: Connection, columns: Sequence[Profile]) -> Clock | None:
     found = [(score, -at, clock) for at, column in enumerate(columns) for score, clock in _as_clock(connection, column)]
     if not found:
-        return None
+        return _from_parts(columns) or next(filter(None, map(_without_a_date, columns)), None)
     clock = max(found, key=lambda each: each[:2])[2]
     hours = [column for column in columns if column.mostly(r"(?i)\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?")]
     if hours and not _has_time_of_day(clock):
         joined = f"{clock.column.reference}::varchar || ' ' || {hours[0].reference}::varchar"
         pattern = clock.time_format and clock.time_format + (" %H:%M:%S" if hours[0].mostly(".*:.*:.*") else " %H:%M")
-        return Clock(clock.column, pattern, joined, hours[:1])
+        return Clock(clock.column, pattern, Key(joined, "the date and the time of day are in two columns"), hours[:1])
     return clock
+
+
+def _from_parts(columns: Sequence[Profile]) -> Clock | None:
+    """From a column each for the year, the month and the day, and perhaps for the hour and so on."""
+    parts = []
+    for part, (low, high) in _PARTS.items():
+        fitting = (c for c in columns if c.numbers and low <= c.numbers[0] and c.numbers[-1] <= high)
+        if not (column := next((c for c in fitting if words.tokens(c.name)[-1:] == [part]), None)):
+            break
+        parts.append(column)
+    if len(parts) < 3:
+        return None
+    values = [f"{column.reference}::integer" for column in parts] + ["0"] * (len(_PARTS) - len(parts))
+    made = f"make_timestamp({', '.join(values)})" if parts[3:] else f"make_date({', '.join(values[:3])})"
+    return Clock(parts[0], None, Key(made, "each part of the time has a column"), parts[1:])
+
+
+def _without_a_date(column: Profile) -> Clock | None:
+    """Anonymised logs count days or seconds from a start that they don't tell, or leave out the year."""
+    tokens, numbers = set(words.tokens(column.name)), column.numbers
+    if not (numbers and numbers[0] >= 0 and tokens & words.TIME.keys() and tokens <= {*words.TIME, "stamp", "ms"}):
+        return None
+    if len(column.counts) > 31 and column.mostly(r"(0?[1-9]|1[0-2])([0-2]\d|3[01])"):
+        made = f"strptime('{_MADE_UP_YEAR}' || lpad({column.reference}::varchar, 4, '0'), '%Y%m%d')::date"
+        return Clock(column, None, Key(made, f"{column.name} looks like a month and a day; the year is made up"))
+    unit, a_day = (
+        ("days", 1) if tokens == {"day"} else ("milliseconds", 864e5) if "ms" in tokens else ("seconds", 864e2)
+    )
+    if numbers[-1] / a_day > 5 * 365:
+        return None
+    made = f"date '{_MADE_UP_YEAR}-01-01' + " + (
+        f"{column.reference}::integer" if unit == "days" else f"to_{unit}({column.reference}::double)"
+    )
+    return Clock(column, None, Key(made, f"{column.name} is taken to count {unit}; the start is made up"))
 
 
 def _as_clock(connection: Connection, column: Profile) -> Iterator[tuple[float, Clock]]:
@@ -75,7 +113,8 @@ def _as_clock(connection: Connection, column: Profile) -> Iterator[tuple[float, 
 
 
 def _has_time_of_day(clock: Clock) -> bool:
-    return clock.time_format in (*_EPOCHS, "excel") or clock.column.mostly(r".*\d:\d\d.*|\d{8}T?\d{4,6}Z?")
+    is_timed = clock.time_format in (*_EPOCHS, "excel") or "%H" in (clock.time_format or "")
+    return is_timed or clock.column.mostly(r".*\d:\d\d.*|\d{8}T?\d{4,6}Z?")
 
 
 def _epoch(column: Profile) -> str | None:

@@ -57,7 +57,23 @@ class Profile:
 
     @property
     def is_list(self) -> bool:
-        return self.mostly(r"\[.*\]")
+        """Whether `unnest` can take it."""
+        return self.mostly(r"\[.*\]|\{.*\}") or bool(self.delimiter)
+
+    @property
+    def holds_objects(self) -> bool:
+        return any(re.match(r"\[?\s*\{\s*[\"']", value) for value in self.counts)
+
+    @cached_property
+    def delimiter(self) -> str | None:
+        """Of a list without brackets. Unless the name says that it is one, only numbers between bars are taken so."""
+        if not words.is_plural(self.name):
+            return "|" if self.mostly(r"[\d|]+") and any("|" in value for value in self.counts) else None
+        for mark, element in (("|", "[^|]+"), (";", "[^;]+"), (",", "[^,]+"), (" ", r"(?=[^ ]*\d)[\w-]+")):
+            is_common = 10 * sum(mark in value for value in self.values) > len(self.values)
+            if is_common and self.mostly(rf"(?![\[{{]){element}(?:[{mark}]{element})*"):
+                return mark
+        return None
 
     @property
     def is_flag(self) -> bool:
@@ -71,9 +87,13 @@ class Profile:
         )
 
     @cached_property
+    def elements(self) -> list[list[str]]:
+        """Of its lists, row by row. Any other value is a list of one."""
+        return [_elements(value, self.delimiter) if value else [] for value in self.rows]
+
+    @cached_property
     def lengths(self) -> list[int]:
-        """Of its lists, row by row."""
-        return [_length(value) for value in self.rows]
+        return list(map(len, self.elements))
 
 
 def profiles(connection: Connection, copy: Path, landed: Landed) -> list[Profile]:
@@ -96,8 +116,10 @@ def means_nothing(value: str) -> bool:
     return bool(_MISSING.fullmatch(value)) or value.lower() in ("(not set)", "undefined")
 
 
-def _length(text: str | None) -> int:
+def _elements(text: str, delimiter: str | None) -> list[str]:
+    if not (text.startswith("[") or re.fullmatch(r"\{[^:]*\}", text)):
+        return text.split(delimiter) if delimiter else [text]
     try:
-        return len(json.loads(text or "[]"))
-    except (ValueError, TypeError):
-        return len((text or "").replace(",", " ").strip("[] ").split())
+        return [str(element) for element in json.loads(text)]
+    except (ValueError, RecursionError):
+        return re.findall(r"[^][{}'\",\s]+", text)

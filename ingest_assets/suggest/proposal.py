@@ -22,17 +22,20 @@ from ingest_assets.engines.engine import connect, prepare
 from ingest_assets.errors import IngestError, Refused, UsageError
 from ingest_assets.events.actions_job import ActionsJob
 from ingest_assets.events.ranking_job import RankingsJob
+from ingest_assets.formats import format_of
 from ingest_assets.landing.inbox import scan
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.routes import Router
 from ingest_assets.landing.typed_rows import result_or_problem
 from ingest_assets.sources.source import Entry
 from ingest_assets.storage.home import Home
+from ingest_assets.suggest.guess import Guess
 from ingest_assets.suggest.samples import Key, Keys, Sample, read_sample
-from ingest_assets.suggest.sections import Guess, guess_section
-from ingest_assets.suggest.words import action_of
+from ingest_assets.suggest.sections import guess_section
+from ingest_assets.suggest.words import action_of, is_undoing
 
 MOST_LAYOUTS = 12
+_NUMBERS = r"[0-9a-f]*\d[0-9a-f]*(?:[-_.:T ][0-9a-f]*\d[0-9a-f]*)*(?![g-z])"
 _NOT_LOGS = (".md", ".pdf", ".xlsx", ".xls", ".png", ".jpg", ".html", ".py", ".ipynb", ".yml", ".yaml", ".crc", ".docx")
 
 
@@ -49,6 +52,10 @@ class Group(NamedTuple):
     patterns: list[str]
     entries: list[Entry]
     sample: Sample
+
+    @property
+    def label(self) -> str:
+        return listed((entry.path for entry in self.entries), 2)
 
 
 def propose(home: Home, path: str) -> Proposal:
@@ -67,18 +74,13 @@ def propose(home: Home, path: str) -> Proposal:
 
     proposal = Proposal()
     with TemporaryDirectory() as scratch, connect() as connection:
-        for group in _groups(connection, wanted, Path(scratch), proposal.notes):
-            try:
-                guess = guess_section(
-                    connection, group.sample, group.entries[0].path.removeprefix(folder_of(folder)), Path(scratch)
-                )
-            except Refused as refusal:
-                proposal.notes.append(f"{listed((entry.path for entry in group.entries), 2)}: {refusal}")
-                continue
-            others = [
-                name for name in inbox.entries if is_within(name, folder) and inbox.entries[name] not in group.entries
-            ]
-            name, place = _place(home, proposal, group, folder, needs_pattern=bool(others) or not folder)
+        groups = _groups(connection, wanted, folder, Path(scratch), proposal.notes)
+        for group, guess in _logs(connection, groups, folder, Path(scratch), proposal.notes):
+            # A section takes in all that is data by its name, though JSON is ignored until then.
+            others = {name for name in present if name in inbox.entries or format_of(name)}
+            others -= {entry.path for entry in group.entries}
+            own = _own_folder(group, folder, others)
+            name, place = _place(home, proposal, group, own, not own or any(is_within(name, own) for name in others))
             keys = guess.keys()
             proposal.sections[name] = {"kind": keys["kind"], **place, **keys}
             _add_top_level(home.settings, proposal, guess)
@@ -86,6 +88,37 @@ def propose(home: Home, path: str) -> Proposal:
     if not proposal.sections:
         raise IngestError(f"{'; '.join(proposal.notes[:3])}; write its section by hand, as docs/logs.md shows")
     return proposal
+
+
+def _logs(
+    connection: Connection, groups: list[Group], folder: str, scratch: Path, notes: list[str]
+) -> list[tuple[Group, Guess]]:
+    """Those that are logs. Beside a log, what looks like a table of customers or items is taken for one."""
+    guesses = []
+    for group in groups:
+        try:
+            name = group.entries[0].path.removeprefix(folder_of(folder))
+            guesses.append((group, guess_section(connection, group.sample, name, scratch)))
+        except Refused as refusal:
+            notes.append(f"{group.label}: {refusal}")
+    logs = [(group, guess) for group, guess in guesses if not guess.doubt]
+    notes += [
+        f"{group.label}: left out, as {guess.doubt}; if it is a log, give its own path"
+        for group, guess in guesses
+        if guess.doubt and logs
+    ]
+    return logs or guesses
+
+
+def _own_folder(group: Group, folder: str, others: Collection[str]) -> str:
+    """The folder that was asked for, or if that holds other data too, the one in it that has all these files."""
+    inner = {
+        entry.path.removeprefix(folder).lstrip("/").rpartition("/")[0].partition("/")[0] for entry in group.entries
+    }
+    name = inner.pop()
+    if inner or not name or re.search(r"=|^[-\d_]+$|(?i:\.zip$)", name):
+        return folder
+    return f"{folder}/{name}".lstrip("/") if not folder or any(is_within(path, folder) for path in others) else folder
 
 
 def _within_inbox(home: Home, path: str, present: Collection[str]) -> str:
@@ -99,31 +132,40 @@ def _within_inbox(home: Home, path: str, present: Collection[str]) -> str:
     return given
 
 
-def _groups(connection: Connection, entries: list[Entry], scratch: Path, notes: list[str]) -> list[Group]:
+def _groups(connection: Connection, entries: list[Entry], folder: str, scratch: Path, notes: list[str]) -> list[Group]:
     """Files whose names differ only in their numbers are taken to be alike, and so are those with equal columns."""
-    by_pattern: dict[str, list[Entry]] = defaultdict(list)
+
+    def inner_folder(entry: Entry) -> str:
+        """Unless it only partitions the files."""
+        name = folder_of(entry.path).removeprefix(folder).lstrip("/").partition("/")[0]
+        return "" if re.search(r"=|\d", name) else name
+
+    by_pattern: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for entry in entries:
         name = glob.escape(entry.path.rpartition("/")[2])
-        by_pattern[re.sub(r"[0-9a-f]*\d[0-9a-f]*(?:[-_.:T ][0-9a-f]*\d[0-9a-f]*)*(?![g-z])", "*", name)].append(entry)
+        by_pattern[inner_folder(entry), re.sub(_NUMBERS, "*", name)].append(entry)
     if len(by_pattern) > MOST_LAYOUTS:
         by_pattern = defaultdict(list)
         for entry in entries:
-            by_pattern[f"*{Path(entry.path).suffix}"].append(entry)
-    by_layout: dict[object, list[tuple[str, Sample]]] = defaultdict(list)
-    for pattern, alike in list(by_pattern.items())[:MOST_LAYOUTS]:
+            by_pattern[inner_folder(entry), f"*{Path(entry.path).suffix}"].append(entry)
+    if unread := [alike[0].path for alike in list(by_pattern.values())[MOST_LAYOUTS:]]:
+        notes.append(f"not looked at, as there are too many layouts: {listed(unread)}")
+    by_layout: dict[object, list[tuple[tuple[str, str], Sample]]] = defaultdict(list)
+    for place, alike in list(by_pattern.items())[:MOST_LAYOUTS]:
         try:
             sample = read_sample(connection, alike, scratch)
         except Refused as refusal:
             notes.append(str(refusal))
             continue
         # Without a header, or with an event in their name, files of one shape may still hold different things.
-        apart = pattern if "header" in sample.keys else action_of(pattern)
-        by_layout[sample.format, *sample.landed.columns, apart].append((pattern, sample))
+        name = "/".join(place)
+        apart = name if "header" in sample.keys else (action_of(name), is_undoing(name))
+        by_layout[sample.format, *sample.landed.columns, apart].append((place, sample))
     groups = []
     for found in by_layout.values():
-        alike = sorted((entry for pattern, _ in found for entry in by_pattern[pattern]), key=lambda entry: entry.path)
+        alike = sorted((entry for place, _ in found for entry in by_pattern[place]), key=lambda entry: entry.path)
         sample = found[0][1] if len(found) == 1 else read_sample(connection, alike, scratch)
-        groups.append(Group([pattern for pattern, _ in found], alike, sample))
+        groups.append(Group(sorted({pattern for (_, pattern), _ in found}), alike, sample))
     return groups
 
 
@@ -134,7 +176,7 @@ def _place(home: Home, proposal: Proposal, group: Group, folder: str, needs_patt
     if existing and existing in home.settings.sections and existing not in proposal.sections:
         return existing, {}
     place: Keys = {}
-    if needs_pattern or not first.format:
+    if needs_pattern or not (first.format or format_of(first.path)):
         start, end = _common_start(group.patterns), _common_start([each[::-1] for each in group.patterns])[::-1]
         pattern = start if len(group.patterns) == 1 else re.sub(r"\*+", "*", f"{start}*{end}")
         place["files"] = Key(pattern, "other files here are left alone")

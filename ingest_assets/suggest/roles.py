@@ -27,6 +27,7 @@ class Roles:
 
 
 def find_roles(connection: Connection, columns: Sequence[Profile]) -> Roles:
+    columns = [column for column in columns if not column.is_list]
     roles = Roles(find_clock(connection, columns))
     timing = (roles.clock.column, *roles.clock.others) if roles.clock else ()
     left = [column for column in columns if column not in timing]
@@ -44,6 +45,8 @@ def find_roles(connection: Connection, columns: Sequence[Profile]) -> Roles:
     roles.customer = take(_id_column(left, words.CUSTOMER, filled_weight=5)) or roles.session
     roles.item = take(_id_column(left, words.ITEM))
     roles.ranking = take(_id_column(left, words.RANKING)) or (roles.session if named(left, words.POSITION) else None)
+    roles.customer = roles.customer or (roles.ranking if roles.label else None)
+    roles.item = roles.item or take(named(left, words.ITEM, _describes_items))
     for role in ("customer", "item"):
         if not getattr(roles, role) and (column := _unnamed_id(left)):
             setattr(roles, role, take(column))
@@ -59,18 +62,25 @@ def named(
     return max(found, key=lambda c: (words.weight(c.name, meaning), -len(words.tokens(c.name))), default=None)
 
 
+def _describes_items(column: Profile) -> bool:
+    """Where a log has no id for its items, their names serve."""
+    return not column.numbers and bool({"description", "desc", "text"}.intersection(words.tokens(column.name)))
+
+
 def _id_column(columns: Sequence[Profile], meaning: Mapping[str, int], filled_weight: int = 1) -> Profile | None:
     def score(column: Profile) -> float:
         tokens, own = words.tokens(column.name), words.tokens(column.name.rpartition(".")[2])
         # In `items.affiliation` the word for an item is the list's, and says nothing of this field.
-        says_it = any(token in meaning for token in own) or set(own) <= {*words.ID, "name"}
-        if not (column.could_be_id and says_it and (weight := words.weight(column.name, meaning))):
+        says_it, weight = any(token in meaning for token in own), words.weight(column.name, meaning)
+        if not (column.could_be_id and weight and (says_it or set(own) <= {*words.ID, "name"})):
             return 0
+        # In `line_items`, `id` is the line's if there is a `product_id` too.
+        weight += says_it and column.name.count(".") > 0 and words.weight(column.name.rpartition(".")[2], meaning) > 2
         if any(token in words.ATTRIBUTES for token in own) and not set(own) & {"title"}:
             return 0
         is_id, is_text = bool(words.ID.intersection(tokens)), "name" in own or "title" in own
         filled = filled_weight * min(column.filled / 0.6, 1)
-        return weight + 2 * is_id - 2 * is_text + filled - len(tokens) / 10 + (len(column.counts) > 1)
+        return weight + 2 * is_id - 2 * is_text + filled - len(tokens) / 10 + min(len(column.counts) - 1, 10) / 3
 
     best = max(columns, key=score, default=None)
     return best if best and score(best) > 0 else None
@@ -85,7 +95,11 @@ def _event_column(columns: Sequence[Profile]) -> Profile | None:
         weight, tokens = words.weight(column.name, words.EVENT), words.tokens(column.name)
         if actions and (weight or share > 0.5):
             return len(actions) + share + weight
-        is_code = weight > 1 and 1 < len(column.counts) <= 12 and not {"id", "time", "date", "value"} & set(tokens)
+        is_code = (
+            (weight > 1 or tokens == ["type"])
+            and 1 < len(column.counts) <= 12
+            and not {"id", "time", "date", "value"} & set(tokens)
+        )
         return 1 if is_code else 0
 
     best = max(columns, key=score, default=None)
@@ -93,12 +107,13 @@ def _event_column(columns: Sequence[Profile]) -> Profile | None:
 
 
 def _unnamed_id(columns: Sequence[Profile]) -> Profile | None:
-    """The first column that looks like ids, and whose name, if it has one, says nothing else."""
+    """The first column that looks like ids, and whose name says so, or at least says nothing else."""
 
     def is_candidate(column: Profile) -> bool:
         tokens = words.tokens(column.name)
-        says_otherwise = any(t in words.ATTRIBUTES or t in words.TIME or t in words.EVENT for t in tokens)
-        is_row_number = tokens in (["id"], ["unnamed"]) and len(column.counts) == len(column.values) > 20
+        meanings = (words.ATTRIBUTES, words.TIME, words.EVENT, words.ORDER_LINE, words.POSITION)
+        says_otherwise = any(words.weight(column.name, meaning) for meaning in meanings)
+        is_row_number = set(tokens) <= {*words.ID, "unnamed"} and len(column.counts) == len(column.values) > 20
         return (
             column.could_be_id
             and column.mostly(r"\S+")
@@ -106,6 +121,6 @@ def _unnamed_id(columns: Sequence[Profile]) -> Profile | None:
             and not (says_otherwise or is_row_number)
         )
 
-    found = [column for column in columns if is_candidate(column)]
+    found = sorted(filter(is_candidate, columns), key=lambda column: words.ID.isdisjoint(words.tokens(column.name)))
     # Ratings and flags have few values, though so has every column of a very small file.
     return next((column for column in found if len(column.counts) > min(10, len(column.values) / 20)), None)

@@ -117,7 +117,11 @@ def _write_first_rows(stream: BinaryIO, target: Path) -> bool:
 
 
 def _reading_keys(entry: Entry, format: str, start: Path) -> Keys:
-    keys: Keys = {} if format == entry.format else {"format": Key(format, "the files' names don't say it")}
+    keys: Keys = (
+        {}
+        if format == (entry.format or format_of(entry.path))
+        else {"format": Key(format, "the files' names don't say it")}
+    )
     if format != "csv":
         return keys
     lines = [line.rstrip("\r\n") for line in islice(Text(Delivered(start), None).lines(), 5000) if line.strip()]

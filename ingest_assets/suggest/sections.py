@@ -1,64 +1,34 @@
 """A sample's dataset section, and the top-level keys that it needs."""
 
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from ingest_assets.core import sql
 from ingest_assets.core.actions import ACTION_TYPES
-from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.phrases import listed
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
-from ingest_assets.formats.reshaping import RESHAPED, Reshaper
 from ingest_assets.suggest import words
 from ingest_assets.suggest.clocks import Clock
+from ingest_assets.suggest.guess import Guess
+from ingest_assets.suggest.lists import Shown, Unnester, shown_items
 from ingest_assets.suggest.profiles import Profile, means_nothing, profiles
 from ingest_assets.suggest.roles import Roles, find_roles, named
-from ingest_assets.suggest.samples import Key, Keys, Sample
+from ingest_assets.suggest.samples import Key, Sample
 
 SESSION_GAP_MINUTES = 30
-# Items with their labels in one cell: `a-1 b-0`.
-_LABELLED_ITEMS = r"([^\s,;|]+[-:][01][ ,;|])+[^\s,;|]+[-:][01]"
-
-
-@dataclass
-class Guess:
-    section: Keys = field(default_factory=dict)
-    columns: Keys = field(default_factory=dict)
-    computed: Keys = field(default_factory=dict)
-    event_types: dict[str, str] = field(default_factory=dict)
-    top_level: Keys = field(default_factory=dict)
-    new_actions: list[str] = field(default_factory=list)
-    conditions: list[Key] = field(default_factory=list)
-    null_values: set[str] = field(default_factory=set)
-
-    def keys(self) -> Keys:
-        """The section. Its tables of keys come last."""
-        keys = dict(self.section)
-        if self.conditions:
-            keys["where"] = Key(
-                " and ".join(c.value for c in self.conditions), "; ".join(c.why for c in self.conditions)
-            )
-        if self.null_values:
-            keys["null_values"] = Key(sorted(self.null_values), "these stand where an id is missing")
-        if self.event_types:
-            keys["event_types"] = Key(self.event_types, self.section.get("event_types", Key("", "by their words")).why)
-        return keys | {
-            name: Key(table) for name, table in (("columns", self.columns), ("computed", self.computed)) if table
-        }
 
 
 def guess_section(connection: Connection, sample: Sample, name: str, scratch: Path) -> Guess:
     """`name` is that of the files, which may say what happened in them. Raises Refused if they are no log."""
     guess, columns = Guess({"kind": Key("events"), **sample.keys}), profiles(connection, sample.copy, sample.landed)
-    shown = _shown_items(columns)
-    roles = find_roles(connection, [column for column in columns if not column.is_list])
+    shown, roles = shown_items(columns), find_roles(connection, columns)
+    unnester = Unnester(connection, sample, scratch, guess)
     is_item_doubtful = not roles.item or len(roles.item.counts) < 2 or words.weight(roles.item.name, words.ITEM) < 2
     if not shown and (roles.lacking or is_item_doubtful):
-        columns, roles = _unnested(connection, sample, columns, guess, scratch) or (columns, roles)
+        columns, roles = unnester.to_items(columns) or (columns, roles)
     elif not shown and roles.item and roles.item.filled < 1:
-        columns, roles = _with_listed_items(connection, sample, columns, roles.item, guess, scratch) or (columns, roles)
+        columns, roles = unnester.beside(columns, roles.item) or (columns, roles)
     # With no names, a log of rankings starts with their ids, which never repeat.
     first = roles.customer if shown and roles.item and {"customer", "item"} <= set(roles.by_order) else None
     if first and len(first.counts) == len(first.values):
@@ -71,80 +41,14 @@ def guess_section(connection: Connection, sample: Sample, name: str, scratch: Pa
         _as_impressions(connection, guess, roles, columns, shown)
     else:
         _as_events(connection, guess, roles, columns, name)
-    if roles.clock.time_format:
-        why = (
-            "the day and the month could be the other way round" if "%" in roles.clock.time_format else "by their size"
-        )
-        guess.section["time_format"] = Key(roles.clock.time_format, f"times like {roles.clock.column.values[0]}; {why}")
+    if pattern := roles.clock.time_format:
+        doubt = "; the day and the month could be the other way round" * bool(re.match("%[dm].%[dm]", pattern))
+        guess.section["time_format"] = Key(pattern, f"times like {roles.clock.column.values[0]}{doubt}")
     return guess
 
 
-def _unnested(
-    connection: Connection, sample: Sample, columns: list[Profile], guess: Guess, scratch: Path
-) -> tuple[list[Profile], Roles] | None:
-    """Tries each list, with those that are always as long as it is."""
-    lists = [column for column in columns if column.is_list and any(column.lengths)]
-    for column in sorted(lists, key=lambda column: -words.weight(column.name, words.ITEM | words.EVENT)):
-        alike = [other for other in lists if other.lengths == column.lengths and other.mostly(r"\[(?!\{).*")]
-        names = [other.name for other in alike] if column in alike else [column.name]
-        unnested = _reshaped(connection, sample, Dataset(unnest=names), scratch)
-        roles = find_roles(connection, [each for each in unnested if not each.is_list])
-        if not roles.lacking and roles.item and roles.item.name.startswith(tuple(names)):
-            guess.section["unnest"] = Key(names[0] if len(names) == 1 else names, "one row for each element")
-            if 0 in column.lengths:
-                guess.conditions.append(Key(f"{roles.item.reference} is not null", "some lists are empty"))
-            return unnested, roles
-    profiles(connection, sample.copy, sample.landed)
-    return None
-
-
-def _with_listed_items(
-    connection: Connection, sample: Sample, columns: list[Profile], item: Profile, guess: Guess, scratch: Path
-) -> tuple[list[Profile], Roles] | None:
-    """For a log in which a record names either one item, or several in a list of objects."""
-    field = item.name.rpartition(".")[2]
-    holder = next((c for c in columns if c.is_list and any(f'"{field}"' in value for value in c.values)), None)
-    if not holder:
-        return None
-    either = f"coalesce({sql.identifier(f'{holder.name}.{field}')}, {item.reference})"
-    unnested = _reshaped(connection, sample, Dataset(unnest=[holder.name], computed={"product_id": either}), scratch)
-    roles = find_roles(connection, [column for column in unnested if not column.is_list])
-    roles.item = next(column for column in unnested if column.name == "product_id")
-    guess.section["unnest"] = Key(holder.name, "one row for each element")
-    guess.computed["product_id"] = Key(either, "a record has a list of items, or just one")
-    guess.conditions.append(Key(f"{either} is not null", "some records are about no item"))
-    return unnested, roles
-
-
-def _reshaped(connection: Connection, sample: Sample, options: Dataset, scratch: Path) -> list[Profile]:
-    reshaped = Reshaper(connection, options, "", may_lack_columns=True).write(sample.copy, sample.landed, {}, scratch)
-    return profiles(connection, scratch / RESHAPED, reshaped.landed)
-
-
-def _shown_items(columns: list[Profile]) -> tuple[Key | None, Profile] | None:
-    """A row's list of shown items with their labels: SQL for it, unless it is as we take it, and its column."""
-    for column in columns:
-        if column.mostly(r"\[\{.*item_id.*is_order.*|\[\]") and any(column.lengths):
-            return None, column
-        if column.mostly(_LABELLED_ITEMS):
-            items = f"regexp_split_to_array({column.reference}, '[ ,;|]')"
-            labelled = f"list_transform({items}, lambda x: {{item_id: x[:-3], is_order: x[-1] = '1'}})"
-            return Key(labelled, "each item ends in its label, 0 or 1"), column
-    lists = [column for column in columns if column.mostly(r"\[(?!\{).*\]")]
-    if not (shown := named(lists, words.SHOWN, lambda _: True)):
-        return None
-    if not (chosen := named([c for c in columns if c is not shown], words.LABEL, lambda c: c.values and not c.is_flag)):
-        return None
-    picked = f"{chosen.reference}::varchar[]" if chosen.is_list else f"[{chosen.reference}::varchar]"
-    label = f"coalesce(list_contains({picked}, x), false)"
-    if chosen.is_list and chosen.lengths == shown.lengths and chosen.mostly(r"(?i)\[([01, ]|true|false)*\]"):
-        label = f"({picked})[i]::boolean"
-    labelled = f"list_transform({shown.reference}::varchar[], lambda x, i: {{item_id: x, is_order: {label}}})"
-    return Key(labelled, f"the items of {shown.name}, labelled by {chosen.name}"), shown
-
-
 def _as_impressions(
-    connection: Connection, guess: Guess, roles: Roles, columns: list[Profile], shown: tuple[Key | None, Profile] | None
+    connection: Connection, guess: Guess, roles: Roles, columns: list[Profile], shown: Shown | None
 ) -> None:
     assert roles.clock and roles.customer
     guess.section["kind"] = Key("impressions", "rows list what was shown; histories need a log of actions too")
@@ -181,12 +85,13 @@ def _as_events(connection: Connection, guess: Guess, roles: Roles, columns: list
         _map_events(connection, guess, roles.event)
     else:
         guess.computed["event_type"] = _implied_event_type(roles, columns, name)
+        guess.doubt = "" if words.action_of(name) else _doubt(connection, roles)
     session = roles.session if roles.session is not roles.customer else None
     if session:
         guess.columns["user_session"] = Key(session.name)
     if not session or session.filled < 1:
         guess.top_level["session_gap_minutes"] = Key(SESSION_GAP_MINUTES, "rankings are sessions, cut at such gaps")
-    if price := named(columns, {"price": 1}):
+    if price := named(columns, words.PRICE):
         guess.columns["price"] = Key(price.name)
     if brand := named(columns, {"brand": 1}, lambda c: c.values and not c.mostly(r"[\[{].*")):
         guess.columns["brand"] = Key(brand.name)
@@ -205,17 +110,29 @@ def _as_events(connection: Connection, guess: Guess, roles: Roles, columns: list
         guess.conditions.append(Key(condition, f"a negative {quantity.name} is a return or a cancellation"))
 
 
+def _doubt(connection: Connection, roles: Roles) -> str:
+    """In a log, items repeat, and so do customers."""
+    for column in filter(None, (roles.item, roles.customer if roles.by_order else None)):
+        [(rows, distinct)] = sql.rows(
+            connection, f"select count(*), count(distinct {column.cell.column}) from sample_rows"
+        )
+        if rows == distinct > 20:
+            return f"no {column.name} comes twice"
+    return ""
+
+
 def _map_clock(guess: Guess, clock: Clock, name: str) -> None:
     if clock.expression:
-        guess.computed[name] = Key(clock.expression, "the date and the time of day are in two columns")
+        guess.computed[name] = clock.expression
     else:
         guess.columns[name] = Key(clock.column.name, "holds times; set time_zone if they are local")
 
 
 def _map_id(connection: Connection, guess: Guess, roles: Roles, role: str, name: str, column: Profile) -> None:
     why = "no name says which it is, so this is guessed from the order of the columns" if role in roles.by_order else ""
+    is_stand_in = column is roles.session or column is roles.ranking
     if name not in guess.computed:
-        guess.columns[name] = Key(column.name, "sessions stand for customers" if column is roles.session else why)
+        guess.columns[name] = Key(column.name, "no column names the customer" if is_stand_in else why)
     text = column.cell.trimmed
     is_integer = rf"regexp_full_match({text}, '-?(0|[1-9]\d*)(\.0)?') and try_cast({text} as bigint) is not null"
     others = f"select distinct {text} as id from sample_rows where id is not null and not ({is_integer})"
@@ -238,6 +155,13 @@ def _map_events(connection: Connection, guess: Guess, column: Profile) -> None:
         guess.section["event_types"] = Key(
             "", "only a guess: the commonest is taken for a click, the rarest for an order"
         )
+    elif "click" not in actions.values() and not (
+        actions[commonest := found[0].lower()] or words.is_no_action(commonest)
+    ):
+        actions[commonest] = "click"
+        guess.section["event_types"] = Key("", f"by their words; {commonest} is the commonest, so taken for a click")
+    if others := [word for word, action in actions.items() if not action]:
+        guess.columns["event_type"] = Key(column.name, f"taken for no action: {listed(others, 8)}")
     for word, action in actions.items():
         if action == "new":
             guess.new_actions.append(word)
@@ -256,8 +180,10 @@ def _implied_event_type(roles: Roles, columns: list[Profile], name: str) -> Key:
     if roles.label:
         is_set = f"lower({roles.label.reference}::varchar) in ('1', '1.0', 'true', 't', 'yes', 'y')"
         return Key(f"if({is_set}, 'order', 'click')", f"no column names the event; {roles.label.name} marks success")
+    if words.is_undoing(name):
+        raise Refused("its name says that its rows take actions back")
     if (action := words.action_of(name)) in ("click", "cart", "order"):
         return Key(f"'{action}'", "no column names the event, but the files' name does")
-    if hints := [column.name for column in columns if words.weight(column.name, words.ORDER_LINE | {"price": 1})]:
+    if hints := [column.name for column in columns if words.weight(column.name, words.ORDER_LINE | words.PRICE)]:
         return Key("'order'", f"no column names the event, and {listed(hints, 3)} suggest order lines")
     return Key("'click'", "no column names the event")

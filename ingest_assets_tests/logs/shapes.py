@@ -58,7 +58,7 @@ def _json_lines(records):
     return _lines(*map(json.dumps, records))
 
 
-def _grouped(acts, key):
+def grouped(acts, key):
     groups = {}
     for act in acts:
         groups.setdefault(key(act), []).append(act)
@@ -67,7 +67,7 @@ def _grouped(acts, key):
 
 def _moments(acts):
     """The items of one order go together."""
-    return _grouped(acts, lambda act: (act.visit, act.time))
+    return grouped(acts, lambda act: (act.visit, act.time))
 
 
 def online_retail():
@@ -129,7 +129,7 @@ def otto():
             "session": own[0].customer,
             "events": [{"aid": a.item, "ts": a.seconds * 1000, "type": words[a.type]} for a in own],
         }
-        for own in _grouped(acts, lambda act: act.customer)
+        for own in grouped(acts, lambda act: act.customer)
     )
     return Log({"otto/train.jsonl": _json_lines(records)}, _actions(acts))
 
@@ -159,7 +159,7 @@ def yoochoose():
 
 def mind():
     rows = []
-    for own in _grouped(_of(CLICK), lambda act: act.visit):
+    for own in grouped(_of(CLICK), lambda act: act.visit):
         shown = " ".join(f"N{a.item}-{int(at == 1)}" for at, a in enumerate(own))
         time = own[0].time
         spelled = f"{time.month}/{time.day}/{time.year} {(time.hour - 1) % 12 + 1}:{time:%M:%S %p}"

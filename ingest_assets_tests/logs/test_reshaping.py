@@ -60,6 +60,29 @@ def test_several_lists_go_side_by_side(shop, format):
     ]
 
 
+def test_a_list_may_be_text_with_a_delimiter_or_as_postgresql_prints_it(shop):
+    shop.configure(section('unnest = "product_id"', 'list_delimiter = "|"'))
+    shop.put_events("log/a.csv", *(f'{AT},view,"{items}",7' for items in ("1|2", "3", "[4, 5]", "{6,7}", "")))
+    shop.load()
+    assert (shop.items(), shop.column("select line from rejects")) == ([1, 2, 3, 4, 5, 6, 7], [6])
+
+
+def test_a_list_within_a_list_is_unnested_after_it(shop):
+    columns = 'columns = { user_id = "visits.user", product_id = "visits.items.sku" }'
+    shop.configure(section('unnest = ["visits.items", "visits"]', columns))
+    visits = [
+        {"user": 7, "items": [{"sku": 1}, {"sku": 2}]},
+        {"user": 8, "items": []},
+        {"user": 9, "items": [{"sku": 3}]},
+    ]
+    # The last has an object where the others have a list, which must not hide their elements' fields.
+    records = ({"event_time": AT, "event_type": "view", "visits": value} for value in (visits, {"user": 6}))
+    shop.put("log/a.jsonl", *map(json.dumps, records))
+    shop.load()
+    assert shop.rows("select user_id, product_id from clean_events order by 2") == [(7, 1), (7, 2), (9, 3)]
+    assert shop.rows(COUNTS) == [(3, 2, 0)]
+
+
 def test_changing_a_key_needs_no_file(shop):
     shop.configure(section("where = \"product_id <> '1'\""))
     file = shop.put_events("log/a.csv", f"{AT},view,1,7", f"{AT},view,2,7", f"{AT},view,3,7")

@@ -6,7 +6,7 @@ import pytest
 from ingest_assets.errors import IngestError, UsageError
 from ingest_assets.suggest.document import as_toml, merge_into
 from ingest_assets.suggest.proposal import propose
-from ingest_assets_tests.logs.shapes import ACTS, CLICK, ORDER, online_retail
+from ingest_assets_tests.logs.shapes import ACTS, online_retail
 
 
 def written(shop, path):
@@ -54,37 +54,6 @@ def test_a_key_that_is_set_is_never_changed(shop):
     assert (columns["user_id"], columns["product_id"]) == ("Country", "StockCode")
     assert "# Mine.\nsession_gap_minutes = 5 # short\n" in (shop.root / "ingest.toml").read_text()
     assert written(shop, "sales")[0] == settings
-
-
-LAYOUTS = {
-    "two columns for the time": (
-        "Day;Hour;Kunde_No;Article;Action",
-        lambda a: f"{a.time:%d.%m.%Y;%H:%M:%S};{a.customer};{a.item};{'viewed' if a.type == CLICK else 'bought'}",
-    ),
-    "odd names": (
-        '"when ""it"" was",member.id,it\'s sku,kind',
-        lambda a: f"{a.time.isoformat()}+00:00,{a.customer},{a.item},{'open' if a.type == CLICK else 'paid'}",
-    ),
-    "a flag": (
-        "ts\tuid\tiid\tis_purchase",
-        lambda a: f"{a.seconds}000000000\t{a.customer}\t{a.item}\t{int(a.type == ORDER)}",
-    ),
-    "names that say nothing": (
-        "a,b,c,d",
-        lambda a: f"{a.customer},{a.item},{'click' if a.type == CLICK else 'buy'},{a.seconds}.0",
-    ),
-}
-
-
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_a_log_is_understood_from_its_names_and_values(shop, layout):
-    header, line = LAYOUTS[layout]
-    acts = [act for act in ACTS if act.type in (CLICK, ORDER)]
-    shop.put("My Log/a.csv", header, *map(line, acts))
-    written(shop, "My Log/a.csv")
-    shop.load()
-    found = shop.rows("select customer_id, item_id, action_type, action_time from actions")
-    assert sorted(found) == sorted(act[1:] for act in acts)
 
 
 def test_old_rows_move_the_first_day(shop):
