@@ -1,6 +1,6 @@
 """A row group of enriched rankings as NumPy arrays. Times are UTC microseconds, and missing values 0 or NaN."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -64,6 +64,13 @@ def of_items(table: pa.Table) -> tuple[Batch, Ints]:
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """The numbers from each start on, as many as its length, end to end."""
     return np.asarray(np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum()), np.int64)
+
+
+def places_in(ascending: NDArray[Any], values: NDArray[Any], side: Literal["left", "right"] = "left") -> Ints:
+    """As `np.searchsorted`, which is several times quicker in a long array when the values are in order."""
+    order, places = np.argsort(values, axis=None), np.empty(values.size, np.int64)
+    places[order] = np.searchsorted(ascending, values.take(order), side)
+    return places.reshape(values.shape)
 
 
 def padded(values: NDArray[Any], is_action: NDArray[np.bool_]) -> NDArray[Any]:

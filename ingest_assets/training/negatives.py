@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ingest_assets.errors import UsageError
 from ingest_assets.history.kernel import Ints
-from ingest_assets.training.arrays import Batch
+from ingest_assets.training.arrays import Batch, places_in
 from ingest_assets.training.pools import OFFSETS
 from ingest_assets.training.vocabulary import FIRST_ITEM, Vocabulary
 
@@ -43,7 +43,7 @@ class NegativeSampler:
     def _draw(self, streams: NDArray[np.uint64], taken: Ints) -> Ints:
         """The first distinct draws of each stream that are not `taken`: a ranking's number * size + an index."""
         draws = _uniform(streams, 2 * self.count + 16) * self._cumulative[-1]
-        items = np.minimum(np.searchsorted(self._cumulative, draws, "right"), len(self._weights) - 1) + FIRST_ITEM
+        items = np.minimum(places_in(self._cumulative, draws, "right"), len(self._weights) - 1) + FIRST_ITEM
         pairs = np.arange(len(streams))[:, None] * self._size + items
         is_usable = np.zeros(items.size, np.bool_)
         is_usable[np.unique(pairs, return_index=True)[1]] = True

@@ -1,10 +1,12 @@
 """Which examples or rankings a shard takes, and holding some of them in memory with each history stored once."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ingest_assets.history.kernel import Ints
 from ingest_assets.training.arrays import Batch, numbers, of_actions, of_items, of_rankings, padded, ranges, whole
@@ -86,35 +88,37 @@ class ExamplePool:
 
 
 class RankingPool:
-    """Serves a row for each ranking, with flat actions and items. In place of offsets it gives their lengths."""
+    """Serves a row for each ranking, with flat actions and items. In place of offsets it gives their lengths.
+
+    Histories stay where they were decoded, so that each is copied only once: into its batch.
+    """
 
     def __init__(self, parts: Parts, shares: list[Share], random: Random, vocabulary: Vocabulary | None) -> None:
         self.size = sum(share.stop - share.start for share in shares)
-        self._day, self._is_shuffled = np.datetime64(parts.day.dt), random is not None
+        self._day = np.datetime64(parts.day.dt)
         self._order = random.permutation(self.size) if random else np.arange(self.size)
-        of_each: list[Batch] = []
-        flat: dict[str, list[Batch]] = {offsets: [] for offsets in OFFSETS}
-        for group, start, stop in _tables(parts, shares):
+        self._histories: dict[str, list[NDArray[Any]]] = defaultdict(list)  # a flat array for each share
+        rankings, items, places = list[Batch](), list[Batch](), list[Batch]()
+        for number, (group, start, stop) in enumerate(_tables(parts, shares)):
             table = group.slice(start, stop - start)
-            arrays, (items, counts) = of_rankings(table, parts.day.history_length), of_items(table)
-            is_action = (types := arrays.pop("action_types")) != 0
-            actions = {
-                "actions": arrays.pop("actions")[is_action],
-                "action_types": types[is_action],
-                **of_actions(table),
-            }
+            arrays, (shown, counts) = of_rankings(table, parts.day.history_length), of_items(table)
+            actions, types, lengths = arrays.pop("actions"), arrays.pop("action_types"), arrays.pop("action_count")
+            starts = field_starts = np.cumsum(lengths) - lengths
             if vocabulary:
-                actions["actions"], items["item_id"] = map(vocabulary.encode, (actions["actions"], items["item_id"]))
+                actions, types = vocabulary.encode(actions[is_action := types != 0]), types[is_action]
+                shown["item_id"] = vocabulary.encode(shown["item_id"])
+            else:
+                starts = np.arange(len(table)) * parts.day.history_length
+            for name, values in {"actions": actions, "action_types": types, **of_actions(table)}.items():
+                self._histories[name].append(values.ravel())
+            places.append({"share": np.full(len(table), number), "actions": starts, "fields": field_starts})
             # A snapshot may be older than this column.
             has_times = "shown_at" in table.column_names
             arrays["shown_at"] = numbers(whole(table["shown_at"])) if has_times else np.zeros(len(table), np.int64)
-            arrays["action_offsets"], arrays["item_offsets"] = arrays.pop("action_count").astype(np.int64), counts
-            of_each.append(arrays)
-            flat["action_offsets"].append(actions)
-            flat["item_offsets"].append(items | {"is_sampled": np.zeros(counts.sum(), np.bool_)})
-        self._rankings = joined(of_each)
-        self._flat = {offsets: joined(pieces) for offsets, pieces in flat.items()}
-        self._starts = {offsets: np.append(0, np.cumsum(self._rankings[offsets])) for offsets in OFFSETS}
+            rankings.append(arrays | {"action_offsets": lengths.astype(np.int64), "item_offsets": counts})
+            items.append(shown | {"is_sampled": np.zeros(counts.sum(), np.bool_)})
+        self._rankings, self._items, self._places = joined(rankings), joined(items), joined(places)
+        self._item_starts = np.cumsum(self._rankings["item_offsets"]) - self._rankings["item_offsets"]
 
     @staticmethod
     def count(group: Group) -> int:
@@ -123,15 +127,13 @@ class RankingPool:
     def take(self, start: int, stop: int) -> Batch:
         rows = self._order[start:stop]
         batch = {"dt": np.full(len(rows), self._day), **{name: values[rows] for name, values in self._rankings.items()}}
-        for offsets, arrays in self._flat.items():
-            starts = self._starts[offsets]
-            if self._is_shuffled:
-                places = ranges(starts[rows], batch[offsets])
-                batch |= {name: values.take(places) for name, values in arrays.items()}
-            else:
-                first, last = starts[min(start, self.size)], starts[min(stop, self.size)]
-                batch |= {name: values[first:last].copy() for name, values in arrays.items()}
-        return batch
+        shares, lengths = self._places["share"][rows].tolist(), batch["action_offsets"]
+        for name, flat in self._histories.items():
+            starts = self._places["fields" if name.startswith("history_") else "actions"][rows]
+            spans = zip(shares, starts.tolist(), (starts + lengths).tolist(), strict=True)
+            batch[name] = np.concatenate([flat[0][:0], *(flat[share][first:last] for share, first, last in spans)])
+        items = ranges(self._item_starts[rows], batch["item_offsets"])
+        return batch | {name: values.take(items) for name, values in self._items.items()}
 
 
 Pool = ExamplePool | RankingPool

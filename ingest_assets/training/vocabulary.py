@@ -20,6 +20,7 @@ from ingest_assets.planning.guards import require_current, require_typed
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.publishing import DAY_FILE, read_manifest
 from ingest_assets.training.arguments import HomeLike, as_day, at_least, opened
+from ingest_assets.training.arrays import places_in
 
 PADDING, UNKNOWN, FIRST_ITEM = 0, 1, 2
 # Ids that span no more than this are looked up in a table, and others by binary search.
@@ -67,7 +68,7 @@ class Vocabulary:
             # As unsigned numbers, ids below the first wrap round to past the last, where the table says UNKNOWN.
             entries = np.minimum((wanted - known[0]).view(np.uint64), len(table) - 1)
             return np.asarray(table.take(entries.view(np.int64)), np.int32)
-        places = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
+        places = np.minimum(places_in(known, wanted), len(known) - 1)
         return np.where(known[places] == wanted, indexes[places], np.int32(UNKNOWN))
 
     def decode(self, indexes: ArrayLike) -> NDArray[np.int64]:
