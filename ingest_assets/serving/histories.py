@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ingest_assets.core.settings import Settings
-from ingest_assets.errors import IngestError, StaleDayError, first_line
+from ingest_assets.errors import IngestError, StaleDayError, UsageError, first_line
 from ingest_assets.history.extracts import ACTIONS
 from ingest_assets.history.fields import MISSING, history_fields
 from ingest_assets.history.kernel import Ints, Runs, Slots
@@ -81,6 +81,8 @@ class Histories:
 
     def _plan_anew(self) -> None:
         self._home = open_home(self._home.root)
+        if not any(self._home.root.iterdir()):
+            raise UsageError(f"{self._home.root}: is empty, so every history would be; is the home mounted there?")
         require_id_kind(self._vocabulary, self._home.settings.item_ids)
         self._plan = plan_of(self._home)
         try:

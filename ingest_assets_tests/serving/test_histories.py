@@ -107,6 +107,11 @@ def test_bad_arguments_are_errors_and_not_zeros(built, customers, at, message):
         Histories(built.root).get(customers, at)
 
 
+def test_an_empty_folder_is_an_error_and_not_zeros(tmp_path):
+    with pytest.raises(UsageError, match="is the home mounted"):
+        Histories(tmp_path).get([1], NOON)
+
+
 def test_text_customers_are_asked_for_by_their_source_ids(shop):
     shop.configure(customer_ids="text", item_ids="text")
     shop.put_events("events/c.csv", "2025-01-01 10:00,view,A-1,007", "2025-01-01 10:00,view,B-2,Ann")
