@@ -1,5 +1,6 @@
 """`run`, `reload` and `retract`: launching jobs until the home is up to date."""
 
+from contextlib import ExitStack
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -20,11 +21,13 @@ def bring_up_to_date(home: Home, selection: Selection, change: tuple[str, str] |
 
     @cache
     def launcher() -> "Launcher":
+        from ingest_assets.defs.kept_connections import kept_connections
         from ingest_assets.defs.launcher import Launcher
 
+        cleanup.enter_context(kept_connections())
         return Launcher(update)
 
-    with updating(home) as update:
+    with updating(home) as update, ExitStack() as cleanup:
         if change:
             # A mistyped path is a usage error, not a failed run.
             known_paths(update.ledger, change[1], update.inbox.entries if change[0] == "reload" else None)

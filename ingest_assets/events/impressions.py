@@ -23,7 +23,7 @@ from ingest_assets.storage.home import Home
 from ingest_assets.storage.publishing import DAY_FILE, REJECTS, Staged, parts
 
 # Enrichment reads a few thousand rankings at a time.
-ROW_GROUPS = "row_group_size 8192"
+ROW_GROUPS = "row_group_size 2048"
 # DuckDB works on 2048 rows at a time, however long their lists. So long rankings are handled in slices.
 LONG_RANKING, ITEMS_AT_ONCE = 500, 1_000_000
 RANKING = (DT, Column("ranking_id", "VARCHAR", "The ranking, or the session that stands for one."), CUSTOMER)

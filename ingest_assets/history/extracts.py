@@ -20,8 +20,8 @@ from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.publishing import DAY_FILE, Staged, parts
 
-# Small groups let a range of customers be read without much of its neighbours.
-ACTION_ROW_GROUPS = f"row_group_size 32768, {sql.NO_DICTIONARIES}"
+# Small groups let a range of customers be read without much of its neighbours. Many make a long footer.
+GROUP_ROWS, MOST_GROUPS = 16_384, 512
 # With cutoff = "ranking", all the timed actions of the customers who pass the cap, since a history may end mid-day.
 BUSY_FILE = "_busy.pq"
 
@@ -82,7 +82,8 @@ class Actions(_OfActions):
 
     def unit(self, plan: Plan, key: date) -> Unit[Staged]:
         is_capped = any(plan[extract].facts(key)["over_cap"] for extract in self.parents(plan.settings))
-        return partial(union_day, plan.home, key, is_capped)
+        rows = sum(file.typed.days[key].rows for file in self.files(plan, key))
+        return partial(union_day, plan.home, key, is_capped, max(GROUP_ROWS, rows // MOST_GROUPS))
 
 
 EXTRACTS = (
@@ -106,6 +107,11 @@ def _capped_contents(plan: Plan) -> dict[date, str]:
     return {day: fingerprint(content, *shape, *dates(day)) for day, content in plan.once(action_contents).items()}
 
 
+def _file_options(settings: Settings) -> str:
+    has_floats = any(field.is_float for field in extra_fields(settings))
+    return sql.NO_DICTIONARIES if has_floats else f"{sql.NO_DICTIONARIES}, {sql.NO_FLOATS}"
+
+
 def extract_day(home: Home, codes: Collection[int], day: date, connection: Connection) -> Staged:
     """The day's actions of these types, less those of a customer that no history could reach."""
     folder, most = home.stage(), home.settings.past_actions_count
@@ -118,14 +124,14 @@ def extract_day(home: Home, codes: Collection[int], day: date, connection: Conne
         connection.execute(f"create temp table over_cap as {sql.statement('history/count_over_cap')}", {"most": most})
         [(excess,)] = sql.rows(connection, "select coalesce(sum(excess), 0) from over_cap")
         query = with_tie_order(sql.statement("history/extract_actions"), home.settings).replace("$most", str(most))
-    sql.write(connection, query, folder / DAY_FILE, f"{sql.NO_DICTIONARIES}, {sql.ANY_ORDER}")
+    sql.write(connection, query, folder / DAY_FILE, f"{_file_options(home.settings)}, {sql.ANY_ORDER}")
 
     written = sql.count(connection, [folder / DAY_FILE])
     miscount = f"{written:,} rows, but clean_events has {actions - excess:,} after the cap"
     return Staged(folder, written, {"over_cap": excess}, "" if written == actions - excess else miscount)
 
 
-def union_day(home: Home, day: date, is_capped: bool, connection: Connection) -> Staged:
+def union_day(home: Home, day: date, is_capped: bool, group_rows: int, connection: Connection) -> Staged:
     """The day's extracts in the order that the kernel needs."""
     folder, settings = home.stage(), home.settings
     step = with_tie_order(sql.statement("history/union_actions"), settings)
@@ -134,12 +140,13 @@ def union_day(home: Home, day: date, is_capped: bool, connection: Connection) ->
         f"select * from {sql.parquet([each.partition(home, day) / DAY_FILE])}" for each in ACTIONS.parents(settings)
     ]
     sql.define(connection, day_extracts=" union all ".join(scans))
-    rows = sql.write(connection, step, folder / DAY_FILE, ACTION_ROW_GROUPS)
+    options = f"{_file_options(settings)}, row_group_size {group_rows}"
+    rows = sql.write(connection, step, folder / DAY_FILE, options)
     if is_capped and settings.cutoff == "ranking":
         events = sql.parquet(parts(CLEAN_EVENTS.partition(home, day)))
         sql.define(connection, day_actions=actions_of(events, settings, set(settings.actions.values())))
         over_cap = sql.statement("history/count_over_cap").replace("$most", str(settings.past_actions_count))
         busy = f"select * from day_actions semi join ({over_cap}) using (customer_id) where not _is_date"
         sql.define(connection, day_extracts=busy)
-        sql.write(connection, step, folder / BUSY_FILE, ACTION_ROW_GROUPS)
+        sql.write(connection, step, folder / BUSY_FILE, options)
     return Staged(folder, rows)

@@ -15,7 +15,7 @@ from ingest_assets.history.segments import DaySegment, MonthSegment, bounds
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.publishing import Staged
 
-GROUPS_IN_A_RANGE = 256  # about 8M actions
+ROWS_IN_A_RANGE = 8_000_000
 _INT32, _INT64 = np.iinfo(np.int32), np.iinfo(np.int64)
 
 
@@ -26,7 +26,8 @@ def roll_up(home: Home, days: Sequence[date], _: Connection) -> Staged:
     items = np.concatenate([limit for footer in footers for limit in bounds(footer, "item_id")])
     item_type = "int32" if np.all((items >= _INT32.min) & (items <= _INT32.max)) else "int64"
     group_ends = np.sort(np.concatenate([bounds(footer, "customer_id")[1] for footer in footers]))
-    groups = max(GROUPS_IN_A_RANGE // (1 + len(fields)), 1)
+    group_rows = max(sum(footer.num_rows for footer in footers) // max(len(group_ends), 1), 1)
+    groups = max(ROWS_IN_A_RANGE // group_rows // (1 + len(fields)), 1)
     cuts = sorted({*group_ends[groups::groups].tolist(), _INT64.max})
 
     folder, rows = home.stage(), 0

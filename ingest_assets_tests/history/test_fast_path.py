@@ -32,8 +32,8 @@ def test_ranges_cover_each_ranking_once_even_for_one_customer(monkeypatch):
 
 @pytest.mark.parametrize("largest_item", [10**6, 2**63 - 1])
 def test_histories_cross_row_groups_ranges_and_roll_ups(shop, monkeypatch, largest_item):
-    monkeypatch.setattr(extracts, "ACTION_ROW_GROUPS", "row_group_size 2048")
-    monkeypatch.setattr(month_merge, "GROUPS_IN_A_RANGE", 3)
+    monkeypatch.setattr(extracts, "GROUP_ROWS", 2048)
+    monkeypatch.setattr(month_merge, "ROWS_IN_A_RANGE", 6000)
     monkeypatch.setattr(segments, "GROUPS_AT_ONCE", 1)
     monkeypatch.setattr(segments, "MAPPED_ROWS", 4000)
     monkeypatch.setattr(enrichment, "CELLS_IN_A_RANGE", 3000 * 40)
