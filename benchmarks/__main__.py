@@ -14,10 +14,13 @@ from benchmarks.report import report
 from benchmarks.results import OURS, Results, Sides
 from benchmarks.workload import LARGE, SIZES, SMALL
 
-GROUPS = {"load": ["load-4-columns", "bad-row", "load-9-columns", "line-breaks"], "all": list(CASES), "none": []}
-DEFAULT = (
-    "first-load,backfill,daily,idle,disk,loader,ranking-loader,timed-backfill,serving,small-files,sparse-days,load"
-)
+GROUPS = {
+    "load": ["load-4-columns", "bad-row", "load-9-columns", "line-breaks", "load-json", "load-text-ids"],
+    "all": list(CASES),
+    "none": [],
+}
+DEFAULT = "first-load,backfill,daily,idle,disk,loader,ranking-loader,timed-backfill,"
+    "text-backfill,serving,small-files,sparse-days,load"
 
 
 def names_from(known: Collection[str]) -> Callable[[str], list[str]]:

@@ -14,6 +14,7 @@ from benchmarks.equality import day_files, require_same_actions, require_same_ra
 from benchmarks.homes import Home, emptied, kept
 from benchmarks.loader import explode, require_same_actions_in_both, require_same_batches
 from benchmarks.loading_cases import LoadingBench, copy_floor
+from benchmarks.log_cases import FIVE_GB, LogBench
 from benchmarks.measuring import Failure, Measurement, disk_bytes, measure, measure_module, median
 from benchmarks.peers import Task, with_duckdb
 from benchmarks.results import EXPLODED, FLOOR, IMPORT, OURS, PADDED, SHUFFLED, Results, Sides
@@ -114,6 +115,10 @@ class Bench:
     def loading(self) -> LoadingBench:
         return LoadingBench(self._workload.root, self._scratch, self.size == TINY)
 
+    @property
+    def logs(self) -> LogBench:
+        return LogBench(self._workload.root, self._scratch, self.size == TINY)
+
     def from_nothing(self, size: Size, tiny: Size) -> Sides:
         workload = self._unless_tiny(size, tiny)
         home = Home.new(self._scratch / "home", workload.days[0])
@@ -207,6 +212,10 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "load-9-columns": lambda bench: bench.loading.load(9),
     "bad-row": lambda bench: bench.loading.load(4, "bad-row"),
     "line-breaks": lambda bench: bench.loading.load(9, "line-breaks"),
+    "load-json": lambda bench: bench.logs.json(),
+    "load-text-ids": lambda bench: bench.logs.text_load(),
+    "text-backfill": lambda bench: bench.logs.text_backfill(),
+    "big-json": lambda bench: bench.logs.json(FIVE_GB),
     "small-files": lambda bench: bench.loading.small_files(),
     "sparse-days": lambda bench: bench.loading.sparse_days(),
     "big-csv": lambda bench: bench.loading.load(9, memory_limit="1GB"),
@@ -215,4 +224,4 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "tick": lambda bench: bench.loading.tick(),
 }
 # These repeat within themselves, or give the same figure every time.
-ONE_ROUND = ("idle", "disk", "serving")
+ONE_ROUND = ("big-json", "idle", "disk", "serving")

@@ -12,7 +12,7 @@ import psutil
 
 from benchmarks.measuring import Measurement
 from benchmarks.peers import PEERS
-from benchmarks.results import EXPLODED, FLOOR, IMPORT, IN_A_ROW, PADDED, SHUFFLED, Results
+from benchmarks.results import EXPLODED, FLOOR, IMPORT, IN_A_ROW, INTEGER_IDS, PADDED, SHUFFLED, Results
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,10 @@ def _targets(results: Results, small: Results, large: Results) -> Iterator[Targe
         yield Target(f"Load, {columns} columns: times the floor", slower(f"load-{columns}-columns", FLOOR), 2.5, 1.5)
     yield Target("Load with a bad row: times the clean file", than_clean("bad-row", 4), 1.5, 1.1)
     yield Target("Load with line breaks in values: times the clean file", than_clean("line-breaks", 9), 1.5, 1.1)
+    yield Target("Load of JSON lines: times the floor", slower("load-json", FLOOR), 4)
+    yield Target("Load of 5 GB of JSON lines: peak GB", _ratio(results.get("big-json").peak_bytes, 1e9), 2)
+    yield Target("Load with text ids: times integer ids", slower("load-text-ids", INTEGER_IDS), 1.5)
+    yield Target("Enrichment with text ids: times integer ids", slower("text-backfill", INTEGER_IDS), 1.1, 1)
     yield Target("First load: times the floor", slower("first-load", FLOOR), 4, 2, size="small")
     yield Target("1,000 files of ten rows: times the floor", slower("small-files", FLOOR), 3, 1)
     yield Target("100 days, nine apart: times 100 in a row", slower("sparse-days", IN_A_ROW), 1.3)

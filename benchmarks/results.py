@@ -9,6 +9,7 @@ from benchmarks.measuring import Measurement
 OURS = "ingest-assets"
 FLOOR = "floor"
 IN_A_ROW = "ingest-assets, days in a row"
+INTEGER_IDS = "ingest-assets, integer ids"
 IMPORT = "import dagster"
 SHUFFLED = "ingest-assets, shuffled"
 PADDED = "ingest-assets, batches"

@@ -17,5 +17,7 @@ if __name__ == "__main__":
         query = f"from {sql.parquet([source])} order by user_id"
         if source.suffix == ".csv":
             query = f"from read_csv({sql.literal(sql.exact(source))}, types = {{'event_time': 'timestamp'}})"
+        if source.suffix == ".jsonl":
+            query = f"from read_ndjson({sql.literal(sql.exact(source))})"
         # Version 2 is the quicker to write, also where there are floats.
         sql.write(database, query, output / f"{source.stem}.parquet", sql.NO_FLOATS)

@@ -16,13 +16,13 @@ from ingest_assets.core.headers import find_columns, find_kept_columns
 from ingest_assets.core.kinds import Kind
 from ingest_assets.core.paths import UNDATED, folder_day, folder_values, table_day
 from ingest_assets.core.sql import Connection
-from ingest_assets.events.kept_columns import read_kept
 from ingest_assets.events.refusals import NO_CUSTOMER, Cause, causes, refusal, text_id_advice
 from ingest_assets.events.text_ids import ROLES, Role, id_text, is_text, keys_file
 from ingest_assets.formats import format_of, rejects
 from ingest_assets.formats.expressions import references
 from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.reshaping import AS_DELIVERED, NO_ELEMENTS, RESHAPED, Reshaper
+from ingest_assets.formats.typed_cells import read_as
 from ingest_assets.formats.values import Cell, Time, ValueReader
 from ingest_assets.landing.records import DayRows, Typed
 from ingest_assets.landing.typing_job import TypingJob
@@ -180,7 +180,7 @@ class EventJob(TypingJob):
         """Adds the kept columns that the file has to `reading`, and returns what they are called there."""
         aliases = {name: f"kept_{index}" for index, name in enumerate(self.kept_cells)}
         for name, cell in self.kept_cells.items():
-            value, faults = read_kept(reader, cell, str(duckdb_type(self.options.keep[name])), aliases[name])
+            value, faults = read_as(reader, cell, str(duckdb_type(self.options.keep[name])), aliases[name])
             reading.columns[aliases[name]] = value
             reading.others.extend(faults)
         return aliases

@@ -33,7 +33,7 @@ class Text:
     def blocks(self) -> Iterator[bytes]:
         """The text as UTF-8, in blocks of whole lines."""
         rest = b""
-        for block in self._recoded():
+        for block in self.recoded():
             if b"\0" in block:
                 raise Refused(NOT_TEXT)
             # A final CR waits, since its LF may open the next block.
@@ -56,7 +56,8 @@ class Text:
             stream.writelines(self.blocks())
         return Text(Delivered(copy), "utf_8")
 
-    def _recoded(self) -> Iterator[bytes]:
+    def recoded(self) -> Iterator[bytes]:
+        """The text as UTF-8, in blocks that may end inside a line."""
         decoder = None
         for index, block in enumerate(self.file.blocks()):
             if index == 0 and block.startswith(SPREADSHEET_MAGIC):

@@ -14,7 +14,8 @@ from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.formats import rejects
 from ingest_assets.formats.rejects import Fault
-from ingest_assets.formats.values import ValueReader, Wanted
+from ingest_assets.formats.typed_cells import read_as, wanted_for
+from ingest_assets.formats.values import ValueReader
 from ingest_assets.landing.records import Description, Typed
 from ingest_assets.landing.typing_job import TypingJob
 from ingest_assets.readme_tables.assembly import EXPANDED, properties
@@ -25,7 +26,6 @@ KEPT = "_fault is null or _short"
 # Renamed once written: a table's own `year` column must keep its type and its place in the files.
 YEAR_FOLDER = "_year"
 _NUMERIC = ("BIGINT", "DOUBLE", "DECIMAL")
-_WANTED: dict[str, Wanted] = {"BIGINT": "integer", "BOOLEAN": "boolean", "DATE": "date", "TIMESTAMP": "time"}
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,17 @@ class TableJob(TypingJob):
             reader = ValueReader(connection, "usable_rows", options, "UTC", column.missing_codes)
             values[f"v{index}"], fault = self._read(reader, column, position, f"v{index}")
             faults += fault
-            if position is not None and _wanted(column) == "number" and reader.assumes_point(self.cell(position)):
+            if (
+                position is not None
+                and wanted_for(column.type) == "number"
+                and reader.assumes_point(self.cell(position))
+            ):
                 assumed.append(column.name)
-            if position is not None and _wanted(column) == "date" and reader.has_times_of_day(self.cell(position)):
+            if (
+                position is not None
+                and wanted_for(column.type) == "date"
+                and reader.has_times_of_day(self.cell(position))
+            ):
                 timed.append(column.name)
         selected = ", ".join(f"{expression} as {alias}" for alias, expression in values.items())
         sql.define(connection, read_cells=f"select *, {selected} from landed_rows")
@@ -112,16 +120,7 @@ class TableJob(TypingJob):
         column_type = column.type or "VARCHAR"
         if position is None:
             return f"null::{column_type}", []
-        cell = self.cell(position)
-        if not (wanted := _wanted(column)):
-            return reader.text(cell), []
-        if wanted == "time":
-            value = reader.time(cell).instant
-        elif wanted == "number":
-            value = reader.number(cell, column_type)
-        else:
-            value = {"integer": reader.integer, "boolean": reader.boolean, "date": reader.date}[wanted](cell)
-        return f"({value})::{column_type}", [rejects.unreadable(reader, cell, alias, wanted)]
+        return read_as(reader, self.cell(position), column_type, alias)
 
     def _write_rows(self, connection: Connection, description: Description, staged: Path) -> int:
         columns = description.columns
@@ -174,11 +173,6 @@ def _remedies(connection: Connection, staged: Path) -> list[str]:
         select line, column_name, reason from {sql.parquet([staged / REJECTS])}
         where not dropped and contains(reason, '`') order by all limit 1"""
     return [f"line {line}, {column}: {reason}" for line, column, reason in sql.rows(connection, query)]
-
-
-def _wanted(column: Column) -> Wanted | None:
-    """What the column's cells are read as; None for text."""
-    return _WANTED.get(column.type, "number") if column.type and column.type != "VARCHAR" else None
 
 
 def _year(columns: list[TableColumn]) -> str | None:

@@ -22,7 +22,7 @@ _BETWEEN_RECORDS = re.compile(r"[\s,\]]*")
 
 def record_batches(text: Text) -> Iterator[pa.RecordBatch]:
     """Batches of `value`, a record's text, which may be blank or invalid, and `place`, its line."""
-    blocks = text._recoded()
+    blocks = text.recoded()
     first = next(blocks, b"").removeprefix(_BOM)
     # An array, or objects that are spread over lines.
     is_spread = re.match(rb"\s*(\[|\{[ \t\r]*\n)", first)

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ingest_assets.core import sql
+from ingest_assets.core.ids import SPACES
 
-SPACES = " \t\n\v\f\r\x85\xa0\u2028\u2029\u202f\u205f\u2060\u3000\ufeff\u200e\u200f" + "".join(
-    map(chr, range(0x2000, 0x200C))
-)
 # Odd cells are junk while they are at most one in this many. More are the column's own spelling.
 JUNK_RATIO = 10
 

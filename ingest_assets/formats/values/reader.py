@@ -9,9 +9,10 @@ from unicodedata import normalize
 
 from ingest_assets.core import sql
 from ingest_assets.core.datasets import Dataset
+from ingest_assets.core.ids import SPACES
 from ingest_assets.formats.values import numbers, times
 from ingest_assets.formats.values.abbreviations import Abbreviations
-from ingest_assets.formats.values.cells import SPACES, Cell, FileRows, let, matches
+from ingest_assets.formats.values.cells import Cell, FileRows, let, matches
 from ingest_assets.formats.values.zones import Zone
 
 Wanted = Literal["integer", "number", "boolean", "time", "date"]

@@ -1,4 +1,4 @@
-"""Reading the columns that `keep` names, as their README types."""
+"""Reading a column as a README type: a table's, or one that `keep` names."""
 
 from ingest_assets.formats import rejects
 from ingest_assets.formats.rejects import Fault
@@ -8,11 +8,15 @@ from ingest_assets.formats.values.reader import ValueReader, Wanted
 _WANTED: dict[str, Wanted] = {"BIGINT": "integer", "BOOLEAN": "boolean", "DATE": "date", "TIMESTAMP": "time"}
 
 
-def read_kept(reader: ValueReader, cell: Cell, type: str, alias: str) -> tuple[str, list[Fault]]:
+def wanted_for(type: str | None) -> Wanted | None:
+    """What the cells of a column of this DuckDB type are read as; None for text."""
+    return _WANTED.get(type, "number") if type and type != "VARCHAR" else None
+
+
+def read_as(reader: ValueReader, cell: Cell, type: str, alias: str) -> tuple[str, list[Fault]]:
     """SQL for the cell's value, which the caller names `alias`, and the fault that lists a cell that gives none."""
-    if type == "VARCHAR":
+    if not (wanted := wanted_for(type)):
         return reader.text(cell), []
-    wanted = _WANTED.get(type, "number")
     if wanted == "time":
         value = reader.time(cell).instant
     elif wanted == "number":
