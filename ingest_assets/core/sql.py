@@ -19,7 +19,8 @@ Connection: TypeAlias = "DuckDBPyConnection"
 
 PARQUET = "format parquet, compression zstd, compression_level 1"
 # Version 2 packs integers quicker and smaller, but gives floats an encoding that Spark 4.0 can't read.
-NO_FLOATS = "parquet_version v2"  # as an option, it promises that no column holds a float other than NULL
+# That holds for a column of only NULLs too. Either option spares `write` a look at the query's types.
+FLOATS, NO_FLOATS = "parquet_version v1", "parquet_version v2"
 # Building a dictionary of ids or times takes long, and is then given up or saves little.
 NO_DICTIONARIES, FEW_DICTIONARIES = "dictionary_size_limit 64", "dictionary_size_limit 4096"
 ANY_ORDER = "preserve_order false"
@@ -88,7 +89,9 @@ def records(connection: Connection, query: str, **parameters: object) -> list[di
 
 def write(connection: Connection, query: str, target: Path, options: str = "", **parameters: object) -> int:
     """Writes a query's rows as Parquet, and returns how many there were."""
-    version = "" if NO_FLOATS in options or _has_floats(connection, query, parameters) else NO_FLOATS
+    version = (
+        "" if FLOATS in options or NO_FLOATS in options or _has_floats(connection, query, parameters) else NO_FLOATS
+    )
     settings = ", ".join(filter(None, (PARQUET, version, options)))
     return int(rows(connection, f"copy ({query}\n) to {literal(target)} ({settings})", **parameters)[0][0])
 

@@ -23,6 +23,7 @@ from ingest_assets.storage.publishing import DAY_FILE, parts
 
 # The row numbers that pandas, R and Spark write. Each export numbers its rows anew, so they tell no rows apart.
 _INDEX = re.compile(r"__index_level_\d+__|Unnamed: \d+(\.\d+)?|level_0|\.\.\.1|__null_dask_index__")
+_FILE_OPTIONS = f"{sql.FEW_DICTIONARIES}, {sql.FLOATS}"
 _DOUBTFUL_DOT = r"'\.\d{3}\s*$'"
 
 
@@ -48,13 +49,13 @@ class ActionsJob(EventJob):
         step = self._typing_step(connection, reader, reading, _label(self.key))
         if only_day:
             (target := staged / f"dt={only_day}" / DAY_FILE).parent.mkdir()
-            options = f"{self._file_options}, {sql.ANY_ORDER}"
+            options = f"{_FILE_OPTIONS}, {sql.ANY_ORDER}"
             rows = f"select * exclude (dt) from ({step})"
             if sql.write(connection, f"{rows} where dt is not null", target, options) < self.landed.rows:
                 (target := staged / "dt=NULL" / DAY_FILE).parent.mkdir()
                 sql.write(connection, f"{rows} where dt is null", target, options)
         else:
-            sql.write(connection, step, staged, f"{self._file_options}, partition_by (dt)")
+            sql.write(connection, step, staged, f"{_FILE_OPTIONS}, partition_by (dt)")
         return self._finish_days(connection, reader, staged, warnings)
 
     @property
@@ -73,7 +74,7 @@ class ActionsJob(EventJob):
             return None
         source = f"{sql.literals(job.key for job in jobs)}[_copy::bigint + 1]"
         step, folder = self._typing_step(connection, plain, reading, source), self.home.stage()
-        options = f"{self._file_options}, partition_by (_job, dt)"
+        options = f"{_FILE_OPTIONS}, partition_by (_job, dt)"
         sql.write(connection, f"select *, _source as _job from ({step})", folder, options)
 
         days: dict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -91,11 +92,6 @@ class ActionsJob(EventJob):
                 marked_rows = job._finish_days(connection, reader, staged, warnings)
             results.append((job.conclude(connection, staged, marked_rows, days[job.key], warnings), staged))
         return results
-
-    @property
-    def _file_options(self) -> str:
-        may_hold_floats = "price" in self.cells or self.kept_cells
-        return sql.FEW_DICTIONARIES if may_hold_floats else f"{sql.FEW_DICTIONARIES}, {sql.NO_FLOATS}"
 
     def _plain_reader(self, connection: Connection) -> PlainReader:
         words = [cell for role, cell in self.cells.items() if role == "event_type"]

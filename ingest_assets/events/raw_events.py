@@ -119,7 +119,8 @@ class RawEvents(DailyOutput):
         return f"""
             select * from (
                 select {", ".join(EVENT_COLUMNS)}, other_columns, files.dataset,
-                    if(is_filtered, null, coalesce(files.only_day, days.dt)) as dt, files.path as _file, _line
+                    case when not is_filtered then coalesce(files.only_day, days.dt) end as dt,
+                    files.path as _file, _line
                 from ({delivered}) as delivered
                 inner join {LOADED_FILES} as files using (_source)
                 left join ({days}) as days using (_source, _line, _row)

@@ -99,6 +99,6 @@ def _without_row_names(rows: str, width: int, delimiter: str) -> str:
     written = f"regexp_extract(stored._text, {sql.literal(f'^(?:(?:{field}){end})*({field})$')}, 1)"
     last = rf"""nullif(replace(regexp_replace({written}, '(?s)^"(.*)"$', '\1'), '""', '"'), '')"""
     moved = [*(f"stored.c{index}" for index in range(1, width)), last]
-    cells = ", ".join(f"if({is_named}, {cell}, stored.c{index}) as c{index}" for index, cell in enumerate(moved))
-    marks = ", ".join(f"if({is_named}, null, stored.{mark}) as {mark}" for mark in ("_fault", "_text"))
-    return f"select * replace ({cells}, {marks}) from ({rows}) as stored"
+    changed = {f"c{index}": cell for index, cell in enumerate(moved)} | {"_fault": "null", "_text": "null"}
+    cells = (f"case when {is_named} then {new} else stored.{name} end as {name}" for name, new in changed.items())
+    return f"select * replace ({', '.join(cells)}) from ({rows}) as stored"
