@@ -19,8 +19,10 @@ GROUPS = {
     "all": list(CASES),
     "none": [],
 }
-DEFAULT = "first-load,backfill,daily,idle,disk,loader,ranking-loader,timed-backfill,"
+DEFAULT = (
+    "first-load,backfill,daily,idle,disk,loader,ranking-loader,timed-backfill,"
     "text-backfill,serving,small-files,sparse-days,load"
+)
 
 
 def names_from(known: Collection[str]) -> Callable[[str], list[str]]:
