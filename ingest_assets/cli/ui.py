@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from ingest_assets.cli.terminal import say_aside
+from ingest_assets.defs.reloading import ADDRESS_VARIABLE
 from ingest_assets.defs.runs import instance_folder
 from ingest_assets.errors import UsageError
 from ingest_assets.storage.home import Home
@@ -23,6 +24,7 @@ def serve(home: Home, port: int) -> None:
     environment = {
         **os.environ,
         "INGEST_ASSETS_HOME": str(home.root),
+        ADDRESS_VARIABLE: f"http://{HOST}:{port}",
         "DAGSTER_HOME": str(instance_folder(home)),
         "PATH": os.pathsep.join((str(Path(sys.executable).parent), os.environ.get("PATH", ""))),
     }

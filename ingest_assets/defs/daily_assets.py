@@ -101,10 +101,12 @@ def _materializations(
         *others, own = events.values()
         yield from (*others, reports.as_result(own))
     elif len(days) == 1:
-        yield from (reports.as_result(events.pop(days[0])), *events.values())
+        own = events.pop(days[0])
+        yield from (reports.as_result(own, *events.values()), *events.values())
     else:
         for day in days:
             shown = {name: value for name, value in events[day].metadata.items() if name != "preview"}
             context.add_asset_metadata(shown, partition_key=str(day))
-        yield reports.as_result(reports.materialization(scope, output.name, reports.NO_ROWS, {}))
-        yield from (event for event in events.values() if reports.version_of(event) != reports.NO_ROWS)
+        later = [event for event in events.values() if reports.version_of(event) != reports.NO_ROWS]
+        yield reports.as_result(reports.materialization(scope, output.name, reports.NO_ROWS, {}), *later)
+        yield from later

@@ -16,7 +16,7 @@ from ingest_assets.defs.schedule import daily_schedule
 from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
 from ingest_assets.defs.sensor import inbox_sensor
 from ingest_assets.defs.status_asset import status_asset
-from ingest_assets.defs.tables import table_specs
+from ingest_assets.defs.tables import tables_at_load
 from ingest_assets.outputs import daily_outputs, open_home
 from ingest_assets.readme_tables.output import README_TABLES
 
@@ -33,7 +33,7 @@ def build_definitions(
     `key_prefix` goes before every name, so that several homes can share a code location.
     """
     scope = Scope.of(open_home(home), key_prefix)
-    return assemble(scope, HomeResource(root=str(scope.home.root)), table_specs(scope))
+    return assemble(scope, HomeResource(root=str(scope.home.root)), tables_at_load(scope))
 
 
 def standalone_definitions() -> dg.Definitions:
@@ -72,7 +72,7 @@ def assemble(
             *tables,
         ],
         jobs=[land_files, load_tables, full_load, daily_increment, *(make(scope) for make in OP_JOBS)],
-        sensors=[inbox_sensor(scope, [land_files, load_tables, daily_increment])],
+        sensors=[inbox_sensor(scope, [land_files, load_tables, daily_increment], tables)],
         schedules=[make(scope) for make in SCHEDULES],
         resources={
             scope.resource: resource,

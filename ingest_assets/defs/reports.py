@@ -42,11 +42,10 @@ def version_of(event: dg.AssetMaterialization) -> str | None:
     return (event.tags or {}).get(DATA_VERSION)
 
 
-def as_result(event: dg.AssetMaterialization) -> dg.MaterializeResult[None]:
-    """For the step's own asset."""
-    return dg.MaterializeResult(
-        metadata=event.metadata, data_version=dg.DataVersion(str(version_of(event))), tags=event.tags
-    )
+def as_result(event: dg.AssetMaterialization, *later: dg.AssetMaterialization) -> dg.MaterializeResult[None]:
+    """For the step's own asset. The tags are what is stored, and Dagster expects `data_version` of the last event."""
+    version = dg.DataVersion(str(version_of((event, *later)[-1])))
+    return dg.MaterializeResult(metadata=event.metadata, data_version=version, tags=event.tags)
 
 
 def skipped_message(partitions: str) -> str:

@@ -14,16 +14,17 @@ from ingest_assets.catalog.freshness import overdue_datasets
 from ingest_assets.catalog.health import Health, health_of
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.defs import reports
+from ingest_assets.defs.reloading import declared, reload_definitions
 from ingest_assets.defs.runs import catch_up_config, has_live_runs
 from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
-from ingest_assets.defs.tables import match_tables
+from ingest_assets.defs.tables import match_tables, table_specs
 from ingest_assets.errors import UsageError
 from ingest_assets.landing.copies import unknown_copies_error
 from ingest_assets.landing.inbox import scan
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.polls import due_tables
 from ingest_assets.landing.survey import survey
-from ingest_assets.outputs import OUTPUTS, open_home
+from ingest_assets.outputs import OUTPUTS, daily_outputs, open_home
 from ingest_assets.planning.plan import Plan
 from ingest_assets.planning.selection import Selection, next_days
 from ingest_assets.readme_tables.output import README_TABLES
@@ -53,7 +54,7 @@ class Backoff:
         return json.dumps({work: tried for work, tried in self.tried.items() if work in wanted})
 
 
-def inbox_sensor(scope: Scope, jobs: Sequence[Any]) -> dg.SensorDefinition:
+def inbox_sensor(scope: Scope, jobs: Sequence[Any], tables: Sequence[dg.AssetSpec]) -> dg.SensorDefinition:
     loaded = scope.home
     # How the home looked when it was last found current. A new process looks closely once.
     current_at: tuple[object, ...] = ()
@@ -71,9 +72,13 @@ def inbox_sensor(scope: Scope, jobs: Sequence[Any]) -> dg.SensorDefinition:
         opened = open_home(loaded.root)
         if opened.is_busy() or has_live_runs(context.instance, scope):
             return dg.SensorResult(skip_reason="A run is in progress.")
+        if declared(opened.settings) != declared(loaded.settings):
+            reload_definitions()
         for key in ("first_day", "day_time_zone"):
             if getattr(opened.settings, key) != getattr(loaded.settings, key):
                 return dg.SensorResult(skip_reason=f"{key} changed the partitions: reload the definitions.")
+        if daily_outputs(opened.settings) != daily_outputs(loaded.settings):
+            return dg.SensorResult(skip_reason="The settings changed the assets: reload the definitions.")
         ledger = Ledger(opened)
         inbox = scan(opened, ledger.documents, settled_only=True)
         seen, polls = home_state(opened, inbox), [f"poll {table}" for table in due_tables(ledger)]
@@ -90,6 +95,8 @@ def inbox_sensor(scope: Scope, jobs: Sequence[Any]) -> dg.SensorDefinition:
         # Any run brings the status and the checks up to date, so one is asked for only if there is no other.
         if not requests and _is_untold(context.instance, scope, health):
             requests, wanted = _requests(scope, plan, [*landing, *polls, health.fingerprint], backoff)
+        if not requests and table_specs(scope, plan) != list(tables):
+            reload_definitions()
         current_at = () if wanted or found.inbox.unsettled else (seen, health.overdue)
         writing = f" {len(found.inbox.unsettled):,} files are still being written." if found.inbox.unsettled else ""
         reason = "Failed work waits for its retry." if wanted else "Everything is current."

@@ -30,11 +30,7 @@ def run_step(
         try:
             with resource.update(settled_only) as update:
                 for event in work(update):
-                    if isinstance(event, dg.AssetCheckEvaluation):
-                        # It is of an asset that need not be in the job.
-                        context.log_event(event)  # type: ignore[arg-type]
-                    else:
-                        (problems if isinstance(event, str) else events).append(event)
+                    (problems if isinstance(event, str) else events).append(event)
         except (IngestError, OSError) as error:
             problems.append(str(error))
         yield from events

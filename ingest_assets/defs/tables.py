@@ -15,13 +15,16 @@ def table_partitions(scope: Scope) -> dg.DynamicPartitionsDefinition:
     return dg.DynamicPartitionsDefinition(name=scope.name(README_TABLES.name))
 
 
-def table_specs(scope: Scope) -> list[dg.AssetSpec]:
-    """Dagster shows an overview only of an asset that was declared when the definitions were loaded."""
+def tables_at_load(scope: Scope) -> list[dg.AssetSpec]:
     try:
-        tables = plan_of(scope.home).loaded.tables
-    except IngestError:
+        return table_specs(scope, plan_of(scope.home))
+    except (IngestError, OSError):
         # A damaged ledger must not take the project's other assets down. Every step and tick reports it.
         return []
+
+
+def table_specs(scope: Scope, plan: Plan) -> list[dg.AssetSpec]:
+    """Dagster shows an overview only of an asset that is declared."""
     return [
         dg.AssetSpec(
             scope.key("tables", table),
@@ -31,7 +34,7 @@ def table_specs(scope: Scope) -> list[dg.AssetSpec]:
             deps=[scope.key(README_TABLES.name)],
             metadata={"dagster/column_schema": metadata.schema(described.columns)},
         )
-        for table, files in tables.items()
+        for table, files in sorted(plan.loaded.tables.items())
     ]
 
 

@@ -68,6 +68,23 @@ def test_the_messy_files_join_a_sample_of_an_earlier_day(shop, command, monkeypa
     assert "events/summary.xlsx" in command("status").stdout
 
 
+def test_fail_on_and_status_check_hold_for_as_long_as_their_cause(shop, command):
+    shop.configure(fail_on=["files_are_readable"])
+    shop.put("events/bad.csv", "not,events", "1,2")
+    assert command("status", "--check").returncode == 1
+    shop.run()
+    failed = command("run")
+    assert (failed.returncode, command("status", "--check").returncode, command("status").returncode) == (1, 1, 0)
+    assert "error: files_are_readable fails, and fail_on names it: events/bad.csv: refused" in failed.stderr
+    shop.load(("retract", "events/bad.csv"))
+    assert (command("run").returncode, command("status", "--check").returncode) == (0, 0)
+    shop.configure("[datasets.events]\nmax_delay_hours = 1")
+    assert command("status", "--check").returncode == 1
+    shop.configure(fail_on=["files_are_readble"])
+    misspelt = command("run")
+    assert (misspelt.returncode, "use any of files_are_readable, " in misspelt.stderr) == (2, True)
+
+
 def test_a_bad_file_gets_one_line_and_the_rest_load(shop, command):
     sabotage.fill(shop)
     shop.put("events/bad.csv", "event_time,event_type,product_id", "2025-01-01,view,1")

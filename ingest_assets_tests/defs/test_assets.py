@@ -1,26 +1,12 @@
 from datetime import date
 
-import dagster as dg
 import pytest
-from dagster_duckdb import DuckDBResource
 
 from ingest_assets_tests import sabotage
-from ingest_assets_tests.defs.conftest import Deployment
+from ingest_assets_tests.defs.conftest import Deployment, checks_of, shown
 from ingest_assets_tests.shop import DAILY_ASSETS, Shop
 
 THREE_DAYS = date(2025, 1, 1), date(2025, 1, 3)
-
-
-def checks_of(result):
-    return {
-        (check.asset_key.to_user_string(), check.check_name): check for check in result.get_asset_check_evaluations()
-    }
-
-
-def shown(result, asset):
-    """The metadata of each materialized partition."""
-    events = result.asset_materializations_for_node(asset)
-    return {event.partition: {name: entry.value for name, entry in event.metadata.items()} for event in events}
 
 
 def test_the_public_names(deployment):
@@ -80,6 +66,16 @@ def test_full_load_lands_builds_and_describes_a_range(deployment, shop):
     assert (enriched["2025-01-01"]["share_without_history"], enriched["2025-01-03"]["history_length_max"]) == (1, 4)
     assert enriched["2025-01-03"]["preview"].records[0].data["actions"] == "[22, 21, 12, 11, …]"
     assert shown(result, "raw_events")["2025-01-03"]["preview"].records[0].data["event_time"] == "2025-01-03 10:00"
+    page = deployment.page("actions")
+    assert (page["dagster/row_count"], len(page["preview"].records), page["state"]) == (2, 2, "built")
+    for output in shop.plan.daily:
+        versions = {day: event.tags["dagster/data_version"] for day, event in deployment.events(output.name).items()}
+        fingerprints = {str(day): manifest.fingerprint for day, manifest in shop.plan[output].all_current.items()}
+        assert versions == fingerprints | {"2025-01-04": "no_rows"}
+
+    again = deployment.launch("full_load", THREE_DAYS, assets=["actions"])
+    assert {day["state"] for day in shown(again, "actions").values()} == {"skipped: already current"}
+    assert any("Skipped 2025-01-01 to 2025-01-03" in e.user_message for e in deployment.instance.all_logs(again.run_id))
 
 
 def test_warning_checks_name_days_files_and_counts(deployment, shop):
@@ -125,6 +121,15 @@ def test_a_blocking_check_fails_the_run_and_names_the_day(deployment, shop, monk
     assert shop.column(f"select distinct dt::varchar from {asset} order by 1") == ["2025-01-01", "2025-01-03"]
 
 
+def test_one_day_with_its_upstream_builds_just_what_it_lacks(deployment, shop):
+    sabotage.fill(shop)
+    shop.put_events("events/later.csv", "2025-01-04 10:00,view,41,7")
+    assert deployment.launch("full_load", partition_key="2025-01-03").success
+    assert shop.histories() == {"r3": sabotage.HISTORIES["r3"]}
+    assert sorted(deployment.events("actions")) == ["2025-01-01", "2025-01-02", "2025-01-03"]
+    assert list(deployment.events("impressions")) == list(deployment.events("enriched_impressions")) == ["2025-01-03"]
+
+
 def test_enriching_alone_names_the_stale_days(deployment, shop):
     sabotage.fill(shop)
     deployment.launch("land_files")
@@ -153,19 +158,6 @@ def test_overwrite_rewrites_current_days_and_doubles_nothing(deployment, shop, s
         marker.touch()
     deployment.launch(job, assets=assets, partition_key="2025-01-03")
     assert [asset for asset, marker in zip(assets, markers, strict=True) if not marker.exists()] == rewritten
-    assert shop.histories() == sabotage.HISTORIES
-
-
-def test_a_file_is_retracted_and_reloaded_from_the_ui(deployment, shop):
-    sabotage.fill(shop)
-    shop.load()
-    config = {"config": {"path": "events/a.csv"}}
-    result = deployment.launch("retract_file", run_config={"ops": {"retract_path": config}})
-    assert shown(result, "retract_path")[None]["retracted"] == 1
-    # The first day's histories never reached the file, so it stays current. The others are stale.
-    assert (shop.items(), shop.histories()) == ([], {"r1": []})
-    deployment.launch("reload_file", run_config={"ops": {"reload_path": config}})
-    deployment.settle()
     assert shop.histories() == sabotage.HISTORIES
 
 
@@ -198,22 +190,5 @@ def test_two_homes_on_one_instance_keep_each_others_tables(deployment, shop, tmp
         each.launch("land_files")
     assert sorted(deployment.instance.get_dynamic_partitions("readme_tables")) == ["boats", "fish", "ports"]
     for table in ("fish", "ports"):
-        deployment.launch("retract_file", run_config={"ops": {"retract_path": {"config": {"path": f"{table}/a.csv"}}}})
+        deployment.change("retract", f"{table}/a.csv")
     assert sorted(deployment.instance.get_dynamic_partitions("readme_tables")) == ["boats", "ports"]
-
-
-def test_a_users_asset_reads_the_new_rows_through_the_catalog_resource(deployment, shop):
-    @dg.asset(deps=["enriched_impressions"])
-    def longest(catalog: DuckDBResource):
-        with catalog.get_connection() as connection:
-            [(most,)] = connection.execute("select max(action_count) from enriched_impressions").fetchall()
-        return dg.MaterializeResult(metadata={"most": most})
-
-    sabotage.fill(shop)
-    definitions = dg.Definitions.merge(deployment.definitions, dg.Definitions([longest]))
-    result = definitions.resolve_implicit_global_asset_job_def().execute_in_process(
-        asset_selection=[dg.AssetKey(name) for name in ("landed_files", *DAILY_ASSETS, "longest")],
-        instance=deployment.instance,
-        tags={"dagster/asset_partition_range_start": "2025-01-01", "dagster/asset_partition_range_end": "2025-01-03"},
-    )
-    assert [day["most"] for day in shown(result, "longest").values()] == [4]

@@ -1,6 +1,6 @@
 import shutil
 import time
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 
 import dagster as dg
 
@@ -88,8 +88,10 @@ def test_the_sensor_rebuilds_a_deleted_warehouse(deployment, shop):
     assert shop.histories() == sabotage.HISTORIES
 
 
-def test_the_schedule_lands_first_and_then_covers_the_stale_days(deployment, shop):
+def test_the_schedule_only_decides_and_its_run_lands_and_builds_everything(deployment, shop):
     fill(shop)
+    shop.put("fish/README.md", "## Schema", "- weight (integer): grams")
+    shop.put("fish/a.csv", "weight", "12")
     definitions = deployment.definitions
 
     def tick():
@@ -100,9 +102,29 @@ def test_the_schedule_lands_first_and_then_covers_the_stale_days(deployment, sho
         return definitions.resolve_schedule_def("daily_increment").evaluate_tick(context)
 
     [request] = tick().run_requests
-    deployment.run_request(request, "daily_increment")
-    assert shop.histories() == sabotage.HISTORIES
+    assert (shop.copies(), shop.home.warehouse.exists()) == ([], False)
+    assert deployment.run_request(request, "daily_increment").success
+    assert (shop.histories(), shop.column("from fish")) == (sabotage.HISTORIES, [12])
+    assert (deployment.page("tables/fish")["dagster/row_count"], deployment.page("actions")["state"]) == (1, "built")
     assert tick().skip_message == "Everything is current."
+
+
+def test_a_dataset_becomes_overdue_while_nothing_arrives(deployment, shop, monkeypatch):
+    shop.configure("[datasets.events]\nmax_delay_hours = 2", settle_seconds=0, fail_on=["datasets_are_fresh"])
+    shop.put_events("events/a.csv", f"{datetime.now(UTC) - timedelta(hours=1):%F %T},view,1,7")
+    shop.load()
+    assert deployment.settle() == []
+
+    class InTwoHours(datetime):
+        @staticmethod
+        def now(zone):
+            return datetime.now(zone) + timedelta(hours=2)
+
+    monkeypatch.setattr("ingest_assets.catalog.freshness.datetime", InTwoHours)
+    assert deployment.settle() == [("land_files", False)]
+    assert "events is overdue" in deployment.check("landed_files", "datasets_are_fresh").description
+    assert deployment.page("training_set_status")["overdue_datasets"] == "events"
+    assert deployment.tick().skip_message == "Everything is current."
 
 
 def test_an_idle_tick_makes_no_plan_yet_misses_no_change(deployment, shop, monkeypatch):
