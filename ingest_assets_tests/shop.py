@@ -8,14 +8,16 @@ import sys
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from ingest_assets.build import files
+from ingest_assets.build import erasing, files
 from ingest_assets.build.commit import catch_up, end_catching_up
 from ingest_assets.build.update import updating
 from ingest_assets.catalog.database import open_catalog
 from ingest_assets.core import sql
 from ingest_assets.core.settings import Settings
 from ingest_assets.engines.engine import LocalEngine, connect
+from ingest_assets.erasure.requests import requested_ids
 from ingest_assets.errors import IngestError
+from ingest_assets.landing.ledger import Ledger
 from ingest_assets.outputs import daily_outputs, open_home, plan_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.planning.selection import Selection
@@ -102,7 +104,7 @@ class Shop:
         with updating(self.home) as update:
             with suppress(IngestError, OSError):
                 if change:
-                    getattr(files, change[0])(update, change[1])
+                    getattr(files, change[0])(update, *change[1:])
                 files.land(update)
             for output in (README_TABLES, *update.plan.daily):
                 with suppress(IngestError, OSError):
@@ -112,6 +114,18 @@ class Shop:
         days = {output.name: report.built[output.name] for output in update.plan.daily if output.name in report.built}
         tables = sorted(report.built.get(README_TABLES.name, ()))
         return Run(update.plan, report.attempts, days, tables, report.errors, report.warnings, report.failed)
+
+    def forget(self, *customers, run=True):
+        home = self.home
+        with home.writing():
+            ledger, ids = Ledger(home), requested_ids(home.settings, map(str, customers), None)
+            erasing.record(ledger, erasing.forgetting(ledger, ids))
+        return run and self.load()
+
+    def expire(self, run=True):
+        with self.home.writing():
+            erasing.record(ledger := Ledger(self.home), erasing.expiring(ledger))
+        return run and self.load()
 
     def land(self):
         with updating(self.home) as update:

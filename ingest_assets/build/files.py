@@ -7,7 +7,9 @@ from dataclasses import replace
 from ingest_assets.build.placer import DatasetPlacer
 from ingest_assets.build.update import Update
 from ingest_assets.core.paths import table_day
-from ingest_assets.errors import Refused
+from ingest_assets.erasure.remains import other_holders
+from ingest_assets.erasure.sweep import Sweeper
+from ingest_assets.errors import Refused, UsageError
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.landing.attempts import attempt_of, now
 from ingest_assets.landing.candidates import md5_of
@@ -17,6 +19,9 @@ from ingest_assets.landing.loader import Loader
 from ingest_assets.landing.polls import Poll, detach, due_tables
 from ingest_assets.landing.records import Attempt
 from ingest_assets.landing.survey import Survey
+from ingest_assets.landing.typed_rows import Typist
+
+PURGED = "purged: its landed copy was deleted"
 
 
 def has_landing_to_do(update: Update) -> bool:
@@ -49,7 +54,7 @@ def retype(update: Update) -> None:
     if update.has_typed:
         return
     found = update.survey()
-    if found.to_retype or found.to_detach:
+    if found.to_retype or found.to_detach or found.to_sweep:
         with update.changing_ledger():
             found, attempts = _prepared_survey(update)
             (loader := _loader(update, found)).retype()
@@ -63,6 +68,8 @@ def reload(update: Update, path: str) -> list[Attempt]:
         ledger, present = update.ledger, update.inbox.entries
         paths = known_paths(ledger, path, present)
         files = [ledger.files[path] for path in paths if path in ledger.files and not ledger.files[path].is_detached]
+        if gone := [f.path for f in files if f.message == PURGED and f.path not in present and not table_day(f.path)]:
+            raise UsageError(f"{gone[0]}: was purged, and is not in the inbox; put it back there, and reload it")
         restored = []
         for file in files:
             # A table's day is landed anew only if it has changed.
@@ -78,8 +85,8 @@ def reload(update: Update, path: str) -> list[Attempt]:
     return _reported(update, restored) + land(update, reload=paths)
 
 
-def retract(update: Update, path: str) -> list[Attempt]:
-    """Takes a file's rows out. Its landed copy stays, so that `reload` can bring them back."""
+def retract(update: Update, path: str, purge: bool = False) -> list[Attempt]:
+    """Takes a file's rows out. Unless it is purged, its landed copy stays, so that `reload` can bring them back."""
     with update.step(), update.changing_ledger():
         retype(update)
         files = [update.ledger.files[path] for path in known_paths(update.ledger, path)]
@@ -88,10 +95,16 @@ def retract(update: Update, path: str) -> list[Attempt]:
             if (entry := update.inbox.entries.get(file.path)) and entry.stat != file.stat and not entry.error:
                 with suppress(Refused), entry.source.open(entry) as location:
                     file.md5, file.stat = md5_of(Delivered(location, entry.member)), entry.stat
-            file.status, file.message, file.processed_at, file.is_detached = "retracted", "", now(), False
+            file.status, file.processed_at, file.is_detached = "retracted", now(), False
             for version in file.versions:
                 version.retracted = True
-        attempts = [attempt_of(file, "retracted", "") for file in files]
+            file.message = PURGED if purge or file.message == PURGED else ""
+        attempts = [attempt_of(file, "retracted", file.message) for file in files]
+        if purge:
+            update.report.warnings += other_holders(update.ledger, files)
+            update.ledger.set_clearing_due()
+            for file in files:
+                file.versions = []
         update.ledger.save(files, attempts=attempts)
     return _reported(update, attempts)
 
@@ -108,9 +121,14 @@ def _prepared_survey(update: Update) -> tuple[Survey, list[Attempt]]:
     return replace(found, to_check=[]), attempts
 
 
-def _loader(update: Update, found: Survey) -> Loader:
+def sweeper_of(update: Update, found: Survey) -> Sweeper:
     placer = DatasetPlacer(update.home, update.ledger, found.router, found.inbox.readmes)
-    return Loader(update.ledger, found, placer, update.engine)
+    return Sweeper(update.ledger, Typist(update.home, placer, update.engine))
+
+
+def _loader(update: Update, found: Survey) -> Loader:
+    sweeper = sweeper_of(update, found)
+    return Loader(update.ledger, found, sweeper.typist, sweeper)
 
 
 def _reported(update: Update, attempts: list[Attempt]) -> list[Attempt]:

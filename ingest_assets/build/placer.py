@@ -11,6 +11,7 @@ from ingest_assets.core.kinds import BUILT_IN_DATASETS
 from ingest_assets.core.paths import folder_day, folder_of, folder_values, is_within
 from ingest_assets.errors import Refused
 from ingest_assets.events.actions_job import ActionsJob
+from ingest_assets.events.erasures_job import ErasuresJob
 from ingest_assets.events.ranking_job import RankingsJob
 from ingest_assets.formats.landed import Landed
 from ingest_assets.landing.ledger import Ledger
@@ -96,6 +97,9 @@ class DatasetPlacer:
 
     def _event(self, path: str, dataset: str) -> Placement:
         kind, options = self.router.kind(dataset), self.router.datasets[dataset]
+        if kind == "erasures":
+            listing = partial(ErasuresJob, self.home, dataset=dataset, options=options, path=path)
+            return Placement(dataset, options, [expected_names(kind, options)], [], listing)
         job_type = RankingsJob if kind == "impressions" else ActionsJob
         job = partial(job_type, self.home, dataset=dataset, options=options, path=path, kind=kind)
         return Placement(dataset, options, [expected_names(kind, options)], [], job)

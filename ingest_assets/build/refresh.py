@@ -42,6 +42,7 @@ def is_refreshed(plan: Plan) -> bool:
     return (
         (not home.catalog.exists() if home.settings.skip_tables else _catalog_is_current(plan, files, _pins(plan)))
         and _read(_cache_file(home)) == hash_cache(files)
+        and not plan.ledger.is_clearing_due
         and not (has_leftovers(plan) or due_labels(plan.ledger) or exports.is_behind(plan))
     )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ingest_assets.build.clearing import clear_after_refresh, clear_before_refresh
 from ingest_assets.build.refresh import refresh
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines import open_engine
@@ -28,6 +29,7 @@ class Report:
 
     attempts: list[Attempt] = field(default_factory=list)
     built: dict[str, set[Any]] = field(default_factory=dict)  # partitions, by output
+    snapshots: dict[str, int] = field(default_factory=dict)  # the erased rankings of each
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -100,8 +102,27 @@ def updating(home: Home, settled_only: bool = False) -> Iterator[Update]:
             with suppress(IngestError, OSError):
                 refresh(update.plan)
             raise
-        update.report.warnings += refresh(update.plan) + _publish(update)
-        update.report.errors += lost_copies(update.ledger).values()
+        _end(update)
+
+
+@contextmanager
+def looking(home: Home) -> Iterator[Update]:
+    """Holds the home for a dry run, which writes only to staging."""
+    with home.writing(migrate=False), ExitStack() as cleanup:
+        yield Update(home, cleanup, settled_only=False)
+
+
+def _end(update: Update) -> None:
+    report, is_clearing = update.report, update.ledger.is_clearing_due
+    if is_clearing:
+        clear_before_refresh(update.plan)
+    report.warnings += refresh(update.plan) + _publish(update)
+    report.errors += lost_copies(update.ledger).values()
+    if is_clearing:
+        cleared = clear_after_refresh(update.plan, update.survey().router, update.engine)
+        report.snapshots = cleared.snapshots
+        report.warnings += cleared.warnings
+        report.errors += cleared.errors
 
 
 def _publish(update: Update) -> list[str]:

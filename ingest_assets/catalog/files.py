@@ -26,6 +26,8 @@ _COLUMNS = (
     Column("message", "VARCHAR", "Causes, remedies and warnings."),
     Column("processed_at", "TIMESTAMP", "The last attempt at it, in UTC."),
     Column("rows_filtered", "BIGINT", "Its rows that `where` left out. They are not among rows_skipped."),
+    Column("rows_erased", "BIGINT", "Its rows that were deleted with their customers."),
+    Column("rows_expired", "BIGINT", "Its rows that were deleted for their age."),
 )
 
 
@@ -42,6 +44,8 @@ class FileRow(NamedTuple):
     message: str | None
     processed_at: datetime | None
     rows_filtered: int
+    rows_erased: int
+    rows_expired: int
 
 
 def file_rows(plan: Plan) -> list[FileRow]:
@@ -61,6 +65,8 @@ def _skipped_rows(plan: Plan) -> dict[str, Counter[str]]:
         for day, rows in loaded.typed.days.items():
             if day < plan.settings.first_day:
                 reasons["before first_day"] += rows.rows
+            elif day < plan.loaded.first_day:
+                reasons["expired, which `expire` deletes"] += rows.rows
             elif day > plan.loaded.today:
                 reasons["after today"] += rows.rows
             elif plan.loaded.from_sessions and not loaded.is_actions:
@@ -113,6 +119,8 @@ def _file_row(plan: Plan, file: FileRecord, contents: list[LoadedFile], skipped:
         message="; ".join(filter(None, notes)) or None,
         processed_at=file.processed_at,
         rows_filtered=sum(loaded.typed.filtered for loaded in contents),
+        rows_erased=sum(loaded.version.landed.removed.erased for loaded in contents),
+        rows_expired=sum(loaded.version.landed.removed.expired for loaded in contents),
     )
 
 

@@ -36,6 +36,7 @@ def _query(plan: Plan, _: Connection) -> str:
     out_of_range = f"""
         select _source, _line as line, null::varchar as column_name, dt::varchar as value, case
             when dt < date '{first_day}' then 'before first_day ({first_day}); loads once that is earlier'
+            when dt < date '{plan.loaded.first_day}' then 'expired; the next `expire` deletes it'
             else 'after today, so outside the range from first_day to today; loads when its day comes'
         end as reason, true as dropped
         from ({events} union all {rankings})

@@ -5,7 +5,9 @@ import gc
 import logging
 import os
 import sys
+from collections.abc import Callable
 from datetime import date, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +18,7 @@ from ingest_assets.errors import IngestError, UsageError
 from ingest_assets.storage.home import Home, locate
 
 if TYPE_CHECKING:
+    from ingest_assets.build.update import Update
     from ingest_assets.planning.selection import Selection
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -25,6 +28,7 @@ From = Annotated[
     datetime | None, typer.Option("--from", formats=DAY, metavar="DAY", help="The first day, as YYYY-MM-DD.")
 ]
 To = Annotated[datetime | None, typer.Option("--to", formats=DAY, metavar="DAY", help="The last day.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Give the counts, and change nothing.")]
 FilePath = Annotated[str, typer.Argument(metavar="PATH", help="As in the `files` view: relative to the inbox.")]
 
 
@@ -120,9 +124,50 @@ def reload(context: typer.Context, path: FilePath) -> None:
 
 
 @app.command()
-def retract(context: typer.Context, path: FilePath) -> None:
+def retract(
+    context: typer.Context,
+    path: FilePath,
+    purge: Annotated[bool, typer.Option("--purge", help="Delete its landed copy too.")] = False,
+) -> None:
     """Take a file's rows out, until its content changes or it is reloaded."""
-    _change_file(_open(context), "retract", path)
+    _change_file(_open(context), "purge" if purge else "retract", path)
+
+
+@app.command()
+def forget(
+    context: typer.Context,
+    customers: Annotated[list[str] | None, typer.Argument(metavar="CUSTOMER...")] = None,
+    from_file: Annotated[Path | None, typer.Option(metavar="F", help="A file with one id a line.")] = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Erase customers for good, and update the outputs."""
+    from ingest_assets.build.erasing import forgetting
+    from ingest_assets.cli.erasing import print_forecast, print_forgotten, record_request
+    from ingest_assets.erasure.requests import requested_ids
+    from ingest_assets.planning.selection import Selection
+
+    home = _open(context)
+    ids = requested_ids(home.settings, customers or (), from_file)
+    requested = partial(forgetting, customers=ids)
+    if dry_run:
+        raise typer.Exit(print_forecast(home, requested))
+    with home.writing():
+        before = record_request(home, requested)
+        _catch_up(home, Selection(), then=partial(print_forgotten, customers=len(ids), before=before))
+
+
+@app.command()
+def expire(context: typer.Context, dry_run: DryRun = False) -> None:
+    """Delete the rows that are older than retention_days for good, and update the outputs."""
+    from ingest_assets.build.erasing import expiring, first_kept_day
+    from ingest_assets.cli.erasing import print_expired, print_forecast, record_request
+    from ingest_assets.planning.selection import Selection
+
+    first_kept_day(home := _open(context))
+    if dry_run:
+        raise typer.Exit(print_forecast(home, expiring))
+    with home.writing():
+        _catch_up(home, Selection(), then=partial(print_expired, before=record_request(home, expiring)))
 
 
 @app.command()
@@ -196,13 +241,20 @@ def _change_file(home: Home, verb: str, path: str) -> None:
     _catch_up(home, Selection(), (verb, path))
 
 
-def _catch_up(home: Home, selection: "Selection", change: tuple[str, str] | None = None) -> None:
+def _catch_up(
+    home: Home,
+    selection: "Selection",
+    change: tuple[str, str] | None = None,
+    then: Callable[["Update"], None] | None = None,
+) -> None:
     from ingest_assets.cli.run import bring_up_to_date
     from ingest_assets.cli.summary import print_summary
     from ingest_assets.formats.expressions import DOESNT_COMPILE
 
     update = bring_up_to_date(home, selection, change)
     print_summary(update.plan, update.report)
+    if then:
+        then(update)
     has_bad_expression = any(DOESNT_COMPILE in attempt.message for attempt in update.report.attempts)
     raise typer.Exit(2 if has_bad_expression else update.report.failed)
 

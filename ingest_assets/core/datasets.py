@@ -11,7 +11,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretSt
 from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.kinds import BUILT_IN_DATASETS, KINDS, Kind
 
-_FOR_EVENTS = ("columns", "event_types", "files", "format", "unnest", "list_delimiter", "where", "computed", "keep")
+_FOR_ROWS = ("event_types", "unnest", "list_delimiter", "where", "computed", "keep")
+_FOR_EVENTS = ("columns", "files", "format", *_FOR_ROWS)
 _FOR_README_TABLES = ("types", "unique_key", "customer_column")
 TIME_WORDS = ("epoch_s", "epoch_ms", "epoch_us", "epoch_ns", "excel")
 
@@ -134,6 +135,10 @@ def check_section(section: str, name: str, dataset: Dataset, actions: Collection
         if section == "tables" or any(getattr(dataset, key) for key in _FOR_EVENTS):
             raise ValueError(f"{place}.kind: is missing; use one of {', '.join(KINDS)}")
         return
+    if kind == "erasures" and section == "tables":
+        raise ValueError(f"{place}.kind: erasures come in files; export the table's ids to a [datasets.NAME] folder")
+    if kind == "erasures" and (key := next((key for key in _FOR_ROWS if getattr(dataset, key)), None)):
+        raise ValueError(f"{place}.{key}: a dataset of erasures is a plain list, and takes no {key}")
     if key := next((key for key in _FOR_README_TABLES if getattr(dataset, key)), None):
         raise ValueError(f"{place}.{key}: only a README table takes {key}")
     if unknown := set(dataset.columns) - set(KINDS[kind].columns):

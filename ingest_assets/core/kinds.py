@@ -1,9 +1,9 @@
-"""The five kinds of event dataset, and the part that each of their columns plays."""
+"""The kinds of dataset, and the part that each of their columns plays."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["events", "clicks", "carts", "orders", "impressions"]
+Kind = Literal["events", "clicks", "carts", "orders", "impressions", "erasures"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ EVENT_COLUMNS = (
     "user_id",
     "user_session",
 )
+CUSTOMER_COLUMNS = ("user_id", "customer_id")
 ITEM_COLUMNS = ("product_id", "item_id", "config_id")
 _RANKING_COLUMNS = ("dt", "ranking_id", "customer_id", "impressions", "item_id", "is_order", "position", "shown_at")
 
@@ -53,6 +54,7 @@ KINDS: dict[Kind, Columns] = {
             ("impressions", "is_order"),
         ),
     ),
+    "erasures": Columns({"customer_id": "customer_id"}, (("customer_id",),)),
 }
 
 BUILT_IN_DATASETS: dict[str, Kind] = {

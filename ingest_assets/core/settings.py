@@ -66,6 +66,7 @@ class Settings(BaseSettings):
     past_actions_count: int = Field(1000, ge=1, le=1_000_000)
     actions_lookback_days: int = Field(365, ge=1, le=36_500)
     actions_start_date: date | None = None
+    retention_days: int | None = Field(None, ge=1, le=36_500)
     impressions_lookback_days: int | None = Field(None, ge=1)
     impressions_date: date | None = None
     zero_actions_padding: bool = True
@@ -136,6 +137,8 @@ class Settings(BaseSettings):
     def _agree(self) -> Self:
         if (self.impressions_lookback_days or 0) > self.actions_lookback_days:
             raise ValueError("impressions_lookback_days: must be at most actions_lookback_days")
+        if self.retention_days and self.retention_days <= self.actions_lookback_days and not self.actions_start_date:
+            raise ValueError(f"retention_days: must exceed actions_lookback_days ({self.actions_lookback_days})")
         if self.first_day > datetime.now(ZoneInfo(self.day_time_zone)).date():
             raise ValueError("first_day: must not be after today")
         if self.memory_limit < 128_000_000:

@@ -88,14 +88,14 @@ class ActionsJob(EventJob):
             unmarked = sum(day["rows"] - day["marked"] for day in days[job.key])
             if unmarked != job.landed.rows or index in doubtful or self.text_ids:
                 job.define_rows(connection)
-                reader = ValueReader(connection, "usable_rows", self.options, self.home.settings.day_time_zone)
+                reader = ValueReader(connection, "spelled_rows", self.options, self.home.settings.day_time_zone)
                 marked_rows = job._finish_days(connection, reader, staged, warnings)
             results.append((job.conclude(connection, staged, marked_rows, days[job.key], warnings), staged))
         return results
 
     def _plain_reader(self, connection: Connection) -> PlainReader:
         words = [cell for role, cell in self.cells.items() if role == "event_type"]
-        return PlainReader(connection, "usable_rows", self.options, self.home.settings.day_time_zone, words)
+        return PlainReader(connection, "spelled_rows", self.options, self.home.settings.day_time_zone, words)
 
     def _copies_with_doubtful_prices(self, connection: Connection) -> set[int]:
         if not ((price := self.cells.get("price")) and price.type == "VARCHAR"):
@@ -158,10 +158,17 @@ class ActionsJob(EventJob):
         [(first, last, all_have_times)] = sql.rows(connection, query)
         return first if first == last and all_have_times else None
 
+    def day(self, reader: ValueReader) -> str:
+        return f"coalesce({', '.join(f'({time.day})::date' for time in self._times(reader))})"
+
+    def _times(self, reader: ValueReader) -> tuple[Time, Time]:
+        """From the time column, and from the date column or the folder."""
+        absent = Time("null", "null", "null")
+        stated = self.stated_day(reader) if self.kind != "events" else absent
+        return reader.time(self.cells["event_time"]) if "event_time" in self.cells else absent, stated
+
     def _reading(self, reader: ValueReader) -> Reading:
-        cells = self.cells
-        stated = self.stated_day(reader) if self.kind != "events" else Time("null", "null", "null")
-        timed = reader.time(cells["event_time"]) if "event_time" in cells else Time("null", "null", "null")
+        cells, (timed, stated) = self.cells, self._times(reader)
         columns = {
             "timed_instant": f"({timed.instant})::timestamp",
             "timed_day": f"({timed.day})::date",

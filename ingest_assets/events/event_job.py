@@ -13,7 +13,7 @@ from ingest_assets.core import ids, sql
 from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.columns import name_key
 from ingest_assets.core.headers import find_columns, find_kept_columns
-from ingest_assets.core.kinds import Kind
+from ingest_assets.core.kinds import CUSTOMER_COLUMNS, Kind
 from ingest_assets.core.paths import UNDATED, folder_day, folder_values, table_day
 from ingest_assets.core.sql import Connection
 from ingest_assets.events.refusals import NO_CUSTOMER, Cause, causes, refusal, text_id_advice
@@ -49,6 +49,10 @@ class EventJob(TypingJob):
     @abstractmethod
     def summaries(self, connection: Connection, typed_rows: str) -> list[dict[str, Any]]:
         """For each day its `dt`, the fields of DayRows, and the number of `unusable` rows."""
+
+    @abstractmethod
+    def day(self, reader: ValueReader) -> str:
+        """SQL for the day of a landed row."""
 
     def inputs(self) -> tuple[object, ...]:
         settings = self.home.settings
@@ -87,7 +91,7 @@ class EventJob(TypingJob):
             return self._write_typed(connection, staged)
         # Written elsewhere first, since DuckDB wants the folder of days empty.
         scratch, section = self.home.stage(), self.home.settings.section_key(self.dataset)
-        reshaper = Reshaper(connection, self.options, section, may_lack_columns=self._is_json)
+        reshaper = Reshaper(connection, self.options, section, may_lack_columns=self.is_json)
         reshaped = reshaper.write(self.copy, self.landed, self.from_folders, scratch)
         typed = replace(self, landed=reshaped.landed, reshaped_copy=scratch / RESHAPED)._write_typed(connection, staged)
         for file in list(scratch.iterdir()):
@@ -98,15 +102,15 @@ class EventJob(TypingJob):
         )
 
     @property
-    def _is_json(self) -> bool:
+    def is_json(self) -> bool:
         return (format_of(self.path) or self.options.format) == "json"
 
     def _write_typed(self, connection: Connection, staged: Path) -> Typed:
         marked_rows, summaries, warnings = None, [], list[str]()
         # Without rows, neither JSON nor an empty list shows which columns there are.
-        if self.landed.rows or not (self._is_json or self.options.unnest):
+        if self.landed.rows or not (self.is_json or self.options.unnest):
             self.define_rows(connection)
-            reader = ValueReader(connection, "usable_rows", self.options, self.home.settings.day_time_zone)
+            reader = ValueReader(connection, "spelled_rows", self.options, self.home.settings.day_time_zone)
             marked_rows = self.write_days(connection, reader, staged, warnings)
         if pieces := parts(staged):
             summaries = self.summaries(connection, sql.by_day(map(sql.exact, pieces)))
@@ -143,6 +147,7 @@ class EventJob(TypingJob):
             days={day["dt"]: DayRows.model_validate(day) for day in summaries},
             warnings=warnings,
             anonymous=anonymous,
+            customer_column=next((self.cells[c].name for c in CUSTOMER_COLUMNS if used and c in self.cells), None),
             text_ids=[role for role in self.text_ids if (staged / keys_file(role)).exists()],
             unused_columns=self._unused_columns(used) if used and self.kind == "impressions" else [],
         )
@@ -151,6 +156,8 @@ class EventJob(TypingJob):
         """Refuses a file in which over half the rows are unusable, leaving anonymous ones and empty lists aside."""
         empty = sum(cause.rows for cause in found if cause.reason == NO_ELEMENTS)
         rows, bad = self.landed.rows - anonymous - empty, unusable - anonymous - empty
+        # Erasing some rows must not get the others refused.
+        rows += self.landed.removed.erased + self.landed.removed.expired
         roles: dict[str, Role] = {
             "user_id": "customer",
             "customer_id": "customer",

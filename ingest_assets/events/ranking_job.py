@@ -89,6 +89,9 @@ class RankingsJob(EventJob):
             sql.define(connection, read_cells=f"select * from {items} where {in_slice}")
             yield index
 
+    def day(self, reader: ValueReader) -> str:
+        return self._keys(reader, []).columns["dt"]
+
     def _keys(self, reader: ValueReader, warnings: list[str]) -> Reading:
         cells, shown = self.cells, self._shown_at(reader, warnings)
         ranking, day, clock = cells["ranking_id"], self.stated_day(reader).day, cells.get("dt") or cells.get("shown_at")

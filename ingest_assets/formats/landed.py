@@ -4,6 +4,7 @@ This is stored state, so a new field needs a default, and any other change a new
 """
 
 import re
+from collections import Counter
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -18,6 +19,32 @@ UNITS, A_TOTAL, A_NOTE = "a row of units", "a totals row", "a note below the tab
 DECLARED_FOOTER = "one of the `footer_rows`"
 
 
+# By a column's name, how often each way of writing a date or number occurred.
+Spellings = dict[str, dict[str, int]]
+
+
+class Removed(BaseModel, frozen=True):
+    """The rows that were taken out of a copy for good."""
+
+    erased: int = 0
+    expired: int = 0
+    blanked: int = 0  # broken rows, which stay listed
+    spellings: Spellings = {}
+
+    @property
+    def rows(self) -> int:
+        return self.erased + self.expired + self.blanked
+
+    def __add__(self, other: "Removed") -> "Removed":
+        mine, theirs = self.spellings, other.spellings
+        return Removed(
+            erased=self.erased + other.erased,
+            expired=self.expired + other.expired,
+            blanked=self.blanked + other.blanked,
+            spellings={name: Counter(mine.get(name)) + Counter(theirs.get(name)) for name in mine | theirs},
+        )
+
+
 class Landed(BaseModel, frozen=True):
     """What a landed Parquet file holds. Its first columns are the delivered ones, in their order."""
 
@@ -30,6 +57,7 @@ class Landed(BaseModel, frozen=True):
     # CSV columns that are stored as BIGINT. Where that is not the text as delivered, a last column _oddN holds it.
     packed: list[int] = []
     warnings: list[str] = []  # what had to be assumed to read the file
+    removed: Removed = Removed()
     edition: int = 1
     is_csv: bool = False
     instants: list[int] = []  # columns whose times are in UTC, as `types` says, but are stored with no zone

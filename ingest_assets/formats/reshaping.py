@@ -48,7 +48,11 @@ class Reshaper:
 
     def write(self, copy: Path, landed: Landed, from_folders: Mapping[str, str | None], folder: Path) -> Reshaped:
         """Writes RESHAPED, and FILTERED if `where` leaves out any row. Raises Refused."""
-        self.names, self.query = list(landed.columns), landed_rows([copy], landed)
+        return self.write_rows(landed_rows([copy], landed), landed, from_folders, folder)
+
+    def write_rows(self, query: str, landed: Landed, from_folders: Mapping[str, str | None], folder: Path) -> Reshaped:
+        """The same from a query over the landed rows."""
+        self.names, self.query = list(landed.columns), query
         added = {name: value for name, value in from_folders.items() if position_of(name, self.names) is None}
         self._select({name: f"{'null' if v is None else sql.literal(v)}::varchar" for name, v in added.items()})
         # A list within another's elements, as in ["orders", "orders.lines"], is unnested after it.
@@ -67,7 +71,7 @@ class Reshaper:
         types = self._types(f"select * from {sql.parquet([folder / RESHAPED])}")
         absent = f"no record has {listed(sorted(self.absent))}, which [{self.section}] takes as NULL"
         return Reshaped(
-            Landed(columns=self.names, types=types, rows=counts[RESHAPED], first_line=None),
+            Landed(columns=self.names, types=types, rows=counts[RESHAPED], first_line=None, removed=landed.removed),
             counts.get(FILTERED, 0),
             [absent] if self.absent and landed.rows else [],
         )

@@ -12,7 +12,7 @@ from ingest_assets.engines.engine import Engine
 from ingest_assets.events.impressions import IMPRESSIONS, ITEMS, RANKING, SHOWN_AT
 from ingest_assets.history.extracts import ACTIONS
 from ingest_assets.history.fields import history_fields
-from ingest_assets.history.lookback import lookback, lookback_start, skipped_days
+from ingest_assets.history.lookback import has_expired_rows, lookback, lookback_start, skipped_days
 from ingest_assets.history.rollups import ROLLUPS
 from ingest_assets.history.usability import training_set_is_usable
 from ingest_assets.planning.checks import BlockingCheck, Finding, warning_check
@@ -77,6 +77,7 @@ class EnrichedImpressions(DailyOutput):
         return {
             day: fingerprint(rankings[day], [actions[earlier] for earlier in lookback(plan, day)], *shape)
             for day in _days_to_enrich(settings, list(rankings))
+            if not has_expired_rows(plan, day)
         }
 
     def overwrites(self, settings: Settings, incremental: bool) -> bool:

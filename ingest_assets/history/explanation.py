@@ -13,7 +13,7 @@ from ingest_assets.events.clean_events import CLEAN_EVENTS
 from ingest_assets.events.id_keys import source_ids
 from ingest_assets.history.extracts import ACTIONS
 from ingest_assets.history.fields import extra_fields, with_tie_order
-from ingest_assets.history.lookback import cutoff_of, day_of, day_start, days_reached
+from ingest_assets.history.lookback import cutoff_of, day_of, day_start, days_reached, require_unexpired
 from ingest_assets.planning.guards import require_current, require_typed
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
@@ -35,6 +35,7 @@ def explain(plan: Plan, customer: int, day: date, shown_at: datetime | None = No
     require_typed(plan)
     if day < plan.settings.first_day:
         return []
+    require_unexpired(plan, day)
     cutoff = cutoff_of(plan.settings, day, shown_at)
     if not (reached := days_reached(plan, day, cutoff)):
         return []

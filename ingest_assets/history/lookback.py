@@ -6,6 +6,7 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from ingest_assets.core.settings import Settings
+from ingest_assets.errors import StaleDayError
 from ingest_assets.planning.plan import Plan
 
 # Any time beyond these gives the same history as they do, and could not be moved between zones.
@@ -14,6 +15,17 @@ EARLIEST, LATEST = datetime(1800, 1, 1), datetime(9000, 1, 1)
 
 def lookback_start(settings: Settings, day: date) -> date:
     return settings.actions_start_date or day - timedelta(days=settings.actions_lookback_days)
+
+
+def has_expired_rows(plan: Plan, day: date) -> bool:
+    """Whether this day's histories would be shorter than they were."""
+    last = plan.loaded.last_expired_day
+    return last is not None and lookback_start(plan.settings, day) <= last
+
+
+def require_unexpired(plan: Plan, day: date) -> None:
+    if has_expired_rows(plan, day):
+        raise StaleDayError(f"{day}: its histories reach back to rows that have expired; ask for a later day")
 
 
 def day_start(settings: Settings, day: date) -> datetime:

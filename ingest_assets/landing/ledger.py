@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ingest_assets.errors import UsageError
+from ingest_assets.landing.erasure_list import ErasureList, read_list, write_list
 from ingest_assets.landing.records import Attempt, Copy, Document, FileRecord, TableName
 from ingest_assets.storage.home import Home
 
@@ -41,6 +42,7 @@ class Ledger:
         if not self.file.exists() and any(home.landed.glob("*")):
             raise UsageError(f"{self.file}: is missing, but landed copies are there; {RESTORE}")
         self._saved_copies: dict[str, set[str]] = {}  # by path; records are changed in place before they are saved
+        self._are_erasures_saved = True
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -93,6 +95,34 @@ class Ledger:
     @cached_property
     def documents(self) -> dict[str, Document]:
         return self._records(Document, "select path, record from documents order by path")
+
+    @cached_property
+    def erasures(self) -> ErasureList:
+        spare = ErasureList.model_validate(self.fact("erasures") or {})
+        stored = read_list(self.home, has_spare=bool(spare.digest))
+        self._are_erasures_saved = stored == spare
+        return stored if self._are_erasures_saved else stored.joined(spare)
+
+    def save_erasures(self, added: ErasureList) -> None:
+        """Once this returns, the request survives a kill. It also mends a list or a spare that has fallen behind."""
+        erasures = self.erasures.joined(added)
+        if erasures != self.erasures or not self._are_erasures_saved:
+            write_list(self.home, erasures)
+            self.set_fact("erasures", erasures.model_dump(mode="json"))
+            self.erasures, self._are_erasures_saved = erasures, True
+
+    @property
+    def is_clearing_due(self) -> bool:
+        """Whether erased rows may still be in what was made from the landed copies."""
+        return (self.fact("cleared_for") or "") != self.erasures.digest
+
+    def set_clearing_due(self, is_due: bool = True) -> None:
+        self.set_fact("cleared_for", "nothing" if is_due else self.erasures.digest)
+
+    def compact(self) -> None:
+        """Writes the file anew, so that no free page holds what was deleted."""
+        with self._transaction() as database:
+            database.executescript("pragma secure_delete = on; vacuum")
 
     @cached_property
     def table_names(self) -> list[TableName]:
@@ -177,6 +207,11 @@ class Ledger:
     def attempts(self, after: int = 0) -> dict[int, Attempt]:
         """Attempts by their rising number."""
         return self._records(Attempt, "select number, record from attempts where number > ? order by number", after)
+
+    def replace_attempts(self, attempts: Mapping[int, Attempt]) -> None:
+        with self._transaction() as database:
+            rows = [(number, attempt.model_dump_json()) for number, attempt in attempts.items()]
+            database.executemany("replace into attempts values (?, ?)", rows)
 
     def last_attempt(self) -> int:
         return max((number or 0 for (number,) in self._select("select max(number) from attempts")), default=0)

@@ -28,7 +28,7 @@ class LoadedFile:
 
     @property
     def is_actions(self) -> bool:
-        return self.typed.kind not in ("impressions", "table")
+        return self.typed.kind not in ("impressions", "table", "erasures")
 
     @property
     def has_rows(self) -> bool:
@@ -54,6 +54,7 @@ class Loaded:
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self.settings, self.today = ledger, ledger.home.settings, ledger.home.today()
+        self.first_day = max(self.settings.first_day, ledger.erasures.expired_before or date.min)
         holders = [(file, version) for file in ledger.files.values() for version in file.versions if version.is_in]
         self.by_content: dict[tuple[object, ...], LoadedFile] = {}
         for file, version in sorted(holders, key=lambda holder: holder[0].precedence(holder[1])):
@@ -81,9 +82,18 @@ class Loaded:
             return not self.ledger.fact("impressions_have_loaded")
         return self.settings.impressions_from == "sessions"
 
+    @cached_property
+    def last_expired_day(self) -> date | None:
+        """Of the events that were deleted, or are about to be. No history may reach back to it."""
+        erasures = self.ledger.erasures
+        days = [erasures.last_expired_day] if erasures.last_expired_day else []
+        if before := erasures.expired_before:
+            days += [day for file in self.files if file.is_actions for day in file.typed.days if day < before]
+        return max((day for day in days if day >= self.settings.first_day), default=None)
+
     def in_range(self, file: LoadedFile) -> dict[date, DayRows]:
         """The file's days from first_day to today."""
-        first, last = self.settings.first_day, self.today
+        first, last = self.first_day, self.today
         return {day: rows for day, rows in file.typed.days.items() if first <= day <= last}
 
     def loaded_days(self, file: LoadedFile) -> dict[date, DayRows]:

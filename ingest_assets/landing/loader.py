@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Collection, Iterator
+from typing import Protocol
 
 from ingest_assets.core.progress import Progress
-from ingest_assets.engines.engine import Engine
 from ingest_assets.landing import rules
 from ingest_assets.landing.attempts import attempt_of
 from ingest_assets.landing.candidates import Candidate, CandidateReader
@@ -14,10 +14,10 @@ from ingest_assets.landing.labels import write_labels
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.loaded import Loaded
 from ingest_assets.landing.outcomes import OutcomeRecorder
-from ingest_assets.landing.placement import Placer
 from ingest_assets.landing.records import Attempt, FileRecord
 from ingest_assets.landing.routes import TYPING_VERSION
 from ingest_assets.landing.survey import Survey
+from ingest_assets.landing.sweeping import unswept_paths
 from ingest_assets.landing.typed_rows import Typist
 from ingest_assets.sources.source import Entry
 
@@ -26,10 +26,18 @@ BATCH_FILES, BATCH_BYTES = 256, 1 << 27
 READING_SHARE = 0.5  # of the work on a file, for the progress lines
 
 
+class Sweeper(Protocol):
+    def screen(self, candidates: list[Candidate]) -> None:
+        """Takes the listed rows out of new copies."""
+
+    def sweep(self, paths: Collection[str]) -> list[Attempt]:
+        """Takes them out of the copies that these files hold."""
+
+
 class Loader:
-    def __init__(self, ledger: Ledger, survey: Survey, placer: Placer, engine: Engine) -> None:
-        self.ledger, self.survey, self.placer, self.engine = ledger, survey, placer, engine
-        self.typist = Typist(ledger.home, placer, engine)
+    def __init__(self, ledger: Ledger, survey: Survey, typist: Typist, sweeper: Sweeper) -> None:
+        self.ledger, self.survey, self.typist, self.sweeper = ledger, survey, typist, sweeper
+        self.placer, self.engine = typist.placer, typist.engine
         self.loaded_before = Loaded(ledger)
         self.scan = ledger.begin_scan(self.loaded_before.watermarks)
         self.attempts: list[Attempt] = []
@@ -38,7 +46,14 @@ class Loader:
         """Does all that the survey found, and reads the paths in `reload` even if they are unchanged."""
         self._note_presence()
         to_read = {*self.survey.to_read, *reload} & self.survey.inbox.entries.keys()
-        postponed = self._retype(to_read)
+        # Requests come first, so that no other file of this scan is loaded with their customers.
+        if requests := {path for path in to_read if self.survey.router.is_erasures(path)}:
+            self._read(requests, reload, {})
+        self._read(to_read - requests, reload, self._retype(to_read - requests))
+        self._hand_over()
+        return self.attempts
+
+    def _read(self, to_read: Collection[str], reload: Collection[str], postponed: dict[str, list[Attempt]]) -> None:
         contents = Contents(self.ledger)
         reader = CandidateReader(self.ledger, self.placer, contents, self.engine, self.scan)
         recorder = OutcomeRecorder(self.typist, contents, self.loaded_before, self.scan)
@@ -51,11 +66,10 @@ class Loader:
                 for candidate in candidates:
                     reader.read(candidate)
                     progress.advance(READING_SHARE * _size([candidate.entry]) / 1e6)
-                make_durable(self.ledger, [candidate.copy_name for candidate in candidates])
+                self.sweeper.screen(candidates)
+                make_durable(self.ledger, [each.version.copy_name for each in candidates if each.version])
                 self._finish_batch(candidates, recorder, postponed)
                 progress.advance((1 - READING_SHARE) * _size(batch) / 1e6)
-        self._hand_over()
-        return self.attempts
 
     def _hand_over(self) -> None:
         if pairs := rules.hand_over(self.ledger.files.values()):
@@ -69,13 +83,17 @@ class Loader:
     def _retype(self, to_read: Collection[str]) -> dict[str, list[Attempt]]:
         """Returns the attempts at files that are about to be read, which matter only if the old version stays."""
         self.ledger.save(documents=self.survey.inbox.changed_documents)
-        files = [self.ledger.files[path] for path in self.survey.to_retype if path in self.ledger.files]
+        swept = self.sweeper.sweep(unswept_paths(self.ledger, self.survey.router))
+        rewritten = {attempt.path for attempt in swept if attempt.status != "failed"}
+        self.attempts += swept
+        paths = sorted({*self.survey.to_retype, *rewritten} & self.ledger.files.keys())
+        files = [self.ledger.files[path] for path in paths]
         postponed: dict[str, list[Attempt]] = {}
         with Progress("landed_files", len(files), "files") as progress:
             for start in range(0, len(files), BATCH_FILES):
                 batch = files[start : start + BATCH_FILES]
                 attempts: list[Attempt] = []
-                for attempt in self._retyped(batch):
+                for attempt in (a for a in self._retyped(batch) if a.path not in rewritten or a.status != "loaded"):
                     (postponed.setdefault(attempt.path, []) if attempt.path in to_read else attempts).append(attempt)
                 self.ledger.save(batch, attempts=attempts)
                 self.attempts += attempts

@@ -39,7 +39,7 @@ class OutcomeRecorder:
         file.stat, file.md5, file.context = candidate.entry.stat, candidate.md5, candidate.context
         if problem:
             file.status = "waiting" if isinstance(problem, Waiting) else "refused"
-            file.message, file.processed_at = str(problem), now()
+            file.message, file.processed_at = self.contents.ledger.erasures.scrubbed(str(problem)), now()
             return [attempt_of(file, file.status, file.message)]
         if not version:
             return []
@@ -66,7 +66,11 @@ class OutcomeRecorder:
             version.found = self.scan
         elif latest and not (candidate.reload or latest.retracted):
             rules.check_not_rolling(latest, version, self.loaded_before.settings.first_day)
-        if latest and table_day(file.path) and not (version.landed.rows or file.is_detached):
+        if (
+            latest
+            and table_day(file.path)
+            and not (version.landed.rows or version.landed.removed.rows or file.is_detached)
+        ):
             version.lost_rows = latest.landed.rows if latest.md5 != version.md5 else latest.lost_rows
         file.status, file.message, file.is_detached = "accepted", "", False
         file.origin = candidate.entry.origin

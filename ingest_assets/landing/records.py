@@ -51,14 +51,15 @@ class Typed(BaseModel, frozen=True):
     reshaped: Landed | None = None  # the layout of the reshaped rows, which are beside the typed ones
     text_ids: list[str] = Field(default_factory=list)  # customer, item: those whose keys are beside the typed rows
     unused_columns: list[str] = Field(default_factory=list)
+    customer_column: str | None = None  # by which to erase once the settings no longer say
 
     @property
     def bad_cells(self) -> int:
         return self.rejects - self.dropped - (0 if self.kind == "impressions" else self.anonymous)
 
     @property
-    def view(self) -> str:
-        return {"table": self.dataset, "impressions": "impressions"}.get(self.kind, "clean_events")
+    def view(self) -> str | None:
+        return {"table": self.dataset, "impressions": "impressions", "erasures": None}.get(self.kind, "clean_events")
 
 
 class Version(BaseModel):
@@ -78,6 +79,8 @@ class Version(BaseModel):
     retracted: bool = False
     withheld: bool = False  # a new part of a rewritten folder, until all the others load
     lost_rows: int = 0  # for a warehouse table's day that is now empty, the rows that it had
+    erased_under: str = ""  # fingerprint of the erased customers that its copy is known to lack
+    expired_before: date | None = None  # likewise, the first day that it may have
 
     @property
     def warnings(self) -> list[str]:

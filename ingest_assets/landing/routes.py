@@ -55,6 +55,10 @@ class Router:
     def kind(self, dataset: str) -> Kind:
         return self.datasets[dataset].kind or BUILT_IN_DATASETS[dataset]
 
+    def is_erasures(self, path: str) -> bool:
+        dataset = self.route(path).dataset
+        return dataset is not None and self.kind(dataset) == "erasures"
+
     def has_readme(self, folder: str) -> bool:
         return folder in self._readmes
 

@@ -10,6 +10,7 @@ from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.polls import days_to_detach
 from ingest_assets.landing.records import FileRecord
 from ingest_assets.landing.routes import Router
+from ingest_assets.landing.sweeping import unswept_paths
 from ingest_assets.storage.publishing import names_in, read_manifest
 
 
@@ -21,6 +22,7 @@ class Survey:
     to_check: list[str] = field(default_factory=list)  # landed copies that something has touched
     to_detach: dict[str, bool] = field(default_factory=dict)  # days of tables that the settings left, or came back to
     to_retype: list[str] = field(default_factory=list)
+    to_sweep: list[str] = field(default_factory=list)  # their copies may hold erased or expired rows
     to_note: list[str] = field(default_factory=list)  # appeared, left, or have a new _SUCCESS beside them
 
     @property
@@ -28,7 +30,9 @@ class Survey:
         # A file that is still being written is noted only by a scan that has other work.
         notes = set(self.to_note) - self.inbox.unsettled
         return bool(
-            self.to_read or self.to_retype or self.to_check or self.to_detach or notes or self.inbox.changed_documents
+            any((self.to_read, self.to_retype, self.to_sweep, self.to_check, self.to_detach))
+            or notes
+            or self.inbox.changed_documents
         )
 
     @property
@@ -36,7 +40,7 @@ class Survey:
         """Stays the same for as long as the same work is left undone."""
         stats = [self.inbox.entries[path].stat for path in self.to_read]
         contexts = [self.router.route(path).context for path in (*self.to_read, *self.to_retype)]
-        work = self.to_read, self.to_retype, self.to_note, self.to_detach
+        work = self.to_read, self.to_retype, self.to_note, self.to_detach, self.to_sweep
         return fingerprint(work, stats, contexts, self.inbox.changed_documents)
 
     def success_marker(self, path: str) -> int | None:
@@ -65,6 +69,7 @@ def survey(ledger: Ledger, inbox: Inbox, thorough: bool = True) -> Survey:
     """`thorough` also looks at each landed copy and typed file, which a sensor tick has no time for."""
     home = ledger.home
     found = Survey(inbox, Router(home.settings, inbox.readmes), to_detach=days_to_detach(ledger))
+    found.to_sweep = unswept_paths(ledger, found.router)
     found.to_check = touched_copies(ledger) if thorough else []
     typed, landed, typed_root = set(names_in(home.typed)), set(names_in(home.landed)), str(home.typed)
 

@@ -92,10 +92,7 @@ class Typist:
         for file in files:
             for version in (version for version in file.versions if not version.retracted):
                 try:
-                    placement = self.placer.place(file.path, partial(_landed_header, version), version)
-                    # A copy that can't be read fails again when it is typed, which reports it.
-                    result_or_problem(partial(self._amend, file, version, placement.options))
-                    placed.append((file, version, placement, placement.job(version.copy_name, version.landed)))
+                    placed.append((file, version, *self.job_of(file, version)))
                 except (Refused, Waiting) as problem:
                     attempts += self._retyped(file, version, problem)
         for (file, version, placement, _), typed in zip(placed, self.type([p[3] for p in placed]), strict=True):
@@ -104,6 +101,13 @@ class Typist:
             if version.typed and not _is_read_as_set(file, version, placement.options):
                 version.note = f"{NEED_THE_FILE}, so its rows are as first read"
         return attempts
+
+    def job_of(self, file: FileRecord, version: Version) -> tuple[Placement, TypingJob]:
+        """Raises Refused or Waiting if today's settings and READMEs give the copy no place."""
+        placement = self.placer.place(file.path, partial(_landed_header, version), version)
+        # A copy that can't be read fails again when it is typed, which reports it.
+        result_or_problem(partial(self._amend, file, version, placement.options))
+        return placement, placement.job(version.copy_name, version.landed)
 
     def _amend(self, file: FileRecord, version: Version, options: Dataset) -> None:
         """Brings a copy in line with today's readers, and has its file read again where that does it better."""

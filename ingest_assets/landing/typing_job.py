@@ -12,6 +12,7 @@ from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.sql import Connection
 from ingest_assets.formats.landed import Landed, landed_rows
+from ingest_assets.formats.spelling_samples import with_samples
 from ingest_assets.formats.values import Cell
 from ingest_assets.landing.records import Typed
 from ingest_assets.landing.routes import TYPING_VERSION
@@ -63,8 +64,10 @@ class TypingJob(ABC):
 
     def define_rows(self, connection: Connection, usable: str = "_fault is null", copies: Sequence[Path] = ()) -> None:
         """Of its own copy, unless `copies` names several of its layout."""
+        usable_rows = f"select * from landed_rows where {usable}"
         sql.define(
             connection,
             landed_rows=landed_rows([*copies] or [self.copy], self.landed, internals=True),
-            usable_rows=f"select * from landed_rows where {usable}",
+            usable_rows=usable_rows,
+            spelled_rows=with_samples(usable_rows, self.landed),
         )

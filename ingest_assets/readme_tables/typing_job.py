@@ -1,5 +1,6 @@
 """Typing a landed file as its README describes it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.columns import Column as TableColumn
 from ingest_assets.core.columns import name_key
 from ingest_assets.core.datasets import Dataset
+from ingest_assets.core.headers import position_of
 from ingest_assets.core.kinds import KINDS
 from ingest_assets.core.phrases import counted, listed
 from ingest_assets.core.sql import Connection
@@ -44,7 +46,7 @@ class TableJob(TypingJob):
         faults: list[Fault] = []
         assumed, timed = [], []
         for index, (column, position) in enumerate(columns):
-            reader = ValueReader(connection, "usable_rows", options, "UTC", column.missing_codes)
+            reader = ValueReader(connection, "spelled_rows", options, "UTC", column.missing_codes)
             values[f"v{index}"], fault = self._read(reader, column, position, f"v{index}")
             faults += fault
             if (
@@ -88,8 +90,24 @@ class TableJob(TypingJob):
             dropped=dropped,
             rejects=listed_count,
             description=description,
+            customer_column=self._customer_column(),
             warnings=warnings,
         )
+
+    def _customer_column(self) -> str | None:
+        """The file's name for the column that `customer_column` names, as the README or the file does."""
+        if not (name := self.options.customer_column):
+            return None
+        at = self.customer_position(self.landed.columns)
+        if at is None and not self.match.label:
+            raise Refused(f"datasets.{self.dataset}.customer_column names {name}, which the file doesn't have")
+        return None if at is None else self.landed.columns[at]
+
+    def customer_position(self, columns: Sequence[str]) -> int | None:
+        if not (name := self.options.customer_column):
+            return None
+        described = position_of(name, [column.name for column in self.match.columns])
+        return position_of(name, columns) if described is None else self.match.positions[described]
 
     def _columns(self) -> list[tuple[Column, int | None]]:
         """The table's columns with their header positions, after `extra_columns` and `types`."""
@@ -113,7 +131,7 @@ class TableJob(TypingJob):
     def _options(self, connection: Connection, columns: list[tuple[Column, int | None]]) -> Dataset:
         numeric = [(c, at) for c, at in columns if (c.type or "").startswith(_NUMERIC) and at is not None]
         codes = [code for column, _ in numeric for code in column.missing_codes]
-        reader = ValueReader(connection, "usable_rows", self.options, "UTC", codes)
+        reader = ValueReader(connection, "spelled_rows", self.options, "UTC", codes)
         return self.options.model_copy(update={"decimal": reader.shared_point([self.cell(at) for _, at in numeric])})
 
     def _read(self, reader: ValueReader, column: Column, position: int | None, alias: str) -> tuple[str, list[Fault]]:

@@ -16,6 +16,7 @@ from ingest_assets.errors import IngestError, StaleDayError, UsageError, first_l
 from ingest_assets.history.extracts import ACTIONS
 from ingest_assets.history.fields import MISSING, history_fields
 from ingest_assets.history.kernel import Ints, Runs, Slots
+from ingest_assets.history.lookback import require_unexpired
 from ingest_assets.history.reach import Calendar, Reach, segments_for
 from ingest_assets.history.rollups import ROLLUPS
 from ingest_assets.history.segments import MonthSegment, Segment
@@ -107,6 +108,7 @@ class Histories:
         return self._plan[output].current(output.key_of(segment.folder.name))
 
     def _lookups_for(self, day: date, cutoff: int) -> list[Lookup]:
+        require_unexpired(self._plan, day)
         [reach], _ = self._calendar.reaches(day, np.array([cutoff]))
         if reach not in self._by_reach:
             require_current(self._plan, ACTIONS, self._calendar.days[reach.first : reach.stop + reach.is_partial])

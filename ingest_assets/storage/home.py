@@ -18,7 +18,9 @@ from ingest_assets.core.locations import S3Url, is_url, overlap
 from ingest_assets.core.settings import Settings, load_settings
 from ingest_assets.errors import UsageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# In the state. It marks a Dagster folder to which format 1 wrote previews, and goes when that is deleted.
+OLD_PREVIEWS = "dagster/has_previews_with_customer_ids"
 log = logging.getLogger(__name__)
 
 
@@ -133,16 +135,15 @@ class Home:
             return True
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, migrate: bool = True) -> Iterator[None]:
         """Holds the home against other writers. It nests, and a kill releases it."""
         lock = self._lock()
         if self.is_busy():
             log.info("Waiting for another run in this home to finish")
         with lock:
             outermost = lock.lock_counter == 1
-            if not (self.state / "format_version").exists():
-                (self.state / "format_version.new").write_text(f"{FORMAT_VERSION}\n")
-                (self.state / "format_version.new").replace(self.state / "format_version")
+            if migrate:
+                self._migrate()
             try:
                 if outermost:
                     shutil.rmtree(self.staging, ignore_errors=True)
@@ -151,7 +152,18 @@ class Home:
                 if outermost:
                     shutil.rmtree(self.staging, ignore_errors=True)
 
-    def _check_format(self) -> None:
+    def _migrate(self) -> None:
+        """Format 2 only adds to format 1. Its number keeps out a release that would load erased customers again."""
+        file = self.state / "format_version"
+        stored = self._check_format()
+        if file.exists() and stored == FORMAT_VERSION:
+            return
+        if stored == 1 and (self.state / OLD_PREVIEWS).parent.is_dir():
+            (self.state / OLD_PREVIEWS).touch()
+        file.with_suffix(".new").write_text(f"{FORMAT_VERSION}\n")
+        file.with_suffix(".new").replace(file)
+
+    def _check_format(self) -> int:
         file = self.state / "format_version"
         version = file.read_text(errors="replace").strip() if file.exists() else str(FORMAT_VERSION)
         if not version.isdecimal():
@@ -161,3 +173,4 @@ class Home:
                 f"{self.root}: has format version {version}, which is newer than the {FORMAT_VERSION} "
                 "that this release reads; upgrade ingest-assets"
             )
+        return int(version)

@@ -1,21 +1,14 @@
-"""Frozen training sets: snapshots/NAME holds snapshot.json and dt=DAY/*.parquet.
-
-This is stored state, so a change that an older release would misread needs a new SNAPSHOT_FORMAT.
-"""
+"""Freezing enriched days as a snapshot, and reading them back."""
 
 import errno
-import json
 import os
-import re
 import shutil
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
-from ingest_assets.core.phrases import counted, listed, spans
-from ingest_assets.errors import IngestError, UsageError
+from ingest_assets.core.phrases import counted, spans
+from ingest_assets.errors import UsageError
 from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.history.lookback import lookback
@@ -23,11 +16,19 @@ from ingest_assets.outputs import plan_of
 from ingest_assets.planning.guards import require_typed
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import flush, link, names_in
+from ingest_assets.storage.publishing import flush, link
+from ingest_assets.storage.snapshots import (
+    SNAPSHOT_FORMAT,
+    SNAPSHOT_MANIFEST,
+    FrozenDay,
+    Input,
+    Snapshot,
+    read_snapshot_manifest,
+    require_sizes,
+    snapshot_folder,
+)
 from ingest_assets.training.days import Day, current_days
 
-SNAPSHOT_FORMAT = 1
-SNAPSHOT_MANIFEST = "snapshot.json"
 # Any address may hold a password or a token.
 ADDRESSES: dict[str, Any] = {
     **dict.fromkeys(("audit_url", "datahub_url", "spark_master"), True),
@@ -35,29 +36,9 @@ ADDRESSES: dict[str, Any] = {
 }
 
 
-class FrozenDay(BaseModel):
-    rankings: int
-    complete: bool
-    files: dict[str, int]  # sizes, by name
-
-
-class Input(BaseModel):
-    path: str
-    md5: str
-
-
-class Snapshot(BaseModel):
-    format_version: int
-    created_at: datetime
-    history_length: int
-    days: dict[date, FrozenDay]
-    inputs: list[Input]
-    settings: dict[str, Any]
-
-
 def make_snapshot(home: Home, name: str, first: date, last: date) -> str:
     """Freezes the enriched days from `first` to `last`, and says what it did."""
-    target = _folder(home, name)
+    target = snapshot_folder(home, name)
     with home.writing():
         if os.path.lexists(target):
             raise UsageError(f"snapshot {name} exists already; choose another name, or delete {target}")
@@ -81,18 +62,7 @@ def make_snapshot(home: Home, name: str, first: date, last: date) -> str:
 
 
 def read_snapshot(home: Home, name: str) -> dict[date, Day]:
-    folder = _folder(home, name)
-    if not folder.is_dir():
-        others = listed(sorted(other for other in names_in(home.snapshots) if not other.startswith(".")))
-        remedy = f"choose from {others}" if others else "make one with `ingest-assets snapshot`"
-        raise UsageError(f"{folder}: no such snapshot; {remedy}")
-    try:
-        stored = json.loads((folder / SNAPSHOT_MANIFEST).read_bytes())
-        if stored["format_version"] > SNAPSHOT_FORMAT:
-            raise UsageError(f"{folder}: has a newer format than this release reads; upgrade ingest-assets")
-        snapshot = Snapshot.model_validate(stored)
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        raise IngestError(_damaged(folder / SNAPSHOT_MANIFEST)) from None
+    snapshot, folder = read_snapshot_manifest(home, name), snapshot_folder(home, name)
     item_ids = snapshot.settings.get("item_ids", "integer")
     return {
         dt: Day(dt, folder / f"dt={dt}", day.files, snapshot.history_length, day.complete, item_ids)
@@ -101,22 +71,8 @@ def read_snapshot(home: Home, name: str) -> dict[date, Day]:
 
 
 def require_whole(day: Day) -> Day:
-    for name, size in day.files.items():
-        if not (file := day.folder / name).is_file() or file.stat().st_size != size:
-            raise IngestError(_damaged(file))
+    require_sizes(day.folder, day.files)
     return day
-
-
-def _damaged(file: Path) -> str:
-    return f"{file}: is missing or damaged; restore the snapshot from a backup"
-
-
-def _folder(home: Home, name: str) -> Path:
-    if not isinstance(name, str) or not re.fullmatch(r"[^\W_][\w.-]*", name) or len(name.encode()) > 200:
-        raise UsageError(
-            f"{name!r} can't name a snapshot; start with a letter or digit, and use up to 200 of those, _, - and ."
-        )
-    return home.snapshots / name
 
 
 def _describe(plan: Plan, days: list[Day]) -> Snapshot:

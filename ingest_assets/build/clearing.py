@@ -1,0 +1,72 @@
+"""The last step of an erasure: once no landed copy has the rows, nothing that was made from them may stay."""
+
+import shutil
+from ingest_assets.exports.mirror import vacuum_published
+from typing import NamedTuple
+
+from ingest_assets.build.leftovers import discard
+from ingest_assets.core.phrases import listed
+from ingest_assets.engines.engine import Engine
+from ingest_assets.erasure.matching import Matcher
+from ingest_assets.erasure.messages import scrub_ledger
+from ingest_assets.erasure.snapshots import erase_from_snapshot
+from ingest_assets.errors import IngestError, first_line
+from ingest_assets.landing.copies import lost_copies
+from ingest_assets.landing.routes import Router
+from ingest_assets.landing.sweeping import unswept_paths
+from ingest_assets.planning.plan import Plan
+from ingest_assets.storage.snapshots import snapshot_names
+
+UNFINISHED = "an erasure is recorded but not finished"
+
+
+class Cleared(NamedTuple):
+    snapshots: dict[str, int]  # the rankings that each lost
+    warnings: list[str]
+    errors: list[str]  # why the request stays open
+
+
+def clear_before_refresh(plan: Plan) -> None:
+    """A stale partition is only waiting to be replaced, and may not be for long."""
+    for output in plan.outputs:
+        for key in [key for key in plan[output].published if not plan[output].current(key)]:
+            discard(plan, output, key)
+    scrub_ledger(plan.ledger)
+
+
+def clear_after_refresh(plan: Plan, router: Router, engine: Engine) -> Cleared:
+    home, ledger = plan.home, plan.ledger
+    untyped = [f.path for f in ledger.files.values() for v in f.versions if not (v.context or v.retracted)]
+    problems = []
+    if waiting := sorted({*unswept_paths(ledger, router), *untyped}):
+        problems.append(f"{listed(waiting)} may still have such rows")
+    if lost := lost_copies(ledger):
+        problems.append(f"what is left of {listed(lost)} is kept while its landed copy is lost")
+    else:
+        # Damaged files can't be searched, and nothing needs them any more.
+        shutil.rmtree(home.set_aside, ignore_errors=not home.set_aside.exists())
+    shutil.rmtree(home.snapshots / ".partial", ignore_errors=True)
+    erased, failures = erase_from_snapshots(plan, Matcher.of(ledger.erasures, engine.connection, home.stage()), engine)
+    try:
+        warnings = vacuum_published(plan)
+    except IngestError as error:
+        warnings, failures = [], [*failures, str(error)]
+    ledger.compact()
+    if not (problems := problems + failures):
+        ledger.set_clearing_due(False)
+    return Cleared(erased, warnings, [f"{UNFINISHED}: {problem}" for problem in problems])
+
+
+def erase_from_snapshots(
+    plan: Plan, matcher: Matcher, engine: Engine, is_dry: bool = False
+) -> tuple[dict[str, int], list[str]]:
+    import duckdb
+
+    erased, failures = {}, []
+    for name in snapshot_names(plan.home) if matcher.secrets else ():
+        try:
+            if rankings := erase_from_snapshot(plan.home, name, matcher, engine.connection, is_dry):
+                erased[name] = rankings
+        except (IngestError, OSError, duckdb.Error) as error:
+            failures.append(f"{first_line(error)}, or delete the snapshot {name}")
+    return erased, failures

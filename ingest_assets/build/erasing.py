@@ -1,0 +1,70 @@
+"""`forget` and `expire`. Each only records its request: landing then takes the rows out, also after a kill."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from ingest_assets.build.clearing import erase_from_snapshots
+from ingest_assets.build.files import sweeper_of
+from ingest_assets.build.update import Update
+from ingest_assets.erasure.matching import Matcher
+from ingest_assets.errors import UsageError
+from ingest_assets.formats.landed import Removed
+from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
+from ingest_assets.history.lookback import lookback_start
+from ingest_assets.landing.erasure_list import ErasureList
+from ingest_assets.landing.ledger import Ledger
+from ingest_assets.storage.home import Home
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What a request would take out."""
+
+    files: dict[str, Removed]
+    snapshots: dict[str, int]  # rankings
+    enriched_days: list[date]
+    problems: list[str]
+
+
+def forgetting(ledger: Ledger, customers: Collection[str]) -> ErasureList:
+    """The list with these customers, who are spelled as `requested_ids` gives them."""
+    return ledger.erasures.with_customers(customers, ledger.home.settings.customer_ids)
+
+
+def expiring(ledger: Ledger) -> ErasureList:
+    return ledger.erasures.joined(ErasureList(expired_before=first_kept_day(ledger.home)))
+
+
+def first_kept_day(home: Home) -> date:
+    settings = home.settings
+    if not settings.retention_days:
+        raise UsageError("retention_days: is not set, so nothing expires; set it above actions_lookback_days")
+    day = home.today() - timedelta(days=settings.retention_days)
+    if settings.actions_start_date and settings.actions_start_date < day:
+        raise UsageError(f"retention_days: must exceed the lookback, but actions_start_date is before {day}")
+    return day
+
+
+def record(ledger: Ledger, erasures: ErasureList) -> None:
+    """For the holder of the home's lock."""
+    ledger.save_erasures(erasures)
+    # Asked again, it looks again: a snapshot may have been put back since.
+    ledger.set_clearing_due()
+
+
+def forecast(update: Update, erasures: ErasureList) -> Forecast:
+    """Writes only to staging."""
+    plan, engine = update.plan, update.engine
+    counts = sweeper_of(update, update.survey()).count(erasures)
+    matcher = Matcher.of(erasures, engine.connection, update.home.stage())
+    snapshots, failures = erase_from_snapshots(plan, matcher, engine, is_dry=True)
+    before = erasures.expired_before or date.min
+    last = max((day for day in plan.loaded.event_days if day < before), default=date.min)
+    days = plan[ENRICHED_IMPRESSIONS].expected
+    return Forecast(
+        {path: removed for path, removed in counts.items() if isinstance(removed, Removed)},
+        snapshots,
+        [day for day in days if day < before or lookback_start(plan.settings, day) <= last],
+        [f"{path}: {problem}" for path, problem in counts.items() if isinstance(problem, str)] + failures,
+    )

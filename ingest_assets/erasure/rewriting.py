@@ -1,0 +1,99 @@
+"""Writing a landed copy anew, without the rows that were found. Every other row keeps its values and its line."""
+
+import shutil
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from ingest_assets.core import sql
+from ingest_assets.core.headers import position_of
+from ingest_assets.core.sql import Connection
+from ingest_assets.erasure.finding import Finder, Found, Request, numbered_rows
+from ingest_assets.erasure.subjects import Subject
+from ingest_assets.errors import IngestError
+from ingest_assets.formats.landed import Landed, Removed
+from ingest_assets.formats.lists import as_json_list
+from ingest_assets.storage.home import Home
+
+BLANKED = "a broken row, blanked since it held an erased id"
+_GROUP_BYTES, _GROUP_ROWS = 1 << 26, (2048, 122_880)
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    removed: Removed  # this time
+    last_expired_day: date | None
+    landed: Landed
+    staged: Path | None  # the new copy, unless no row goes or this is a dry run
+
+
+def without_rows(home: Home, subject: Subject, request: Request, is_dry: bool, connection: Connection) -> Rewritten:
+    """A unit of work. The landed copy itself is only read."""
+    scratch = home.stage()
+    try:
+        found = Finder(subject, request, connection, scratch).find() if subject.landed.rows else Found(Removed())
+        if is_dry or not found.removed.rows:
+            return Rewritten(found.removed, found.last_expired_day, subject.landed, None)
+        staged = home.stage() / "copy.parquet"
+        return Rewritten(found.removed, found.last_expired_day, _write(subject, found, staged, connection), staged)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def emptied(home: Home, subject: Subject, removed: Removed, connection: Connection) -> Rewritten:
+    """The same for a copy that loses every row."""
+    sql.define(
+        connection,
+        records=numbered_rows(subject.copy, subject.landed),
+        dropped_records="select _line from records",
+    )
+    staged = home.stage() / "copy.parquet"
+    return Rewritten(removed, None, _write(subject, Found(removed), staged, connection), staged)
+
+
+def _write(subject: Subject, found: Found, target: Path, connection: Connection) -> Landed:
+    landed, rows = subject.landed, "records"
+    lists = {position_of(name, landed.columns) for name in subject.options.unnest if found.has_elements}
+    packed = [index for index in landed.packed if index not in lists]
+    cells = {f"c{index}": f"c{index}{'_integer' * (index in packed)}" for index in range(len(landed.columns))}
+    if found.has_elements:
+        rows = "(from records left join dropped_elements using (_line))"
+        cells |= {f"c{at}": _without_elements(f"c{at}", landed.types[at]) for at in lists if at is not None}
+    marks = {"_line": "_written_line", "_fault": "_fault", "_short": "_short", "_text": "_text"}
+    odd = {f"_odd{index}": f"c{index}_odd" for index in packed}
+    if found.removed.blanked:
+        rows = f"(select *, _line in (from blanked_records) as is_blank from {rows})"
+        cells, odd = ({name: f"if(is_blank, null, {value})" for name, value in each.items()} for each in (cells, odd))
+        marks |= {
+            "_fault": f"if(is_blank, {sql.literal(BLANKED)}, _fault)",
+            "_short": "_short and not is_blank",
+            "_text": "if(is_blank, null, _text)",
+        }
+    columns = ", ".join(f"{value} as {name}" for name, value in (cells | marks | odd).items())
+    query = f"select {columns} from {rows} as kept where kept._line not in (from dropped_records)"
+    # Only their order tells apart the records of one line.
+    if landed.first_line is None and not landed.is_csv:
+        query += " order by kept._line"
+    options = f"{sql.FEW_DICTIONARIES}, row_group_size {_group_rows(subject, connection)}"
+    written = sql.write(connection, query, target, options)
+
+    [(dropped,)] = sql.rows(connection, "select count(distinct _line) from dropped_records")
+    if written != landed.rows - dropped:
+        raise IngestError(f"its new landed copy has {written:,} rows, not {landed.rows - dropped:,}")
+    layout = {"rows": written, "first_line": None, "packed": packed, "instants": [], "row_names_delimiter": None}
+    return landed.model_copy(update={**layout, "removed": landed.removed + found.removed})
+
+
+def _without_elements(cell: str, type: str) -> str:
+    is_kept = "lambda _, place: not list_contains(gone, place)"
+    if type.endswith("]"):
+        return f"if(gone is null, {cell}, list_filter({cell}, {is_kept}))"
+    kept = f"to_json(list_filter({as_json_list(f'{cell}::varchar')}, {is_kept}))"
+    return f"if(gone is null, {cell}, {kept}::varchar::{type})"
+
+
+def _group_rows(subject: Subject, connection: Connection) -> int:
+    """Few enough that a row group of long lists fits in memory."""
+    size = "select sum(greatest(total_uncompressed_size, num_values * 8)) from parquet_metadata($file)"
+    [(total,)] = sql.rows(connection, size, file=sql.exact(subject.copy))
+    return int(max(_GROUP_ROWS[0], min(_GROUP_ROWS[1], _GROUP_BYTES * subject.landed.rows // (total or 1))))

@@ -1,0 +1,79 @@
+"""What a snapshot is on disk: snapshots/NAME holds snapshot.json and dt=DAY/*.parquet.
+
+This is stored state, so a change that an older release would misread needs a new SNAPSHOT_FORMAT.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from ingest_assets.core.phrases import listed
+from ingest_assets.errors import IngestError, UsageError
+from ingest_assets.storage.home import Home
+from ingest_assets.storage.publishing import names_in
+
+SNAPSHOT_FORMAT = 1
+SNAPSHOT_MANIFEST = "snapshot.json"
+
+
+class FrozenDay(BaseModel):
+    rankings: int
+    complete: bool
+    files: dict[str, int]  # sizes, by name
+
+
+class Input(BaseModel):
+    path: str
+    md5: str
+
+
+class Snapshot(BaseModel):
+    format_version: int
+    created_at: datetime
+    history_length: int
+    days: dict[date, FrozenDay]
+    inputs: list[Input]
+    settings: dict[str, Any]
+    rankings_erased: int = 0
+
+
+def snapshot_names(home: Home) -> list[str]:
+    return sorted(name for name in names_in(home.snapshots) if (home.snapshots / name).is_dir() and name[0] != ".")
+
+
+def read_snapshot_manifest(home: Home, name: str) -> Snapshot:
+    folder = snapshot_folder(home, name)
+    if not folder.is_dir():
+        others = listed(snapshot_names(home))
+        remedy = f"choose from {others}" if others else "make one with `ingest-assets snapshot`"
+        raise UsageError(f"{folder}: no such snapshot; {remedy}")
+    try:
+        stored = json.loads((folder / SNAPSHOT_MANIFEST).read_bytes())
+        if stored["format_version"] > SNAPSHOT_FORMAT:
+            raise UsageError(f"{folder}: has a newer format than this release reads; upgrade ingest-assets")
+        return Snapshot.model_validate(stored)
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        raise IngestError(_damaged(folder / SNAPSHOT_MANIFEST)) from None
+
+
+def require_sizes(folder: Path, files: Mapping[str, int]) -> None:
+    for name, size in files.items():
+        if not (file := folder / name).is_file() or file.stat().st_size != size:
+            raise IngestError(_damaged(file))
+
+
+def _damaged(file: Path) -> str:
+    return f"{file}: is missing or damaged; restore the snapshot from a backup"
+
+
+def snapshot_folder(home: Home, name: str) -> Path:
+    if not isinstance(name, str) or not re.fullmatch(r"[^\W_][\w.-]*", name) or len(name.encode()) > 200:
+        raise UsageError(
+            f"{name!r} can't name a snapshot; start with a letter or digit, and use up to 200 of those, _, - and ."
+        )
+    return home.snapshots / name
