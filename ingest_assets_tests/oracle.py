@@ -59,6 +59,7 @@ class Oracle:
     history_fields: tuple = ()
     cutoff: str = "day"
     cutoff_delay_seconds: int = 0
+    last_expired_day: date = date.min  # no setting: `files` lack the events up to this day
 
     @property
     def codes(self):
@@ -155,7 +156,8 @@ class Oracle:
             padding = (0,) * (self.past_actions_count - len(history))
             items, types = (tuple(row[column] for row in history) + padding for column in (4, 3))
             fields = {"action_time": tuple(row[2] for row in history), "price": tuple(row[5].price for row in history)}
-            if history or self.zero_actions_padding:
+            is_whole = ranking.day - timedelta(days=self.actions_lookback_days) > self.last_expired_day
+            if is_whole and (history or self.zero_actions_padding):
                 rows.append(
                     (*ranking[:4], items, types, len(history), ranking.shown_at, *map(fields.get, self.history_fields))
                 )

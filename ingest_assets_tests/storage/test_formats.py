@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from ingest_assets.erasure.remains import unsearched
 from ingest_assets.errors import UsageError
 from ingest_assets.storage.home import FORMAT_VERSION
 from ingest_assets.training import batches
@@ -15,9 +16,9 @@ LARGE = 2**53 + 1
 
 
 @pytest.mark.filterwarnings("ignore::ingest_assets.training.IncompleteDayWarning")
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", sorted(folder.name for folder in FROZEN.iterdir()))
 def test_a_frozen_home_opens_whole_with_no_inbox_or_warehouse(tmp_path, version):
-    shop = Shop(shutil.copytree(FROZEN / f"format_{version}", tmp_path / "home"))
+    shop = Shop(shutil.copytree(FROZEN / version, tmp_path / "home"))
     shop.load()
     assert shop.histories() == {"R1": [LARGE, 1, 3]}
     assert shop.rows("from fish") == [("Cod", 2020)]
@@ -45,3 +46,17 @@ def test_a_newer_format_is_refused_and_left_alone(shop):
     with pytest.raises(UsageError, match="upgrade ingest-assets"):
         shop.run()
     assert marker.read_text() == f"{FORMAT_VERSION + 1}\n"
+
+
+@pytest.mark.filterwarnings("ignore::ingest_assets.training.IncompleteDayWarning")
+def test_a_home_of_format_1_is_migrated_and_can_be_erased_from(tmp_path):
+    shop = Shop(shutil.copytree(FROZEN / "format_1", tmp_path / "home"))
+    (old_runs := shop.home.state / "dagster").mkdir()
+    shop.configure(first_day="2025-01-01")
+    plan = shop.forget(7).plan
+    assert (shop.home.state / "format_version").read_text() == "2\n"
+    assert shop.rows("select distinct user_id from clean_events") == [(99,)]
+    assert (shop.histories(), list(batches(shop.root, snapshot="january"))) == ({}, [])
+    assert f"delete {old_runs}" in unsearched(plan)[-1]
+    shutil.rmtree(old_runs)
+    assert "Dagster" not in str(unsearched(shop.load().plan))
