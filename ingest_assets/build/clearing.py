@@ -1,7 +1,6 @@
 """The last step of an erasure: once no landed copy has the rows, nothing that was made from them may stay."""
 
 import shutil
-from ingest_assets.exports.mirror import vacuum_published
 from typing import NamedTuple
 
 from ingest_assets.build.leftovers import discard
@@ -11,6 +10,7 @@ from ingest_assets.erasure.matching import Matcher
 from ingest_assets.erasure.messages import scrub_ledger
 from ingest_assets.erasure.snapshots import erase_from_snapshot
 from ingest_assets.errors import IngestError, first_line
+from ingest_assets.exports.mirror import vacuum_published
 from ingest_assets.landing.copies import lost_copies
 from ingest_assets.landing.routes import Router
 from ingest_assets.landing.sweeping import unswept_paths

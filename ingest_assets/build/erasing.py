@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from ingest_assets.build.clearing import erase_from_snapshots
-from ingest_assets.build.files import sweeper_of
+from ingest_assets.build.commit import catch_up, end_catching_up
+from ingest_assets.build.files import land, sweeper_of
 from ingest_assets.build.update import Update
 from ingest_assets.erasure.matching import Matcher
 from ingest_assets.errors import UsageError
@@ -14,6 +15,9 @@ from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.history.lookback import lookback_start
 from ingest_assets.landing.erasure_list import ErasureList
 from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.records import Attempt
+from ingest_assets.planning.selection import Selection
+from ingest_assets.readme_tables.output import README_TABLES
 from ingest_assets.storage.home import Home
 
 
@@ -51,6 +55,17 @@ def record(ledger: Ledger, erasures: ErasureList) -> None:
     ledger.save_erasures(erasures)
     # Asked again, it looks again: a snapshot may have been put back since.
     ledger.set_clearing_due()
+
+
+def carry_out(update: Update, erasures: ErasureList) -> list[Attempt]:
+    """Records a request, and does all that `run` does within this one update."""
+    with update.changing_ledger():
+        record(update.ledger, erasures)
+    attempts = land(update)
+    for output in (README_TABLES, *update.plan.daily):
+        catch_up(update, output, Selection())
+    end_catching_up(update, Selection())
+    return attempts
 
 
 def forecast(update: Update, erasures: ErasureList) -> Forecast:

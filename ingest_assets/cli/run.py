@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def bring_up_to_date(home: Home, selection: Selection, change: tuple[str, str] | None = None) -> Update:
-    """`change` is `reload` or `retract`, and a path. Dagster is imported only if there is work."""
+    """`change` is `reload`, `retract` or `purge`, and a path. Dagster is imported only if there is work."""
 
     @cache
     def launcher() -> "Launcher":

@@ -5,6 +5,7 @@ from collections import Counter
 from pydantic_core import to_json
 
 from ingest_assets import exports
+from ingest_assets.build.clearing import UNFINISHED
 from ingest_assets.catalog.files import STATUSES, file_rows
 from ingest_assets.catalog.findings import all_findings, unused_sections
 from ingest_assets.catalog.health import health_of
@@ -31,8 +32,12 @@ def print_status(home: Home, as_json: bool) -> bool:
         warnings.insert(0, unknown)
     if exports.is_behind(plan):
         warnings.append("the audit table or DataHub or a published table is behind; the next run tries again")
+    if is_erasing := bool(found.to_sweep) or plan.ledger.is_clearing_due:
+        warnings.insert(0, f"{UNFINISHED}; the next run goes on with it")
     health = health_of(plan, found.inbox)
-    needs_attention = bool(unread or counts["refused"] or counts["waiting"] or health.overdue) or not health.is_current
+    needs_attention = (
+        bool(unread or is_erasing or counts["refused"] or counts["waiting"] or health.overdue) or not health.is_current
+    )
     if as_json:
         status = {
             "home": str(home.root),

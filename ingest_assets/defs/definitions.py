@@ -8,6 +8,7 @@ import dagster as dg
 
 from ingest_assets.catalog.database import reading_config
 from ingest_assets.defs.daily_assets import daily_asset, daily_partitions
+from ingest_assets.defs.erasure_jobs import expire_rows_job, expiry_schedule, forget_customers_job
 from ingest_assets.defs.file_assets import landed_files_asset, readme_tables_asset
 from ingest_assets.defs.file_jobs import reload_file_job, retract_file_job
 from ingest_assets.defs.resources import CatalogResource, HomeResource
@@ -21,8 +22,8 @@ from ingest_assets.outputs import daily_outputs, open_home
 from ingest_assets.readme_tables.output import README_TABLES
 
 # Each is a function of the scope, which gives it the home's prefix. `steps.home_job` makes such a job.
-OP_JOBS = (reload_file_job, retract_file_job)
-SCHEDULES = (daily_schedule,)
+OP_JOBS = (reload_file_job, retract_file_job, forget_customers_job, expire_rows_job)
+SCHEDULES = (daily_schedule, expiry_schedule)
 
 
 def build_definitions(

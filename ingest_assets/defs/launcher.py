@@ -46,8 +46,9 @@ class Launcher:
         self._run("land_files", {})
 
     def change_file(self, verb: str, path: str) -> None:
-        """`verb` is reload or retract."""
-        self._run(f"{verb}_file", {"ops": {f"{verb}_path": {"config": {"path": path}}}})
+        """`verb` is reload, retract or purge."""
+        verb, options = ("retract", {"purge": True}) if verb == "purge" else (verb, {})
+        self._run(f"{verb}_file", {"ops": {f"{verb}_path": {"config": {"path": path, **options}}}})
 
     def build_table(self, table: str, force: bool) -> None:
         match_tables(self.instance, self.scope, self.update.plan)

@@ -13,7 +13,7 @@ from ingest_assets.errors import Refused
 from ingest_assets.events.event_job import EventJob
 from ingest_assets.formats.expressions import enclosed
 from ingest_assets.formats.landed import Landed, Removed, landed_rows
-from ingest_assets.formats.reshaping import NO_ELEMENTS, RESHAPED, Reshaper
+from ingest_assets.formats.reshaping import ELEMENT, NO_ELEMENTS, RESHAPED, Reshaper
 from ingest_assets.formats.spelling_samples import samples_of, with_samples
 from ingest_assets.formats.values import Cell, ValueReader
 
@@ -90,7 +90,8 @@ class Finder:
         subject, job = self.subject, self.subject.job
         options = subject.options.model_copy(update={"where": None, "computed": computed})
         section = job.home.settings.section_key(job.dataset) if job else ""
-        reshaper = Reshaper(self.connection, options, section, isinstance(job, EventJob) and job.is_json)
+        is_json = isinstance(job, EventJob) and job.is_json
+        reshaper = Reshaper(self.connection, options, section, may_lack_columns=is_json, numbers_elements=True)
         self.layout = reshaper.write_rows("from records", subject.landed, subject.from_folders, self.scratch).landed
         is_wanted = f"coalesce(c{self.layout.columns.index(_WANTED)}, false)" if _WANTED in computed else "true"
         return f"select *, {is_wanted} as is_wanted from ({landed_rows([self.scratch / RESHAPED], self.layout, True)})"
@@ -141,10 +142,14 @@ class Finder:
             is_expired = f"day < '{before}'" if stays else "true"
         judged = f"select _line, _row, is_wanted, {is_erased} as is_erased, {day} as day from shaped"
         self.connection.execute(f"create temp table marked as from ({judged}) where is_erased or {is_expired}")
-        step = sql.statement("erasure/number_elements")
-        if not self.subject.options.unnest:
-            step = "select _line, 1 as element, true as is_whole from marked"
+        step = "select _line, 1 as element, true as is_whole, false as is_split from marked"
+        if self.subject.options.unnest:
+            element = f"c{self.layout.columns.index(ELEMENT)}"
+            sql.define(self.connection, element_rows=f"select _line, _row, {element} as element from shaped")
+            step = sql.statement("erasure/find_elements")
         self.connection.execute(f"create temp table elements as {step}")
+        if sql.rows(self.connection, "select 1 from elements where is_split limit 1"):
+            raise Refused("a list within a list has both rows that must go and rows that must stay; export it flatter")
         sql.define(
             self.connection,
             dropped_records="select _line from elements where is_whole",

@@ -52,13 +52,13 @@ def emptied(home: Home, subject: Subject, removed: Removed, connection: Connecti
 
 
 def _write(subject: Subject, found: Found, target: Path, connection: Connection) -> Landed:
-    landed, rows = subject.landed, "records"
+    landed, rows, delimiter = subject.landed, "records", subject.options.list_delimiter
     lists = {position_of(name, landed.columns) for name in subject.options.unnest if found.has_elements}
     packed = [index for index in landed.packed if index not in lists]
     cells = {f"c{index}": f"c{index}{'_integer' * (index in packed)}" for index in range(len(landed.columns))}
     if found.has_elements:
         rows = "(from records left join dropped_elements using (_line))"
-        cells |= {f"c{at}": _without_elements(f"c{at}", landed.types[at]) for at in lists if at is not None}
+        cells |= {f"c{at}": _without_elements(f"c{at}", landed.types[at], delimiter) for at in lists if at is not None}
     marks = {"_line": "_written_line", "_fault": "_fault", "_short": "_short", "_text": "_text"}
     odd = {f"_odd{index}": f"c{index}_odd" for index in packed}
     if found.removed.blanked:
@@ -84,11 +84,11 @@ def _write(subject: Subject, found: Found, target: Path, connection: Connection)
     return landed.model_copy(update={**layout, "removed": landed.removed + found.removed})
 
 
-def _without_elements(cell: str, type: str) -> str:
+def _without_elements(cell: str, type: str, delimiter: str | None) -> str:
     is_kept = "lambda _, place: not list_contains(gone, place)"
     if type.endswith("]"):
         return f"if(gone is null, {cell}, list_filter({cell}, {is_kept}))"
-    kept = f"to_json(list_filter({as_json_list(f'{cell}::varchar')}, {is_kept}))"
+    kept = f"to_json(list_filter({as_json_list(f'{cell}::varchar', delimiter)}, {is_kept}))"
     return f"if(gone is null, {cell}, {kept}::varchar::{type})"
 
 

@@ -26,6 +26,7 @@ from ingest_assets.formats.lists import as_json_list
 RESHAPED, FILTERED = "_reshaped.pq", "_filtered.pq"
 NO_ELEMENTS = "its list is empty, so `unnest` gives no row"
 AS_DELIVERED = " (as delivered)"
+ELEMENT = "\x1fplace in the outermost list"
 _MARKS = "_line, _fault, _short, _text"
 
 
@@ -42,6 +43,7 @@ class Reshaper:
     options: Dataset
     section: str  # its key, for messages
     may_lack_columns: bool  # as JSON does where no record of a file has a key
+    numbers_elements: bool = False  # adds the column ELEMENT
     names: list[str] = field(default_factory=list)  # of c0, c1, ... in `query`
     query: str = ""
     absent: set[str] = field(default_factory=set)
@@ -109,8 +111,11 @@ class Reshaper:
         parsed = f"select *, case {fault} end as _unfit from ({parsed})"
         marks = f"coalesce(_fault, _unfit) as _fault, coalesce(_text, if(_unfit is null, null, {text})) as _text"
         elements = ", ".join(f"unnest(if(_fault is null, _list{at}, [null])) as _element{at}" for at in places)
-        self.query = f"select *, {elements} from (select * replace ({marks}) from ({parsed}))"
         added: dict[str, str] = {}
+        if self.numbers_elements and ELEMENT not in self.names:
+            elements += f", generate_subscripts(if(_fault is null, _list{places[0]}, [null]), 1) as _place"
+            added[ELEMENT] = "_place"
+        self.query = f"select *, {elements} from (select * replace ({marks}) from ({parsed}))"
         for at in places:
             of_element = self._struct_fields(f"_element{at}") if is_native[at] else self._json_fields(f"_element{at}")
             added |= {".".join(filter(None, (self.names[at], name))): value for name, value in of_element.items()}

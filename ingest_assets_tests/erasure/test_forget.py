@@ -316,3 +316,24 @@ def test_purging_deletes_the_landed_copy_and_names_the_snapshots(shop):
     assert (shop.items(), shop.statuses()["events/a.csv"], shop.load().attempts) == ([2], "retracted", [])
     shop.load(("reload", "events/a.csv"))
     assert shop.items() == [2, GONE]
+
+
+def test_a_list_of_lists_loses_whole_outer_elements_or_is_named(shop):
+    section = """
+        [datasets.events]
+        unnest = ["orders", "orders.lines"]
+        columns = {{ user_id = "{}", product_id = "orders.lines.item" }}
+        computed = {{ event_type = "'order'" }}
+    """
+    shop.configure(section.format("orders.buyer"))
+    orders = [
+        {"buyer": buyer, "lines": [{"item": item, "for": 5 + item % 2} for item in items]}
+        for buyer, items in ((7, [1, 2]), (GONE, [3, 4]), (8, [5]))
+    ]
+    shop.put("events/a.jsonl", json.dumps({"event_time": "2025-01-01", "orders": orders}))
+    shop.forget(GONE)
+    assert (shop.items(), places_holding(shop.root, GONE)) == ([1, 2, 5], [])
+    shop.configure(section.format("orders.lines.for"))
+    shop.forget(5, run=False)
+    assert "a list within a list" in shop.run().attempts[0].message
+    assert shop.items() == [1, 2, 5]

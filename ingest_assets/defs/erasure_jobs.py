@@ -1,0 +1,61 @@
+"""The jobs that forget customers and expire old rows, and the schedule of the second."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from ingest_assets.build import erasing
+from ingest_assets.build.update import Update
+from ingest_assets.core.phrases import listed
+from ingest_assets.defs.file_jobs import file_events
+from ingest_assets.defs.scope import Scope
+from ingest_assets.defs.steps import home_job
+from ingest_assets.erasure.remains import snapshots_reaching_before, sources_with_erased_rows, unsearched
+from ingest_assets.erasure.requests import requested_ids
+
+
+class ForgetConfig(dg.Config):
+    ids_file: str = Field(description="A file with one customer id a line. A relative path starts at the home.")
+
+
+class ExpireConfig(dg.Config):
+    pass
+
+
+def forget_customers_job(scope: Scope) -> dg.JobDefinition:
+    def work(context: dg.OpExecutionContext, update: Update, config: ForgetConfig) -> Iterable[Any]:
+        ids = requested_ids(update.home.settings, (), update.home.root / Path(config.ids_file).expanduser())
+        attempts = erasing.carry_out(update, erasing.forgetting(update.ledger, ids))
+        if sources := sources_with_erased_rows(update.ledger):
+            update.report.warnings.append(f"these sources still hold rows of erased customers: {listed(sources, 50)}")
+        update.report.warnings += unsearched(update.plan)
+        return [*file_events(context, scope, update, attempts), *update.report.errors]
+
+    description = "Erases the customers that a file lists, for good, and rebuilds what held them."
+    return home_job(scope, "forget_customers", description, "forget_listed", ForgetConfig, work)
+
+
+def expire_rows_job(scope: Scope) -> dg.JobDefinition:
+    def work(context: dg.OpExecutionContext, update: Update, _: ExpireConfig) -> Iterable[Any]:
+        attempts = erasing.carry_out(update, erasing.expiring(update.ledger))
+        if names := snapshots_reaching_before(update.home, erasing.first_kept_day(update.home)):
+            update.report.warnings.append(
+                f"these snapshots reach back to expired days, and are left: {listed(names, 50)}"
+            )
+        return [*file_events(context, scope, update, attempts), *update.report.errors]
+
+    description = "Deletes the rows that are older than retention_days, for good."
+    return home_job(scope, "expire_rows", description, "expire_old_days", ExpireConfig, work)
+
+
+def expiry_schedule(scope: Scope) -> dg.ScheduleDefinition:
+    return dg.ScheduleDefinition(
+        name=scope.name("expire_rows"),
+        description="Each night, deletes the rows that are older than retention_days.",
+        job_name=scope.name("expire_rows"),
+        cron_schedule="0 1 * * *",
+        execution_timezone=scope.home.settings.day_time_zone,
+    )
