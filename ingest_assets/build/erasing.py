@@ -62,7 +62,8 @@ def carry_out(update: Update, erasures: ErasureList) -> list[Attempt]:
     with update.changing_ledger():
         record(update.ledger, erasures)
     attempts = land(update)
-    for output in (README_TABLES, *update.plan.daily):
+    catch_up(update, README_TABLES, Selection())
+    for output in update.plan.daily:
         catch_up(update, output, Selection())
     end_catching_up(update, Selection())
     return attempts

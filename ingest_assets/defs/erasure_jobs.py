@@ -32,7 +32,7 @@ def forget_customers_job(scope: Scope) -> dg.JobDefinition:
         if sources := sources_with_erased_rows(update.ledger):
             update.report.warnings.append(f"these sources still hold rows of erased customers: {listed(sources, 50)}")
         update.report.warnings += unsearched(update.plan)
-        return [*file_events(context, scope, update, attempts), *update.report.errors]
+        return file_events(context, scope, update, attempts)
 
     description = "Erases the customers that a file lists, for good, and rebuilds what held them."
     return home_job(scope, "forget_customers", description, "forget_listed", ForgetConfig, work)
@@ -45,7 +45,7 @@ def expire_rows_job(scope: Scope) -> dg.JobDefinition:
             update.report.warnings.append(
                 f"these snapshots reach back to expired days, and are left: {listed(names, 50)}"
             )
-        return [*file_events(context, scope, update, attempts), *update.report.errors]
+        return file_events(context, scope, update, attempts)
 
     description = "Deletes the rows that are older than retention_days, for good."
     return home_job(scope, "expire_rows", description, "expire_old_days", ExpireConfig, work)

@@ -37,6 +37,8 @@ def run_step(
         if update and not resource.is_shared:
             for warning in update.report.warnings:
                 context.log.warning(for_dagster(warning))
+            # A job of one op has no later step to tell what went wrong as its update ended.
+            problems += [] if asset else [error for error in update.report.errors if error not in problems]
             if is_last or problems:
                 correct(context.instance, scope, update)
     # A step that fails holds back those after it, so the status is left to fail the run wherever it can.

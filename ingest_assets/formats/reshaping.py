@@ -208,6 +208,9 @@ class Reshaper:
         names = [name.casefold() for name in self.names]
         steps = tuple(step.casefold() for step in reference)
         length = next((n for n in range(len(steps), 0, -1) if ".".join(steps[:n]) in names), None)
+        if length and length < len(steps) and self.may_lack_columns:
+            # A key that is null or an empty list throughout a file shows none of its fields.
+            length = None if self._types()[names.index(".".join(steps[:length]))] == "VARCHAR" else length
         if length is None:
             self._lack(key, ".".join(reference))
         *outer, last = steps[:length]

@@ -21,7 +21,9 @@ def test_tidy_files_pass_every_check(shop):
     shop.put("fish/a.csv", "id,name", "1,cod")
     shop.load()
     shop.put_events("events/c.csv", view(2, 2, "10:00:01"))
-    shop.put_rankings("impressions/a.csv", ("2024-01-03", "r", 1, [9]))
+    shop.put(
+        "impressions/a.csv", "dt,ranking_id,customer_id,item_id,is_order", "2024-01-03,r,1,9,1", "2024-01-03,r,1,8,0"
+    )
     assert all_findings(shop.load().plan) == []
 
 

@@ -20,7 +20,7 @@ START, RETENTION = date(2024, 1, 29), 5
 CUSTOMERS = [987654321001, 987654321002, 987654321003]
 customers, days = st.sampled_from(CUSTOMERS), st.integers(0, 4).map(lambda n: START + timedelta(n))
 times = st.builds(lambda day, hour: datetime(day.year, day.month, day.day, hour), days, st.sampled_from([0, 23]))
-events = st.builds(Event, times, st.sampled_from(["view", "order"]), st.integers(1, 3), customers, price=st.none())
+events = st.builds(Event, times, st.sampled_from(["view", "order"]), st.integers(1, 3), customers, st.none(), st.none())
 rankings = st.builds(Ranking, days, st.just("r"), customers, st.just(((1, True),)))
 deliveries = st.tuples(
     st.lists(events, min_size=2, max_size=6), st.lists(rankings, min_size=1, max_size=3, unique=True)

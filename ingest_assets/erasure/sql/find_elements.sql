@@ -11,19 +11,19 @@ marked_rows as (
 
 -- logical
 touched_records as (
-    select * from all_rows
+    select all_rows.* from all_rows
     semi join marked_rows using (_line)
 ),
 
 by_element as (
     select
-        _line,
-        element,
+        touched_records._line,
+        touched_records.element,
         count(*) as element_size,
         count(marked_rows.is_erased) as going
     from touched_records
     left join marked_rows using (_line, _row)
-    group by _line, element
+    group by touched_records._line, touched_records.element
 ),
 
 -- final
