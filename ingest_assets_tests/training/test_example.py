@@ -22,7 +22,7 @@ def test_the_ranker_learns_what_follows_an_item_and_the_baselines_do_not(tmp_pat
     ]
     shop.put_rows("impressions/a.csv", "dt,ranking_id,customer_id,item_id,is_order", rows)
     shop.load()
-    monkeypatch.setattr(sys, "argv", ["", str(shop.root), "--epochs", "10"])
+    monkeypatch.setattr(sys, "argv", ["", str(shop.root), "--epochs", "40"])
     with pytest.warns(UserWarning, match="incomplete"):
         runpy.run_path(str(EXAMPLE), run_name="__main__")
     recalls = {line[:14].strip(): float(line[14:20]) for line in capsys.readouterr().out.splitlines()[-3:]}
