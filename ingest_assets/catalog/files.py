@@ -87,7 +87,8 @@ def _file_row(plan: Plan, file: FileRecord, contents: list[LoadedFile], skipped:
         if not latest.typed:
             status = "refused"
         elif latest.withheld:
-            status, notes = "waiting", ["its dt= folder was rewritten, and another new part has not loaded"]
+            whole = "Delta table" if latest.part else "dt= folder"
+            status, notes = "waiting", [f"its {whole} was rewritten, and another new part has not loaded"]
         elif contents:
             status = "loaded"
         else:

@@ -86,7 +86,7 @@ class CandidateReader:
             md5 = candidate.md5 = candidate.md5 or md5_of(delivered)
             if self._is_unchanged(candidate):
                 return
-            versions = (self.contents.moved_from(file, md5) or file).versions
+            versions = (self.contents.moved_from(file, md5, candidate.entry.part) or file).versions
             placement = self.placer.place(file.path, header, versions[-1] if versions else None)
             known = self._known_copy(candidate, md5, placement)
             copy_name, landed = known or self._new_copy(candidate, format, delivered, placement)
@@ -101,6 +101,7 @@ class CandidateReader:
             found=file.found,
             context=candidate.context,
             readmes=placement.readmes,
+            part=candidate.entry.part,
         )
 
     def _is_surely_new(self, candidate: Candidate) -> bool:
@@ -114,6 +115,8 @@ class CandidateReader:
         file = candidate.file
         if candidate.reload or candidate.md5 != file.md5:
             return False
+        if file.status == "accepted" and file.versions[-1].part != candidate.entry.part:
+            return False
         if file.status == "accepted" and not (self.ledger.home.landed / file.versions[-1].copy_name).exists():
             return False
         if file.status == "retracted" or (file.context == candidate.context and file.status != "waiting"):
@@ -122,9 +125,9 @@ class CandidateReader:
         return file.status == "accepted" and bool(current) and not current[0].note
 
     def _known_copy(self, candidate: Candidate, md5: str, placement: Placement) -> tuple[str, Landed] | None:
-        wanted = reading_of(placement.options), candidate.context
+        wanted = reading_of(placement.options), candidate.context, candidate.entry.part
         for version in () if candidate.reload else self.contents.landed(md5):
-            if (version.reading, version.context) == wanted and is_sound(self.ledger, version.copy_name):
+            if (version.reading, version.context, version.part) == wanted and is_sound(self.ledger, version.copy_name):
                 return version.copy_name, version.landed
         return None
 

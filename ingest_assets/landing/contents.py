@@ -29,9 +29,9 @@ class Contents:
             if file.path in self.ledger.files and any(version is kept for kept in file.versions)
         ]
 
-    def moved_from(self, file: FileRecord, md5: str) -> FileRecord | None:
+    def moved_from(self, file: FileRecord, md5: str, part: str) -> FileRecord | None:
         """The path that has gone, if this one is new and has its content."""
-        holders = [] if file.versions else self.holders(md5)
+        holders = [] if file.versions else [held for held in self.holders(md5) if held[1].part == part]
         departed = [old for old, version in holders if not old.in_inbox and version is old.versions[-1]]
         # Of several, the one in the same key=value folders is the likeliest, and then one whose rows are in.
         here = folder_values(file.path)

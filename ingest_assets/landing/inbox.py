@@ -14,6 +14,7 @@ from ingest_assets.errors import IngestError, Refused
 from ingest_assets.formats import FORMATS, PACKED_ENDINGS, format_of
 from ingest_assets.formats.delivered import Delivered, zip_members
 from ingest_assets.formats.text import read_readme
+from ingest_assets.landing.delta_tables import DeltaTables, TableSorter, has_log, is_never_data
 from ingest_assets.landing.records import Document
 from ingest_assets.landing.routes import Router
 from ingest_assets.sources.bucket import Bucket
@@ -33,6 +34,8 @@ class Inbox:
     ignored: dict[str, Entry] = field(default_factory=dict)
     unlisted: dict[str, str] = field(default_factory=dict)  # as in a Listing
     missing: list[Path] = field(default_factory=list)  # where a setting says that the inbox is
+    tables: DeltaTables = field(default_factory=DeltaTables)
+    strays: list[str] = field(default_factory=list)  # put into a Delta table's folder by hand
 
     @property
     def warnings(self) -> list[str]:
@@ -42,6 +45,8 @@ class Inbox:
         warnings += [f"{path}: {readme.error}" for path, readme in self.readmes.items() if readme.error]
         if self.ignored:
             warnings.append(f"ignored, as neither data nor a README (see `suggest`): {listed(sorted(self.ignored))}")
+        if self.strays:
+            warnings.append(f"ignored, as in a Delta table's folder but not in its log: {listed(sorted(self.strays))}")
         return warnings
 
 
@@ -55,9 +60,9 @@ def scan(home: Home, known: dict[str, Document], settled_only: bool = False, scr
     for root in dict.fromkeys((home.csv_inbox, home.parquet_inbox)):
         sorter = _Sorter(inbox, router, known, cutoff, root == home.csv_inbox, root == home.parquet_inbox)
         if isinstance(root, S3Url):
-            sorter.add_all(Bucket(root, scratch))
+            sorter.add_all(root, Bucket(root, scratch))
         elif root.is_dir():
-            sorter.add_all(Folder(root, (home.warehouse, home.state.resolve(), home.snapshots.resolve())))
+            sorter.add_all(root, Folder(root, (home.warehouse, home.state.resolve(), home.snapshots.resolve())))
         elif root != home.root / "inbox":
             inbox.missing.append(root)
     return inbox
@@ -79,11 +84,17 @@ class _Sorter:
     takes_others: bool
     unsettled_readme_folders: set[str] = field(default_factory=set)
 
-    def add_all(self, source: Source) -> None:
+    def add_all(self, root: Path | S3Url, source: Source) -> None:
         listing = source.list()
         self.inbox.unlisted |= listing.unlisted
-        for entry in listing.entries:
+        sorter = TableSorter(root, source, self.known, self.inbox.tables, self.inbox.changed_documents)
+        for entry in sorter.sort(listing.entries):
             self._add(entry)
+        for stray in sorter.strays:
+            if _is_readme(stray.path):
+                self._add(stray)
+            else:
+                self.inbox.strays.append(stray.path)
         for folder in self.unsettled_readme_folders:
             self.inbox.unsettled.update(path for path in self.inbox.entries if is_within(path, folder))
 
@@ -92,6 +103,8 @@ class _Sorter:
         folder, _, name = entry.path.rpartition("/")
         if entry.error:
             self._add_data(entry, settled)
+        elif entry.part and self._takes("parquet"):
+            self._add_data(entry._replace(format="parquet"), settled)
         elif name == SUCCESS_MARKER:
             if entry.member is None:
                 self.inbox.success_markers[folder] = entry.stat[1]
@@ -140,10 +153,16 @@ class _Sorter:
     def _add_archive(self, entry: Entry, settled: bool) -> None:
         if not (document := self._document(entry, settled)):
             return
+        if has_log(document.members):
+            self._add_data(
+                entry._replace(error="holds a Delta table, which is read only from a folder; unpack it"), settled
+            )
+            return
         if document.error:
             self._add_data(entry._replace(error=document.error), settled)
         for member in document.members:
-            if not any(is_hidden(part) for part in member.split("/") if part not in (".", "..")):
+            hidden = any(is_hidden(part) for part in member.split("/") if part not in (".", ".."))
+            if not (hidden or is_never_data(member)):
                 self._add(entry._replace(path=f"{entry.path}/{member}", member=member))
 
     def _document(self, entry: Entry, settled: bool) -> Document | None:

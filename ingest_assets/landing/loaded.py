@@ -22,6 +22,8 @@ class LoadedFile:
     @property
     def delivery(self) -> str:
         """Equal rows are real repeats within one delivery, and overlap between two."""
+        if self.version.part:
+            return self.path.removesuffix(self.version.part)
         if not (dated := dated_folder(folder_of(self.path))):
             return self.typed.key
         return f"{dated[0]}/{self.version.arrival}" if self.is_superseded else dated[0]
@@ -44,9 +46,9 @@ class LoadedFile:
 
 
 def content_key(path: str, version: Version) -> tuple[object, ...]:
-    """Paths that agree in this are duplicates."""
-    typed = version.typed
-    return typed and (typed.kind == "table", typed.dataset), tuple(sorted(folder_values(path).items())), version.md5
+    """Paths that agree in this are duplicates. Two files of one Delta table never are."""
+    typed, folders = version.typed, tuple(sorted(folder_values(path).items()))
+    return typed and (typed.kind == "table", typed.dataset), folders, version.md5, version.part
 
 
 class Loaded:

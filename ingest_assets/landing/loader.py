@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Protocol
 
 from ingest_assets.core.progress import Progress
-from ingest_assets.landing import rules
+from ingest_assets.landing import delta_rules, rules
 from ingest_assets.landing.attempts import attempt_of
 from ingest_assets.landing.candidates import Candidate, CandidateReader
 from ingest_assets.landing.contents import Contents
@@ -111,9 +111,11 @@ class Loader:
 
     def _note_presence(self) -> None:
         """Records new paths first of all, so that a crash can't make files of one scan late to each other."""
-        noted, forgotten = [], []
+        noted, forgotten, tables = [], [], self.survey.inbox.tables
+        first_scans = delta_rules.first_scans(self.ledger.files.values(), tables)
         for path in sorted({*self.survey.to_note, *self.survey.to_read}):
-            file = self.ledger.files.get(path) or FileRecord(path=path, found=self.scan, since=self.scan)
+            found = first_scans.get(tables.folder_of(path), self.scan)
+            file = self.ledger.files.get(path) or FileRecord(path=path, found=found, since=self.scan)
             if self.survey.is_present(file) != file.in_inbox:
                 file.in_inbox, file.since = not file.in_inbox, self.scan
             if file.in_inbox:
@@ -155,9 +157,12 @@ class Loader:
         known = self.ledger.files | {file.path: file for file in files}
         for path in forget:
             known.pop(path, None)
-        changed, replaced = rules.settle_rewrites(known.values())
+        tables = self.survey.inbox.tables
+        changed, replaced = rules.settle_rewrites(f for f in known.values() if not delta_rules.is_a_tables(f, tables))
         attempts = [*attempts, *(attempt_of(old, "replaced", "its dt= folder was rewritten") for old in replaced)]
-        self.ledger.save([*files, *changed], [*forget, *(old.path for old in replaced)], attempts)
+        joined, left = delta_rules.settle_tables(known.values(), tables)
+        attempts += [attempt_of(old, "replaced", delta_rules.LEFT) for old in left]
+        self.ledger.save([*files, *changed, *joined], [*forget, *(old.path for old in (*replaced, *left))], attempts)
         self.attempts += attempts
         write_labels(self.ledger)
 

@@ -75,7 +75,7 @@ class OutcomeRecorder:
         file.status, file.message, file.is_detached = "accepted", "", False
         file.origin = candidate.entry.origin
 
-        if moved := self.contents.moved_from(file, version.md5):
+        if moved := self.contents.moved_from(file, version.md5, version.part):
             self._take_over(file, version, moved)
             forget.append(moved.path)
             append = True

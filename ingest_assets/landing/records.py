@@ -77,7 +77,8 @@ class Version(BaseModel):
     note: str = ""
     failure: str = ""  # the fault of the machine that keeps `typed` out of date
     retracted: bool = False
-    withheld: bool = False  # a new part of a rewritten folder, until all the others load
+    withheld: bool = False  # a new part of a rewritten folder or Delta table, until all the others load
+    part: str = ""  # for a file of a Delta table, its path within the table
     lost_rows: int = 0  # for a warehouse table's day that is now empty, the rows that it had
     erased_under: str = ""  # fingerprint of the erased customers that its copy is known to lack
     expired_before: date | None = None  # likewise, the first day that it may have
@@ -127,7 +128,7 @@ class Copy(BaseModel):
 
 
 class Document(BaseModel):
-    """A README's text, an archive's members, or what a doubtful file holds, so that a scan need not open it again."""
+    """A README's text, the files of an archive or Delta table, or what a doubtful file holds, as last read."""
 
     path: str
     stat: Stat

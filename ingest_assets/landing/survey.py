@@ -1,10 +1,12 @@
 """What landing has to do, from file times and the ledger alone. No data file is opened."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.paths import dated_folder, folder_of, is_within, table_day
 from ingest_assets.landing.copies import touched_copies
+from ingest_assets.landing.delta_rules import files_by_table
 from ingest_assets.landing.inbox import Inbox
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.polls import days_to_detach
@@ -57,10 +59,14 @@ class Survey:
             folder = parent
         return markers.get(folder)
 
+    @cached_property
+    def _unread_folders(self) -> list[str]:
+        return [*self.inbox.unlisted, *(folder for folder, read in self.inbox.tables.readable.items() if not read)]
+
     def is_present(self, file: FileRecord) -> bool:
         if table_day(file.path):
             return True
-        if any(is_within(file.path, folder) for folder in self.inbox.unlisted):
+        if any(is_within(file.path, folder) for folder in self._unread_folders):
             return file.path in self.inbox.entries or file.in_inbox
         return file.path in self.inbox.entries
 
@@ -84,6 +90,7 @@ def survey(ledger: Ledger, inbox: Inbox, thorough: bool = True) -> Survey:
             or file.stat != entry.stat
             or (file.status != "retracted" and file.context != found.router.route(path).context)
             or (file.status == "accepted" and file.versions[-1].copy_name not in landed)
+            or (file.status == "accepted" and file.versions[-1].part != entry.part)
         ):
             found.to_read.append(path)
 
@@ -98,4 +105,7 @@ def survey(ledger: Ledger, inbox: Inbox, thorough: bool = True) -> Survey:
             if not version.retracted and (lost or outdated):
                 found.to_retype.append(path)
                 break
+    # They wait for a file that has since been retracted.
+    tables = files_by_table(ledger.files.values(), inbox.tables).values()
+    found.to_note += [file.path for table in tables if table.is_whole for file in table.left]
     return found

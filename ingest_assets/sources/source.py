@@ -33,6 +33,7 @@ class Entry(NamedTuple):
     error: str = ""  # why it must not be opened
     format: str = ""  # set once it is known to be a data file
     origin: str = ""  # see FileRecord.origin
+    part: str = ""  # see Version.part
 
     @property
     def written_at(self) -> int:
