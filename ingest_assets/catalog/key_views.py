@@ -2,7 +2,6 @@
 
 from ingest_assets.catalog.view import View
 from ingest_assets.core.columns import Column
-from ingest_assets.core.ids import id_key_sql
 from ingest_assets.events.id_keys import ID_KEYS
 from ingest_assets.events.text_ids import ROLES
 
@@ -27,7 +26,7 @@ KEY_VIEWS = (
         "id_key",
         "The key of a text id.",
         lambda _: (),
-        lambda *_: id_key_sql("text::varchar"),
+        lambda *_: "(md5_number_upper(text::varchar) >> 1)::bigint",
         parameters="text",
         yields_to_tables=True,
     ),

@@ -16,7 +16,8 @@ def id_key(text: str) -> int:
 
 
 def id_key_sql(text: str) -> str:
-    return f"(md5_number_upper({text}) >> 1)::bigint"
+    # Equal to md5_number_upper(text) >> 1, which takes five times as long.
+    return f"((md5_number({text}) & {2**64 - 1}::uhugeint) >> 1)::bigint"
 
 
 def source_id_sql(trimmed: str) -> str:

@@ -70,13 +70,11 @@ ID_KEYS = IdKeys()
 
 def merge_keys(home: Home, role: str, paths: list[Path], typed: list[str], connection: Connection) -> Staged:
     folder = home.stage()
-    sql.define(connection, file_keys=f"select * from {sql.parquet(paths)}")
-    step = sql.statement("events/merge_keys")
-    connection.execute(f"create temp table merged as {step}")
-    rows = sql.write(connection, "select id_key, source_id from merged", folder / DAY_FILE, sql.NO_DICTIONARIES)
-    clashes = sql.rows(
-        connection, "select source_id, other_id from merged where other_id is not null order by 1 limit 3"
-    )
+    target = folder / DAY_FILE
+    distinct = f"select {'distinct' * (len(paths) > 1)} id_key, source_id from {sql.parquet(paths)}"
+    rows = sql.write(connection, distinct, target, f"{sql.NO_DICTIONARIES}, {sql.ANY_ORDER}")
+    sql.define(connection, id_keys=f"select * from {sql.parquet([target])}")
+    clashes = sql.rows(connection, sql.statement("events/find_shared_keys"))
     remedy = "tell them apart with `computed`, or leave one out with `where`"
     violation = "; ".join(f"the {role} ids {one!r} and {other!r} share a key" for one, other in clashes)
     return Staged(folder, rows, {"typed": typed}, violation and f"{violation}; {remedy}")

@@ -60,13 +60,14 @@ def test_ids_never_pass_through_a_float(shop):
     assert shop.items() == [2**53 + 1, 2**63 - 1]
 
 
-def test_a_key_that_first_comes_late_is_a_column(shop):
+@pytest.mark.parametrize("before", [{}, {"detail": None}, {"detail": {}}, {"detail": {"size": 1}}])
+def test_a_key_that_first_comes_late_is_a_column(shop, before):
     shop.configure('[datasets.events]\ncolumns = { brand = "detail.maker" }')
-    early = (json.dumps(event(1, padding="x" * 150_000)) for _ in range(120))
+    early = (json.dumps(event(1, padding="x" * 150_000, **before)) for _ in range(20))
     shop.put("events/a.jsonl", *early, json.dumps(event(2, detail={"maker": "Acme"})))
     shop.load()
     assert shop.rows("select product_id, brand, count(*) from clean_events group by all order by 1") == [
-        (1, None, 120),
+        (1, None, 20),
         (2, "acme", 1),
     ]
 

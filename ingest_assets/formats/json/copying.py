@@ -45,17 +45,19 @@ def _fields(connection: Connection, batches: Iterator[pa.RecordBatch]) -> Fields
 
 def _write(connection: Connection, text: Text, fields: Fields, target: Path, check_keys: bool) -> Landed:
     values, cells = fields.extraction("record")
-    known = f"case when {_has_new_key(fields)} then error('{_NEW_KEY}') end is null" if check_keys else "true"
+    keys, has_new_key = _keys(fields)
+    # In a `where`, this check would be pushed down to the scan, and parse each record once more.
+    on_new_key = f"when {has_new_key} then error('{_NEW_KEY}')" if check_keys else ""
     fault = "if(json_valid(value), 'not a JSON object', 'not valid JSON')"
+    filled = f"select * from json_records where if(starts_with(value, '{{'), true, trim(value, {_BLANK}) <> '')"
     query = f"""
         select {"".join(f"{cell} as c{index}, " for index, cell in enumerate(cells))} place as _line,
-            case when record is null then {fault} end as _fault, false as _short,
+            case when record is null then {fault} {on_new_key} end as _fault, false as _short,
             case when record is null then rtrim(value, {_BLANK}) end as _text
         from (
-            select *, {values} as _values
-            from (select *, case when {_IS_OBJECT} then value end as record from json_records)
+            select *, {values} as _values, {keys} as _keys
+            from (select *, case when {_IS_OBJECT} then value end as record from ({filled}))
         )
-        where case when record is null then trim(value, {_BLANK}) <> '' else {known} end
     """
     group_rows = max(2048, min(122_880, 4_000_000 // max(len(cells), 1)))
     with _as_records(connection, record_batches(text)):
@@ -67,13 +69,20 @@ def _write(connection: Connection, text: Text, fields: Fields, target: Path, che
     return Landed(columns=list(fields.columns), types=["VARCHAR"] * len(cells), rows=rows, first_line=None)
 
 
-def _has_new_key(fields: Fields) -> str:
+def _keys(fields: Fields) -> tuple[str, str]:
+    """SQL for `_keys`, the keys of each of a record's objects; and over those and `_values`, for whether one is new."""
     objects = fields.objects or {(): {}}
-    keys = f"json_keys(record, {sql.literals(map(pointer, objects))})"
-    known = ", ".join(f"{sql.literals(names)}::varchar[]" for names in objects.values())
-    unknown = f"list_bool_or(list_transform({keys}, lambda found, at_: not list_has_all([{known}][at_], found)))"
+    is_flat, tests = len(objects) == 1, []
+    for index, names in enumerate(objects.values(), 1):
+        # Most records have just the known keys, in their order. An enum looks the others up without a table a row.
+        found, known = "_keys" if is_flat else f"_keys[{index}]", ", ".join(map(sql.literal, names))
+        count = f"list_count(try_cast({found} as enum({known})[]))" if names else "0"
+        tests.append(f"if({found} = [{known}]::varchar[], false, len({found}) > {count})")
     leaves = (f"_values[{index}]" for index, steps in enumerate(fields.leaves, 1) if steps not in objects)
-    return " or ".join([unknown, *(f"starts_with({leaf}, '{{\"')" for leaf in leaves)])
+    if became_object := " or ".join(f"starts_with({leaf}, '{{\"')" for leaf in leaves):
+        tests.append(f"if(record like '{{%{{%' or record not like '{{%', {became_object}, false)")
+    paths = "" if is_flat else f", {sql.literals(map(pointer, objects))}"
+    return f"json_keys(record{paths})", " or ".join(tests)
 
 
 class _Stream:

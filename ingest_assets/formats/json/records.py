@@ -33,13 +33,17 @@ def _line_records(blocks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
     line, rest = 1, b""
     for block in chain(blocks, [b"\n"]):
         block = rest + block
-        ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
+        codes = np.frombuffer(block, np.uint8)
+        ends = np.flatnonzero(codes == ord("\n")) + 1
         offsets = np.concatenate(([0], ends)).astype(np.int32)
         rest, lengths = block[offsets[-1] :], np.diff(offsets)
         if max(len(rest), lengths.max(initial=0)) > limits.ROW_BYTES:
             raise _too_long(line + int(lengths.argmax() if len(rest) <= limits.ROW_BYTES else len(ends)))
-        for index in np.flatnonzero(lengths > MOST_DEPTH):
-            _check_depth(block[offsets[index] : offsets[index + 1]], line + int(index))
+        # A shorter line can't both open and close that many. [ and { differ in one bit.
+        if lengths.max(initial=0) > 2 * MOST_DEPTH:
+            openings = np.diff(np.searchsorted(np.flatnonzero(codes | 0x20 == ord("{")), offsets))
+            for index in np.flatnonzero(openings > MOST_DEPTH):
+                _check_depth(block[offsets[index] : offsets[index + 1]], line + int(index))
         values = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(block))
         yield pa.record_batch([values, np.arange(line, line + len(ends))], schema=SCHEMA)
         line += len(ends)
