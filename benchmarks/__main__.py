@@ -21,7 +21,7 @@ GROUPS = {
 }
 DEFAULT = (
     "first-load,backfill,daily,idle,disk,loader,ranking-loader,timed-backfill,"
-    "text-backfill,serving,small-files,sparse-days,load"
+    "text-backfill,serving,small-files,sparse-days,forget,load"
 )
 
 

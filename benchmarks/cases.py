@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from benchmarks.equality import day_files, require_same_actions, require_same_rankings
+from benchmarks.forgetting import forgetting
 from benchmarks.homes import Home, emptied, kept
 from benchmarks.loader import explode, require_same_actions_in_both, require_same_batches
 from benchmarks.loading_cases import LoadingBench, copy_floor
@@ -78,6 +79,9 @@ class Bench:
         home = self._complete
         used = disk_bytes(home.path, [home.inbox, home.enriched])
         return {OURS: Measurement(disk_bytes=used, actions=self.size.days * self.size.daily_actions)}
+
+    def forget(self) -> Sides:
+        return forgetting(self._workload, self._scratch)
 
     def loader(self) -> Sides:
         """The seconds are the reading alone. Only the last day is exploded, since that takes long to write."""
@@ -218,6 +222,7 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "big-json": lambda bench: bench.logs.json(FIVE_GB),
     "small-files": lambda bench: bench.loading.small_files(),
     "sparse-days": lambda bench: bench.loading.sparse_days(),
+    "forget": Bench.forget,
     "big-csv": lambda bench: bench.loading.load(9, memory_limit="1GB"),
     "full-rate": lambda bench: bench.from_nothing(FULL_RATE, TINY),
     "heavy-customer": lambda bench: bench.from_nothing(HEAVY, TINY_HEAVY),

@@ -47,10 +47,13 @@ class Home:
             (self.inbox / dataset / file.name).hardlink_to(file)
 
     def run(self, **settings: str) -> Measurement:
+        return self.command("run", **settings)
+
+    def command(self, *arguments: object, **settings: str) -> Measurement:
         program = Path(sys.executable).with_name("ingest-assets")
         overrides = {f"INGEST_ASSETS_{key.upper()}": value for key, value in settings.items()}
         os.sync()  # or the run would wait for what setting it up wrote
-        return measure([program, "--home", self.path, "run"], overrides)
+        return measure([program, "--home", self.path, *arguments], overrides)
 
     def clone(self, path: Path) -> "Home":
         """A copy that shares the Parquet files, which are never edited.

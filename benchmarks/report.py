@@ -12,7 +12,18 @@ import psutil
 
 from benchmarks.measuring import Measurement
 from benchmarks.peers import PEERS
-from benchmarks.results import EXPLODED, FLOOR, IMPORT, IN_A_ROW, INTEGER_IDS, PADDED, SHUFFLED, Results
+from benchmarks.results import (
+    CLEAN_BUILD,
+    EXPLODED,
+    FLOOR,
+    IMPORT,
+    IN_A_ROW,
+    INTEGER_IDS,
+    ONE_CUSTOMER,
+    PADDED,
+    SHUFFLED,
+    Results,
+)
 
 
 @dataclass(frozen=True)
@@ -86,6 +97,10 @@ def _targets(results: Results, small: Results, large: Results) -> Iterator[Targe
     yield Target("1,000 files of ten rows: times the floor", slower("small-files", FLOOR), 3, 1)
     yield Target("100 days, nine apart: times 100 in a row", slower("sparse-days", IN_A_ROW), 1.3)
     yield Target("Nothing new: times the import of Dagster", slower("idle", IMPORT), 1, 0.5, size="small")
+    yield Target(
+        "Forgetting 1,000 customers: times one busy customer", slower("forget", ONE_CUSTOMER), 1.5, size="small"
+    )
+    yield Target("Forgetting 1,000 customers: times a clean build", slower("forget", CLEAN_BUILD), 1, size="small")
     disk = results.get("disk")
     yield Target("Disk: bytes an action", _ratio(disk.disk_bytes, disk.actions), 30, 20, size="small")
     yield Target("Loader: times faster than exploded rows", faster("loader", EXPLODED), 3, None, True, "large")
