@@ -139,6 +139,10 @@ def test_both_executors_build_the_same_rows_and_switching_rebuilds_nothing(tmp_p
     report = shop.load()
     assert not report.built and not report.attempts
 
+    shop.configure(**SHAPE, engine="spark", spark_master=CLUSTER)
+    shop.forget(8)
+    assert (shop.histories(), shop.items()) == ({"r1": [2, 2, 1]}, [1, 2, 2])
+
 
 @needs_java
 def test_a_bad_file_is_refused_as_on_one_machine(tmp_path):

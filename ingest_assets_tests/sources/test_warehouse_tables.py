@@ -11,9 +11,11 @@ import pytest
 
 from ingest_assets.catalog.findings import all_findings, files_are_readable
 from ingest_assets.defs.definitions import build_definitions
+from ingest_assets.erasure.remains import sources_with_erased_rows
 from ingest_assets.landing import polls
 from ingest_assets.landing.repair import repair_ledger
 from ingest_assets.sources import databases
+from ingest_assets_tests.erasure.search import places_holding
 from ingest_assets_tests.postgres import free_port
 
 LARGE = 2**63 - 1
@@ -385,3 +387,22 @@ def test_every_address_that_libpq_takes_serves_a_table_and_the_audit(shop, in_po
     in_postgres.configure(audit_url=url)
     assert len(land(shop)) == 6
     assert in_postgres.execute("select count(*) from ingestion_audit") == [(6,)]
+
+
+def test_an_erased_customer_stays_out_of_a_table_that_still_has_them(warehouse):
+    shop, gone = warehouse.shop, 987654321987
+    warehouse.execute(f"insert into orders values ({gone}, 8, '2025-01-01 10:00:00+00'), ({gone}, 9, '2025-01-07')")
+    shop.load()
+    shop.forget(gone)
+    warehouse.correct(6)
+    warehouse.execute(f"insert into orders values ({gone}, 10, '2025-01-08')")
+    plan = shop.load(("reload", "orders")).plan
+    assert shop.items() == [1, 2, 3, 4, 5, 106]
+    assert set(places_holding(shop.root, gone)) <= {"orders.duckdb"}
+    assert sources_with_erased_rows(plan.ledger) == ["[tables.orders]"]
+
+    shop.configure()
+    shop.forget(7)
+    warehouse.configure()
+    shop.load()
+    assert shop.items() == []
