@@ -16,12 +16,13 @@ from benchmarks.workload import LARGE, SIZES, SMALL
 
 GROUPS = {
     "load": ["load-4-columns", "bad-row", "load-9-columns", "line-breaks", "load-json", "load-text-ids"],
+    "store": ["s3-load", "s3-small-files", "s3-tick", "publish"],
     "all": list(CASES),
     "none": [],
 }
 DEFAULT = (
     "first-load,backfill,daily,idle,disk,loader,ranking-loader,timed-backfill,"
-    "text-backfill,serving,small-files,sparse-days,forget,load"
+    "text-backfill,serving,small-files,sparse-days,forget,load,store"
 )
 
 
@@ -52,7 +53,7 @@ def main() -> int:
         "--cases",
         type=names_from(CASES),
         default=DEFAULT,
-        help=f"any of {', '.join(CASES)}; or load, all, none (default: %(default)s)",
+        help=f"any of {', '.join(CASES)}; or load, store, all, none (default: %(default)s)",
     )
     parser.add_argument(
         "--peers", type=names_from(PEERS), default=",".join(PEERS), help="or none (default: %(default)s)"

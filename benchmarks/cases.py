@@ -19,6 +19,7 @@ from benchmarks.log_cases import FIVE_GB, LogBench
 from benchmarks.measuring import Failure, Measurement, disk_bytes, measure, measure_module, median
 from benchmarks.peers import Task, with_duckdb
 from benchmarks.results import EXPLODED, FLOOR, IMPORT, OURS, PADDED, SHUFFLED, Results, Sides
+from benchmarks.store_cases import StoreBench
 from benchmarks.timed_cases import TimedBench
 from benchmarks.workload import (
     FULL_RATE,
@@ -122,6 +123,15 @@ class Bench:
     @property
     def logs(self) -> LogBench:
         return LogBench(self._workload.root, self._scratch, self.size == TINY)
+
+    @property
+    def store(self) -> StoreBench:
+        return StoreBench(self._workload, self._scratch)
+
+    def publish(self) -> Sides:
+        home = self._prepared("home")
+        home.deliver("events", self._workload.events([LAST_DAY]))
+        return self.store.publish(home)
 
     def from_nothing(self, size: Size, tiny: Size) -> Sides:
         workload = self._unless_tiny(size, tiny)
@@ -227,6 +237,10 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "full-rate": lambda bench: bench.from_nothing(FULL_RATE, TINY),
     "heavy-customer": lambda bench: bench.from_nothing(HEAVY, TINY_HEAVY),
     "tick": lambda bench: bench.loading.tick(),
+    "s3-load": lambda bench: bench.store.load(),
+    "s3-small-files": lambda bench: bench.store.small_files(),
+    "s3-tick": lambda bench: bench.store.tick(),
+    "publish": Bench.publish,
 }
 # These repeat within themselves, or give the same figure every time.
-ONE_ROUND = ("big-json", "idle", "disk", "serving")
+ONE_ROUND = ("s3-tick", "big-json", "idle", "disk", "serving")

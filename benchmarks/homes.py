@@ -3,8 +3,8 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -23,6 +23,7 @@ def emptied(folder: Path) -> Path:
 @dataclass(frozen=True)
 class Home:
     path: Path
+    environment: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def new(cls, path: Path, first_day: date, settings: str = "") -> Self:
@@ -49,11 +50,14 @@ class Home:
     def run(self, **settings: str) -> Measurement:
         return self.command("run", **settings)
 
+    def within(self, environment: Mapping[str, str]) -> "Home":
+        return Home(self.path, environment)
+
     def command(self, *arguments: object, **settings: str) -> Measurement:
         program = Path(sys.executable).with_name("ingest-assets")
         overrides = {f"INGEST_ASSETS_{key.upper()}": value for key, value in settings.items()}
         os.sync()  # or the run would wait for what setting it up wrote
-        return measure([program, "--home", self.path, *arguments], overrides)
+        return measure([program, "--home", self.path, *arguments], {**overrides, **self.environment})
 
     def clone(self, path: Path) -> "Home":
         """A copy that shares the Parquet files, which are never edited.

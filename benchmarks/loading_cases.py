@@ -22,6 +22,18 @@ def copy_floor(home: Home, scratch: Path, actions: int | None = None) -> Measure
     return replace(floor, actions=actions, disk_bytes=disk_bytes(output))
 
 
+def small_files_home(path: Path, files: int) -> Home:
+    start = datetime.combine(LAST_DAY - (SMALL_FILE_DAYS - 1) * ONE_DAY, time.min)
+    home = Home.new(path, start.date())
+    (home.inbox / "events").mkdir(parents=True)
+    for number in range(files):
+        at = start + timedelta(seconds=number * SMALL_FILE_DAYS * 86_400 // files)
+        rows = "".join(f"{at} UTC,view,{number + 1},{customer + 1}\n" for customer in range(SMALL_FILE_ROWS))
+        file = home.inbox / "events" / f"{number:05}.csv"
+        file.write_text(f"event_time,event_type,product_id,user_id\n{rows}")
+    return home
+
+
 @dataclass
 class LoadingBench:
     workloads: Path
@@ -61,16 +73,9 @@ class LoadingBench:
         return {OURS: self._load_days(DAYS_APART), IN_A_ROW: self._load_days(1)}
 
     def _load_small_files(self, files: int) -> tuple[Home, Measurement]:
-        start = datetime.combine(LAST_DAY - (SMALL_FILE_DAYS - 1) * ONE_DAY, time.min)
-        home = Home.new(self.scratch / "home", start.date())
-        (home.inbox / "events").mkdir(parents=True)
-        for number in range(files):
-            at = start + timedelta(seconds=number * SMALL_FILE_DAYS * 86_400 // files)
-            rows = "".join(f"{at} UTC,view,{number + 1},{customer + 1}\n" for customer in range(SMALL_FILE_ROWS))
-            file = home.inbox / "events" / f"{number:05}.csv"
-            file.write_text(f"event_time,event_type,product_id,user_id\n{rows}")
+        home = small_files_home(self.scratch / "home", files)
         ours = replace(home.run(), note=f"{files:,} files")
-        _require_rows(home.actions, files * SMALL_FILE_ROWS)
+        require_rows(home.actions, files * SMALL_FILE_ROWS)
         return home, ours
 
     def _load_days(self, apart: int) -> Measurement:
@@ -80,11 +85,11 @@ class LoadingBench:
         home.deliver("events", workload.events(days))
         home.deliver("impressions", workload.impressions(days))
         ours = home.run()
-        _require_rows(home.actions, len(days) * TINY.daily_actions)
-        _require_rows(home.enriched, len(days) * TINY.daily_rankings)
+        require_rows(home.actions, len(days) * TINY.daily_actions)
+        require_rows(home.enriched, len(days) * TINY.daily_rankings)
         return ours
 
 
-def _require_rows(output: Path, expected: int) -> None:
+def require_rows(output: Path, expected: int) -> None:
     if (rows := sum(pq.read_metadata(file).num_rows for file in day_files(output))) != expected:
         raise Failure(f"{output.name} has {rows:,} rows, not {expected:,}")

@@ -16,7 +16,7 @@ import psutil
 
 QUIET = {"DAGSTER_DISABLE_TELEMETRY": "1", "DATAHUB_TELEMETRY_ENABLED": "false"}
 # An installed package has its bytecode, so no side should compile its source on every run.
-NOT_INHERITED = ("INGEST_ASSETS_", "DAGSTER_HOME", "PYTHONDONTWRITEBYTECODE")
+NOT_INHERITED = ("INGEST_ASSETS_", "DAGSTER_HOME", "AWS_", "PYTHONDONTWRITEBYTECODE")
 STEP_TIME = re.compile(r"^([\w-]+): .*\bin ([\d.]+) s\b", re.MULTILINE)
 OUT_OF_MEMORY = re.compile(r"out of memory|MemoryError|memory allocation of", re.IGNORECASE)
 
@@ -100,8 +100,8 @@ def _cpu_of_children() -> float:
     return times.children_user + times.children_system
 
 
-def measure_module(module: str, *arguments: object) -> Measurement:
-    return measure([sys.executable, "-m", f"benchmarks.{module}", *arguments])
+def measure_module(module: str, *arguments: object, settings: Mapping[str, str] | None = None) -> Measurement:
+    return measure([sys.executable, "-m", f"benchmarks.{module}", *arguments], settings)
 
 
 def warm(file: Path) -> None:

@@ -19,6 +19,7 @@ from benchmarks.results import (
     IMPORT,
     IN_A_ROW,
     INTEGER_IDS,
+    ON_DISK,
     ONE_CUSTOMER,
     PADDED,
     SHUFFLED,
@@ -93,6 +94,8 @@ def _targets(results: Results, small: Results, large: Results) -> Iterator[Targe
     yield Target("Load of 5 GB of JSON lines: peak GB", _ratio(results.get("big-json").peak_bytes, 1e9), 2)
     yield Target("Load with text ids: times integer ids", slower("load-text-ids", INTEGER_IDS), 1.5)
     yield Target("Enrichment with text ids: times integer ids", slower("text-backfill", INTEGER_IDS), 1.1, 1)
+    yield Target("Load of a large CSV from MinIO: times from disk", slower("s3-load", ON_DISK), 1.5)
+    yield Target("Load of 1,000 small files from MinIO: times from disk", slower("s3-small-files", ON_DISK), 1.5)
     yield Target("First load: times the floor", slower("first-load", FLOOR), 4, 2, size="small")
     yield Target("1,000 files of ten rows: times the floor", slower("small-files", FLOOR), 3, 1)
     yield Target("100 days, nine apart: times 100 in a row", slower("sparse-days", IN_A_ROW), 1.3)
