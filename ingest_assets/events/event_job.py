@@ -149,6 +149,7 @@ class EventJob(TypingJob):
             anonymous=anonymous,
             customer_column=next((self.cells[c].name for c in CUSTOMER_COLUMNS if used and c in self.cells), None),
             text_ids=[role for role in self.text_ids if (staged / keys_file(role)).exists()],
+            has_a_row_an_item=bool(used) and self.kind == "impressions" and "impressions" not in self.cells,
             unused_columns=self._unused_columns(used) if used and self.kind == "impressions" else [],
         )
 

@@ -16,6 +16,7 @@ from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import Unit
 from ingest_assets.events.clean_events import CLEAN_EVENTS, action_contents
 from ingest_assets.events.cleaning import typed_parts
+from ingest_assets.events.split_rankings import join_pieces, joined_files
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.planning.output import DailyOutput, Needs, Output
 from ingest_assets.planning.plan import Plan
@@ -67,7 +68,9 @@ class Impressions(DailyOutput):
             return {day: fingerprint(contents[day], rules, kept) for day in days_with_sessions(plan)}
         return {
             day: fingerprint(
-                [file.typed.key for file in files] if len(files) > 1 else files[0].typed.days[day].digest, kept
+                [file.typed.key for file in files] if len(files) > 1 else files[0].typed.days[day].digest,
+                kept,
+                *joined_files(files),
             )
             for day, files in sorted(plan.loaded.rankings.items())
         }
@@ -101,10 +104,11 @@ def from_files(home: Home, day: date, files: Sequence[LoadedFile], connection: C
     connection.execute(
         f"create temp table resent_rows as {sql.statement('events/list_resent_rankings')}", {"sources": keys}
     )
+    rankings = join_pieces(connection, sql.parquet(typed), files, home)
     if max(file.typed.days[day].longest_ranking for file in files) <= LONG_RANKING:
         rows = sql.write(connection, sql.statement("events/keep_rankings"), folder / DAY_FILE, ROW_GROUPS)
     else:
-        rows = _keep_in_slices(connection, sql.parquet(typed), folder / DAY_FILE)
+        rows = _keep_in_slices(connection, rankings, folder / DAY_FILE)
     by_source = dict(sql.rows(connection, "select _source, count(*) from resent_rows group by all"))
     if by_source:
         sql.write(connection, "select * exclude (_line, _row) from resent_rows", folder / REJECTS)

@@ -50,6 +50,7 @@ class Typed(BaseModel, frozen=True):
     filtered: int = 0  # rows that `where` left out, which are not among `rows` or `dropped`
     reshaped: Landed | None = None  # the layout of the reshaped rows, which are beside the typed ones
     text_ids: list[str] = Field(default_factory=list)  # customer, item: those whose keys are beside the typed rows
+    has_a_row_an_item: bool = False  # for impressions, rather than a list of items a row
     unused_columns: list[str] = Field(default_factory=list)
     customer_column: str | None = None  # by which to erase once the settings no longer say
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
+from ingest_assets.events import impressions
 from ingest_assets.storage import delta
 
 HTTP = {"allow_http": "true"}
@@ -145,6 +146,27 @@ def test_a_compaction_doesnt_undo_a_ranking_that_was_sent_again(shop):
     DeltaTable(table).optimize.compact()
     shop.load()
     assert shop.rows("select ranking_id, impressions[1].item_id from impressions order by 1") == [("r1", 5), ("r2", 1)]
+
+
+@pytest.mark.parametrize("long_ranking", [500, 0])
+def test_a_ranking_whose_items_lie_in_several_files_is_whole(shop, monkeypatch, long_ranking):
+    def rankings():
+        shop.load()
+        return shop.rows(
+            "select ranking_id, list_transform(impressions, lambda i: i.item_id) from impressions order by 1"
+        )
+
+    monkeypatch.setattr(impressions, "LONG_RANKING", long_ranking)
+    table, key = shop.inbox / "impressions" / "lake", {"dt": date(2024, 3, 1), "customer_id": 7, "is_order": False}
+    for shown in ([("r1", 2), ("r2", 1), ("r3", 1)], [("r1", 3), ("r1", 1), ("r3", 2)]):
+        rows = [key | {"ranking_id": ranking, "position": place, "item_id": 10 * place} for ranking, place in shown]
+        write_deltalake(table, pa.Table.from_pylist(rows), mode="append")
+    shop.load()
+    shop.put_rankings("impressions/fix.csv", ("2024-03-01", "r3", 7, [5]))
+    assert rankings() == (whole := [("r1", [10, 20, 30]), ("r2", [10]), ("r3", [5])])
+    assert shop.rows("select sum(rows_appended), sum(rows_skipped) from files") == [(5, 2)]
+    DeltaTable(table).optimize.compact()
+    assert rankings() == whole
 
 
 def test_a_readme_describes_a_delta_table(shop):
