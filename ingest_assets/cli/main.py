@@ -53,7 +53,7 @@ def choose_home(
 @app.command()
 def init(
     context: typer.Context,
-    sample: Annotated[bool, typer.Option("--sample", help="Add generated data, up to yesterday.")] = False,
+    sample: Annotated[bool, typer.Option("--sample", help="Add generated data, up to today.")] = False,
     messy: Annotated[bool, typer.Option("--messy", help="Add the sample, and files with common faults.")] = False,
 ) -> None:
     """Make a home, with a commented ingest.toml."""

@@ -21,9 +21,9 @@ def make_home(root: Path, with_sample: bool, with_mess: bool = False) -> list[st
         if with_sample:
             raise UsageError(f"{inbox}: the sample is written only to a folder; give --home a new one")
         return [f"{root} is a home. Put your files in {inbox}, and then `run`."]
-    # A new sample ends yesterday. One that is there keeps its dates, so that the messy files can join it later.
+    # A new sample ends today. One that is there keeps its dates, so that the messy files can join it later.
     is_there = (inbox / sample.README).exists() and "first_day" in home.settings.model_fields_set
-    first_day = home.settings.first_day if is_there else home.today() - timedelta(days=sample.DAYS)
+    first_day = home.settings.first_day if is_there else home.today() - timedelta(days=sample.DAYS - 1)
     contents, mess = (sample.sample_files(first_day), sample.messy_files(first_day)) if with_sample else ({}, {})
     present = {file.relative_to(inbox).as_posix() for file in inbox.rglob("*") if file.is_file()}
     if with_sample and present - contents.keys() - mess.keys():

@@ -35,7 +35,7 @@ def sample_files(first_day: date) -> dict[str, str]:
     days = [first_day + timedelta(days=offset) for offset in range(DAYS)]
     months: dict[str, list[list[object]]] = {}
     for day in days:
-        months.setdefault(f"{day:%Y-%m}", []).extend(_events(generator, day))
+        months.setdefault(f"{day:%Y-%m}", []).extend(_events(generator, day, is_over=day != days[-1]))
     contents = {f"events/{month}.csv": _csv(EVENT_COLUMNS, rows) for month, rows in months.items()}
     for start in range(0, DAYS, 7):
         week = days[start : start + 7]
@@ -72,14 +72,14 @@ def _below(generator: random.Random, limit: int) -> int:
     return int(generator.random() * limit)
 
 
-def _events(generator: random.Random, day: date) -> list[list[object]]:
+def _events(generator: random.Random, day: date, is_over: bool = True) -> list[list[object]]:
     visits = [
         (REGULAR, 30),
         *((CUSTOMERS[_below(generator, len(CUSTOMERS))], 2 + _below(generator, 5)) for _ in range(6)),
     ]
     rows: list[list[object]] = []
     for visit, (customer, length) in enumerate(visits):
-        time = datetime(day.year, day.month, day.day) + timedelta(seconds=_below(generator, 80_000))
+        time = datetime(day.year, day.month, day.day) + timedelta(seconds=_below(generator, 80_000 if is_over else 600))
         for step in range(length):
             time += timedelta(seconds=_below(generator, 200))
             item = _below(generator, 200)

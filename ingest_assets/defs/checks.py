@@ -1,6 +1,6 @@
 """The checks, as the UI lists them. They are unpartitioned, and name the days that they fail on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 
 import dagster as dg
@@ -84,26 +84,26 @@ def as_results(evaluations: Iterable[dg.AssetCheckEvaluation]) -> list[dg.AssetC
     ]
 
 
-def corrections(
-    instance: dg.DagsterInstance, scope: Scope, plan: Plan, asset: str, is_new: bool
-) -> Iterator[dg.AssetCheckEvaluation]:
-    """The warnings that have changed. The UI drops an asset's results when it has a new event, so then all of them."""
-    key = scope.key(asset)
-    for found in warnings(scope, plan, asset):
-        record = instance.get_latest_asset_check_evaluation_record(found.asset_check_key)
-        shown = record and record.event and record.event.asset_check_evaluation
-        if shown:
-            has_changed = (shown.passed, shown.description) != (found.passed, found.description)
-        else:
-            has_changed = bool(record) or not found.passed
-        if is_new or has_changed:
-            yield found
-    for check in _blocking_checks(scope, asset) if is_new else ():
-        record = instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(key, check.name))
-        if shown := record and record.event and record.event.asset_check_evaluation:
-            yield dg.AssetCheckEvaluation(
-                key, check.name, shown.passed, shown.metadata, severity=shown.severity, description=shown.description
+def corrections(instance: dg.DagsterInstance, scope: Scope, plan: Plan, asset: str) -> list[dg.AssetCheckEvaluation]:
+    """The warnings that have changed, and the results that the UI has dropped since the asset had a later event."""
+    key, found = scope.key(asset), {each.check_name: each for each in warnings(scope, plan, asset)}
+    latest, evaluations = instance.get_latest_materialization_event(key), []
+    for name in (*found, *(check.name for check in _blocking_checks(scope, asset))):
+        record = instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(key, name))
+        shown = record.event.asset_check_evaluation if record and record.event else None
+        is_dropped = latest and not (
+            record and shown and (record.run_id == latest.run_id or record.create_timestamp > latest.timestamp)
+        )
+        if now := found.get(name):
+            was = (shown.passed, shown.description) if shown else (True, None)
+            evaluations += [now] if is_dropped or was != (now.passed, now.description) else []
+        elif shown and is_dropped:
+            evaluations.append(
+                dg.AssetCheckEvaluation(
+                    key, name, shown.passed, shown.metadata, severity=shown.severity, description=shown.description
+                )
             )
+    return evaluations
 
 
 def _counts(scope: Scope, plan: Plan, asset: str, check: WarningCheck) -> metadata.Metadata:

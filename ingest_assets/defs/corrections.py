@@ -17,7 +17,7 @@ from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.readme_tables.output import README_TABLES
 
-Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation
+Event = dg.AssetMaterialization | dg.AssetObservation
 _MARKED_STALE = "stale"
 
 
@@ -32,9 +32,10 @@ def correct(instance: dg.DagsterInstance, scope: Scope, update: Update) -> None:
         STATUS: list(_of_status(instance, scope, update)),
     }
     for asset, of_asset in events.items():
-        is_new = any(isinstance(event, dg.AssetMaterialization) for event in of_asset)
-        for event in (*of_asset, *checks.corrections(instance, scope, plan, asset, is_new)):
+        for event in of_asset:
             instance.report_runless_asset_event(event)
+        for evaluation in checks.corrections(instance, scope, plan, asset):
+            instance.report_runless_asset_event(evaluation)
 
 
 def _of_files(instance: dg.DagsterInstance, scope: Scope, update: Update) -> Iterator[Event]:

@@ -42,7 +42,7 @@ def test_the_sample_from_init_to_a_second_run(shop, command):
     assert "files loaded, 42 days built" in first.stdout
     assert "Their history holds 1,000 actions from before that day" in first.stdout
     filled = shop.column("select dt from days where enriched_rows > 0 order by 1 desc")
-    assert [(shop.home.today() - day).days for day in filled] == list(range(1, 43))
+    assert [(shop.home.today() - day).days for day in filled] == list(range(42))
     status = command("status", "--check", "--json")
     assert (status.returncode, json.loads(status.stdout)["warnings"]) == (0, [])
     with dg.DagsterInstance.from_config(str(shop.home.state / "dagster")) as instance:
@@ -56,7 +56,7 @@ def test_the_sample_from_init_to_a_second_run(shop, command):
 
 def test_the_messy_files_join_a_sample_of_an_earlier_day(shop, command, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Home, "today", lambda _: date(2025, 4, 1))
+        patch.setattr(Home, "today", lambda _: date(2025, 3, 31))
         command("init", "--sample")
     assert command("init", "--sample", "--messy").returncode == 0
     shop.land()
