@@ -23,6 +23,7 @@ from ingest_assets.storage.publishing import DAY_FILE, parts
 
 # The row numbers that pandas, R and Spark write. Each export numbers its rows anew, so they tell no rows apart.
 _INDEX = re.compile(r"__index_level_\d+__|Unnamed: \d+(\.\d+)?|level_0|\.\.\.1|__null_dask_index__")
+_FIRST = ("index", "column_1")  # the second had no name
 _FILE_OPTIONS = f"{sql.FEW_DICTIONARIES}, {sql.FLOATS}"
 _DOUBTFUL_DOT = r"'\.\d{3}\s*$'"
 
@@ -137,7 +138,7 @@ class ActionsJob(EventJob):
                     f"every dot in {price.name} has three digits after it, and was read as a decimal mark; "
                     'set `decimal` = "." to confirm that, or "," if it marks thousands'
                 )
-        return warnings
+        return warnings + self.kept_warnings(reader)
 
     def _typing_step(self, connection: Connection, reader: ValueReader, reading: Reading, source: str) -> str:
         aliases = self.read_kept(reader, reading)
@@ -214,7 +215,7 @@ class ActionsJob(EventJob):
         """The columns that `clean_events` has no place for. They still tell one row from another."""
         placed = {position for role, position in self.positions.items() if role != "simple_id"}
         placed |= {
-            at for at, name in enumerate(self.landed.columns) if _INDEX.fullmatch(name) or (not at and name == "index")
+            at for at, name in enumerate(self.landed.columns) if _INDEX.fullmatch(name) or (not at and name in _FIRST)
         }
         keys = [name_key(name) for name in self.landed.columns]
         names = [

@@ -193,6 +193,20 @@ class EventJob(TypingJob):
             reading.others.extend(faults)
         return aliases
 
+    def kept_warnings(self, reader: ValueReader) -> list[str]:
+        """What reading the kept columns as their types assumes, or leaves off."""
+        warnings = []
+        for name, cell in self.kept_cells.items():
+            kept_type = str(duckdb_type(self.options.keep[name]))
+            if kept_type == "DATE" and reader.has_times_of_day(cell):
+                warnings.append(f'the times of day in {name} are left off; to keep them, make it "timestamp" in `keep`')
+            elif kept_type.startswith(("DOUBLE", "DECIMAL")) and reader.assumes_point(cell):
+                warnings.append(
+                    f"every dot in {name} has three digits after it, and was read as a decimal mark; "
+                    'set `decimal` = "." to confirm that, or "," if it marks thousands'
+                )
+        return warnings
+
     def stated_day(self, reader: ValueReader) -> Time:
         """The date column's value, or the `dt=` folder's where the file gives none."""
         day = f"date '{self.folder_day}'" if self.folder_day else "null::date"

@@ -32,6 +32,7 @@ class RankingsJob(EventJob):
     def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
         is_listed = "impressions" in self.cells
         reading = self._keys(reader, warnings)
+        warnings += self.kept_warnings(reader)
         (self._add_list if is_listed else self._add_item)(reader, reading, self.read_kept(reader, reading))
         self.define_cells(connection, reading)
         step = sql.statement("events/type_listed_rankings" if is_listed else "events/type_item_rankings")

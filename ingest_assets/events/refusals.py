@@ -53,6 +53,10 @@ def refusal(unusable: int, rows: int, found: list[Cause], ids: Mapping[str, Role
     shown = "" if not cause.column or ids.get(cause.column) == "customer" else f" {(cause.value or '')[:40]!r}"
     if cause.reason in (NO_CUSTOMER, "no item"):
         advice = "check `columns`, or leave such rows out with `where`"
+    elif cause.column in ids and ("float" in cause.reason or "rounded" in cause.reason):
+        advice = "their last digits are lost, so export them again as whole integers"
+    elif " fields: " in cause.reason:
+        advice = "check `delimiter`, `quote`, `escape` and `header`, or export them again"
     elif cause.column in ids:
         advice = f'set `{ids[cause.column]}_ids` = "text" if these are the ids, or export them as whole integers'
     elif "item_id" in cause.reason:

@@ -11,6 +11,9 @@ from ingest_assets.formats.int96 import with_instants
 from ingest_assets.formats.landed import A_NOTE, A_TOTAL, EDITION, Landed, landed_rows
 from ingest_assets.formats.limits import HEAD_LINES
 
+_ODD_QUOTING = r'[\r\n]|\\"'
+_GARBLED = r"[\x{a1}-\x{17e}\x{2013}-\x{2122}]{2}"  # Western text seldom has two such characters in a row
+
 
 def brought_up_to_date(
     connection: sql.Connection, copy: Path, landed: Landed, options: Dataset, is_csv: bool
@@ -24,13 +27,13 @@ def brought_up_to_date(
     return landed.model_copy(update={"edition": EDITION, "is_csv": is_csv})
 
 
-def has_doubtful_quotes(connection: sql.Connection, copy: Path, landed: Landed) -> bool:
-    """Whether a stray or an escaped quote may have been misread, which only the file itself can show."""
-    if landed.first_line is not None:
-        return False
-    text = f"concat({', '.join(f'c{index}' for index in range(len(landed.columns)))}, _text)"
-    query = f"select 1 from ({landed_rows([copy], landed)}) where regexp_matches({text}, $marks) limit 1"
-    return bool(sql.rows(connection, query, marks=r'[\r\n]|\\"'))
+def may_be_misread(connection: sql.Connection, copy: Path, landed: Landed, options: Dataset) -> bool:
+    """Whether it shows signs of a stray or escaped quote, or of another code page. Only its file can tell."""
+    signs = [*([_ODD_QUOTING] if landed.first_line is None else []), *([] if options.encoding else [_GARBLED])]
+    texts = [f"c{index}" for index in range(len(landed.columns)) if index not in landed.packed]
+    found = " or ".join(f"regexp_matches({text}, $signs)" for text in [*texts, "_text"])
+    query = f"select 1 from ({landed_rows([copy], landed)}) where {found} limit 1"
+    return bool(signs and sql.rows(connection, query, signs="|".join(signs)))
 
 
 def with_footer_rows(connection: sql.Connection, copy: Path, landed: Landed, footer_rows: int | None) -> Landed:

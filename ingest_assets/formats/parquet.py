@@ -19,7 +19,7 @@ VIRTUAL_COLUMNS = {"file_row_number", "file_index"}
 
 
 class Parquet:
-    endings: tuple[str, ...] = (".parquet",)
+    endings: tuple[str, ...] = (".parquet", ".parq")
     is_text = False
 
     def header(self, file: Delivered, options: Dataset, expected: Expected) -> list[str]:

@@ -135,7 +135,11 @@ class _Sorter:
         if named or options.format:
             return named or options.format
         # Hive, Athena and Spark write Parquet files with no ending, or one like .c000.
-        if re.fullmatch(r"[^.]+(\.c?\d+)?", name) and (document := self._document(entry, settled)) and document.format:
+        if (
+            re.fullmatch(r"[^.]+(\.c?\d+)?(\.snappy|\.pq)?", name)
+            and (document := self._document(entry, settled))
+            and document.format
+        ):
             return document.format
         return "csv" if options.files or name.lower().endswith(PACKED_ENDINGS) else None
 

@@ -117,7 +117,7 @@ class Typist:
             landed = amendments.brought_up_to_date(connection, copy, landed, options, is_csv)
             if is_csv and _is_at_hand(file, version):
                 is_amended = landed.row_names_delimiter or landed.units_line
-                if is_amended or amendments.has_doubtful_quotes(connection, copy, landed):
+                if is_amended or amendments.may_be_misread(connection, copy, landed, options):
                     version.reading = ""
         version.landed = (
             amendments.with_footer_rows(connection, copy, landed, options.footer_rows) if is_csv else landed

@@ -55,6 +55,7 @@ def said(read, content):
         ('7,"Wide pot,1\n8,Can,1\n9,Hose 30",2\n', "`quote`"),
         ('7,Pot,"1\n8,Can,2"\n', "`quote`"),
         ('7,"Wide pot,1\n8,Can,1\n', "`quote`"),
+        ("7,'Pot, red',1\n", "`quote`"),
         ('7,"5\\" pot, red",1\n', "`escape`"),
         ('7,"a \\"big\\" pot",1\n', "`escape`"),
         ('7,"5\\"",1\n8,"Can",1\n', "`escape`"),
@@ -82,7 +83,20 @@ def test_footer_rows_overrules_the_guess(read, last, others):
 
 @around
 @pytest.mark.parametrize(
-    "units", [",,kg", "-,,-", "-,-,[EUR]", "(no.),,(m/s)", "count,text,%", ",,°C", "1,m,mg/l", ",,µmol m-2 s-1"]
+    "units",
+    [
+        ",,kg",
+        "-,,-",
+        "Units,heads,bags",
+        "int,int,float",
+        ",#,g dry wt",
+        "-,-,[EUR]",
+        "(no.),,(m/s)",
+        "count,text,%",
+        ",,°C",
+        "1,m,mg/l",
+        ",,µmol m-2 s-1",
+    ],
 )
 def test_a_row_of_units_is_listed(read, units, others):
     rows = others.replace("tea", "4") + "2,5,3.5\n3,6,4\n"
@@ -111,3 +125,15 @@ def test_zstd_is_unpacked_and_damage_is_refused(read):
     assert read(packed, "a.csv.zst").values[-2:] == [("1", "tea", "3"), ("2", "milk", "1")]
     with pytest.raises(Refused, match="archive is broken"):
         read(packed[:-5], "a.csv.zst")
+
+
+def test_r_writes_spaces_between_fields_by_default(read):
+    assert read('"id" "name" "price"\n"1" 7 "a pot" 2\n').values == [("7", "a pot", "2")]
+
+
+def test_a_repeated_header_repeats_its_units(read):
+    assert [fault[0] for fault in read(2 * f"{HEADER},,kg\n1,tea,3\n").faults] == [2, 5]
+
+
+def test_a_stray_quote_on_the_last_line_names_the_key(read):
+    assert "`quote`" in said(read, HEADER + '7,"Wide pot,1\n')

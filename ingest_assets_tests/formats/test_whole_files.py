@@ -117,3 +117,28 @@ def test_copies_of_the_first_edition_are_corrected_without_their_files(shop, mon
     shop.load()
     assert shop.rows("from t order by 2") == [("bay", 1.5), ("reef", 2), ("pier", 3)]
     assert shop.column("select event_time from clean_events where product_id = 0") == [MOMENT]
+
+
+def test_kept_columns_announce_what_they_assume(shop):
+    shop.configure('[datasets.events]\nkeep = { due = "date", weight = "numeric" }')
+    shop.put("events/a.csv", f"{EVENTS},due,weight", f"{MOMENT},view,1,7,{MOMENT},1.250")
+    shop.land()
+    assert "times of day in due" in shop.message("events/a.csv")
+    assert "every dot in weight" in shop.message("events/a.csv")
+
+
+def test_a_refusal_gives_the_advice_for_its_cause(shop):
+    shop.put_events("events/rounded.csv", f"{MOMENT},view,1,{2**60}.0")
+    shop.put_events("events/escaped.csv", f'{MOMENT},"a\\", b",1,7')
+    shop.land()
+    assert "float" in shop.message("events/rounded.csv") and "_ids" not in shop.message("events/rounded.csv")
+    assert "`escape`" in shop.message("events/escaped.csv")
+
+
+def test_parquet_under_other_endings_and_a_labelled_index(shop):
+    for item, name in enumerate(["a.parq", "b.pq", "000000_0.snappy"]):
+        row = f"'{MOMENT}' as event_time, 'view' as event_type, {item} as product_id, 7 as user_id"
+        shop.put_parquet(f"events/{name}", f"select {row}")
+    shop.put("events/c.csv", f",{EVENTS}", f"first,{MOMENT},view,0,7")
+    shop.load()
+    assert shop.items() == [0, 1, 2]

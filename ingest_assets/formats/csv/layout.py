@@ -14,11 +14,12 @@ from ingest_assets.formats import limits
 from ingest_assets.formats.csv import row_names
 from ingest_assets.formats.csv.dialect import Dialect
 from ingest_assets.formats.csv.records import DELIMITERS, FILLER, SPACES, Record, UnclosedQuote, records
-from ingest_assets.formats.csv.units import is_units_row
+from ingest_assets.formats.csv.units import ROWS_COMPARED, is_units_row
 from ingest_assets.formats.format import Expected
 from ingest_assets.formats.text import Text
 
 SEP_LINE = re.compile(r'\ufeff?"?sep=([^"\r\n])"?[,;\t|]*\s*', re.IGNORECASE)
+SPACED_HEADER = re.compile(r'\ufeff?"[^"]+"( "[^"]+")+\s*')  # as R writes one by default
 NUMBER = re.compile(r"[-+($€£ ]*\d[\d.,' \xa0\u202f]*(e[-+]?\d+)?[ %)$€£]*", re.IGNORECASE)
 LONGEST_NAME = 500
 
@@ -37,8 +38,9 @@ class Layout:
     @property
     def units_line(self) -> int | None:
         """The line of the row of units, if one follows the header."""
-        cells = [record.cells for record in self.sample]
-        return self.sample[0].line if cells and is_units_row(cells[0], cells[1:]) else None
+        first, *others = [record.cells for record in self.sample[: 2 * ROWS_COMPARED]] or [[]]
+        data = [cells for cells in others if cells not in (first, self.names)]
+        return self.sample[0].line if first and is_units_row(first, data) else None
 
     @property
     def kept(self) -> list[int]:
@@ -66,6 +68,8 @@ def find_layout(text: Text, options: Dataset, expected: Expected) -> Layout:
     delimiters, first_line = [delimiter for delimiter in DELIMITERS if delimiter not in absent[1:]], 1
     if lines and (declared := SEP_LINE.fullmatch(lines[0])):
         delimiters, first_line = [declared[1]], 2
+    elif lines and SPACED_HEADER.fullmatch(lines[0]):
+        delimiters = [" "]
     dialects = {each: Dialect.of(each, options) for each in ([options.delimiter] if options.delimiter else delimiters)}
     # A delimiter that is also the quote or the escape is none.
     readings = {

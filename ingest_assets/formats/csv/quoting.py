@@ -39,6 +39,17 @@ def escaped_quotes(record: Record, layout: Layout) -> str | None:
     return f"""line {record.line} has a backslash before a quote; {ESCAPE_ADVICE}, or to '"' if it is text"""
 
 
+def other_quote(record: Record, layout: Layout) -> str | None:
+    """A warning if a record that is no whole row would be one with no quotes, or with single ones."""
+    width = len(layout.names)
+    if record.is_open and len(record.cells) == width and record.text.endswith(("\n", "\r")):
+        return f'a quote on line {record.line} is not closed; set `quote` to "" if quotes are text in this file'
+    may_be_quoted = len(record.cells) > width and "'" in record.text
+    if may_be_quoted and len(replace(layout.dialect, quote="'").split_loosely(record.text)) == width:
+        return f"""line {record.line} has a value in single quotes; set `quote` to "'" if this file quotes so"""
+    return None
+
+
 def _splits(dialect: Dialect, first: str, more: list[str]) -> bool:
     try:
         return bool(dialect.split(first, iter(more)))

@@ -22,7 +22,9 @@ def has_row_names(width: int, rows: Sequence[Record]) -> bool:
     names = [row.cells[0] for row in longer]
     # Unquoted, a time or a measure is more likely the first column's value.
     are_names = all(name.isdecimal() or name[:1].isalpha() for name in names)
-    return are_names and 1 < len(names) == len(set(names))
+    # R numbers a row that it repeats as 1.1.
+    are_names = are_names or (names[0] == "1" and all(name.replace(".", "").isdecimal() for name in names))
+    return are_names and len(names) == len(set(names)) and (len(names) > 1 or names == ["1"])
 
 
 def are_quoted(rows: Sequence[Record]) -> bool:

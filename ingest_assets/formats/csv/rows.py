@@ -26,10 +26,11 @@ class Fitter:
         self.layout = layout
         self.unnamed_with_data: set[int] = set()
         self.warnings: list[str] = []
-        self._units_line = layout.units_line
+        self._units = layout.sample[0].cells if layout.units_line else None  # a repeated header repeats them too
         # What is looked for in quoted records, each until it is found or its key settles it.
         doubts = {quoting.merged_rows: layout.options.quote, quoting.escaped_quotes: layout.options.escape}
         self._doubts = [doubt for doubt, setting in doubts.items() if setting is None and layout.dialect.quote]
+        self._may_be_misquoted = layout.options.quote is None
         names = list(filter(None, layout.names))
         # A repeated header may be spelled another way, unless only punctuation tells two columns apart.
         spelling = name_key if len(set(map(name_key, names))) == len(names) else caseless
@@ -54,11 +55,12 @@ class Fitter:
                 continue
             if self._titles and record.text.strip(FILLER) in self._titles:
                 continue
-            if record.line == self._units_line:
+            if cells == self._units:
                 yield self._faulty(record, UNITS)
             elif len(cells) == self._plain_width and not record.is_open:
                 yield Row(cells, record)
             else:
+                self._doubt_quote(record)
                 yield self._fit(record)
 
     @property
@@ -72,6 +74,11 @@ class Fitter:
             if warning := doubt(record, self.layout):
                 self.warnings.append(warning)
                 self._doubts.remove(doubt)
+
+    def _doubt_quote(self, record: Record) -> None:
+        if self._may_be_misquoted and (warning := quoting.other_quote(record, self.layout)):
+            self.warnings.append(warning)
+            self._may_be_misquoted = False
 
     def _follow(self, names: list[str], fields: list[int]) -> None:
         self._names, self._fields, self._width = names, fields, reach(names)
