@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from ingest_assets.core import ids, sql
 from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.columns import name_key
 from ingest_assets.core.headers import find_columns, find_kept_columns
-from ingest_assets.core.kinds import CUSTOMER_COLUMNS, Kind
+from ingest_assets.core.kinds import CUSTOMER_COLUMNS, KINDS, Kind
 from ingest_assets.core.paths import UNDATED, folder_day, folder_values, table_day
 from ingest_assets.core.sql import Connection
 from ingest_assets.events.refusals import NO_CUSTOMER, Cause, causes, refusal, text_id_advice
@@ -41,6 +41,7 @@ class Reading:
 @dataclass(frozen=True)
 class EventJob(TypingJob):
     kind: Kind
+    filtered: int = field(default=0, kw_only=True)  # the rows that `where` has left out of `landed`
 
     @abstractmethod
     def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
@@ -91,9 +92,11 @@ class EventJob(TypingJob):
             return self._write_typed(connection, staged)
         # Written elsewhere first, since DuckDB wants the folder of days empty.
         scratch, section = self.home.stage(), self.home.settings.section_key(self.dataset)
-        reshaper = Reshaper(connection, self.options, section, may_lack_columns=self.is_json)
+        required = [self.options.delivered_name(name) for group in KINDS[self.kind].required for name in group]
+        reshaper = Reshaper(connection, self.options, section, self.is_json, expected=required)
         reshaped = reshaper.write(self.copy, self.landed, self.from_folders, scratch)
-        typed = replace(self, landed=reshaped.landed, reshaped_copy=scratch / RESHAPED)._write_typed(connection, staged)
+        job = replace(self, landed=reshaped.landed, reshaped_copy=scratch / RESHAPED, filtered=reshaped.filtered)
+        typed = job._write_typed(connection, staged)
         for file in list(scratch.iterdir()):
             file.rename(staged / file.name)
         warnings = [*reshaped.warnings, *typed.warnings]
@@ -159,6 +162,11 @@ class EventJob(TypingJob):
         rows, bad = self.landed.rows - anonymous - empty, unusable - anonymous - empty
         # Erasing some rows must not get the others refused.
         rows += self.landed.removed.erased + self.landed.removed.expired
+        # Broken lines are judged against the filtered rows too, which they may well have been among.
+        broken = sum(c.rows for c in found if not (c.column or c.reason == NO_ELEMENTS or "`computed" in c.reason))
+        if 2 * broken <= rows + self.filtered and self.filtered:
+            rows, bad = rows - broken, bad - broken
+        is_all_anonymous = anonymous and not rows and not self.filtered
         roles: dict[str, Role] = {
             "user_id": "customer",
             "customer_id": "customer",
@@ -167,7 +175,7 @@ class EventJob(TypingJob):
         }
         id_columns = {cell.name: roles[name] for name, cell in self.cells.items() if name in roles}
         # A warehouse table's rows without a day are landed together, apart from the rows that have one.
-        if (2 * bad > rows or (anonymous and not rows)) and table_day(self.path) != (self.dataset, UNDATED):
+        if (2 * bad > rows or is_all_anonymous) and table_day(self.path) != (self.dataset, UNDATED):
             times = [cell.name for name, cell in self.cells.items() if name in ("event_time", "dt", "shown_at")]
             raise refusal(unusable, self.landed.rows, found, id_columns, times)
         return text_id_advice(rows, found, id_columns)

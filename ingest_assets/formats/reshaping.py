@@ -44,6 +44,7 @@ class Reshaper:
     section: str  # its key, for messages
     may_lack_columns: bool  # as JSON does where no record of a file has a key
     numbers_elements: bool = False  # adds the column ELEMENT
+    expected: Collection[str] = ()  # the columns that typing will look for
     names: list[str] = field(default_factory=list)  # of c0, c1, ... in `query`
     query: str = ""
     absent: set[str] = field(default_factory=set)
@@ -63,6 +64,11 @@ class Reshaper:
         for depth in sorted(set(depths.values())):
             self._unnest([name for name in depths if depths[name] == depth])
         self._evaluate()
+        lacking = [name for name in self.expected if position_of(name, self.names) is None]
+        # Without a whole row, nothing shows which keys the records or their lists' elements have.
+        whole_row = f"select 1 from ({self.query}) where _fault is null and not _is_filtered limit 1"
+        if lacking and self.may_lack_columns and not sql.rows(self.connection, whole_row):
+            self._select(dict.fromkeys(lacking, "null::varchar"), marks=f"{_MARKS}, _is_filtered")
         cells = "".join(f"c{index}, " for index in range(len(self.names)))
         rows, counts = f"select {cells}{_MARKS} from ({self.query})", {}
         for name, wanted in (

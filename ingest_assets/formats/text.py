@@ -33,7 +33,7 @@ class Text:
     def blocks(self) -> Iterator[bytes]:
         """The text as UTF-8, in blocks of whole lines."""
         rest = b""
-        for block in self.recoded():
+        for block in self._recoded():
             if b"\0" in block:
                 raise Refused(NOT_TEXT)
             # A final CR waits, since its LF may open the next block.
@@ -56,8 +56,7 @@ class Text:
             stream.writelines(self.blocks())
         return Text(Delivered(copy), "utf_8")
 
-    def recoded(self) -> Iterator[bytes]:
-        """The text as UTF-8, in blocks that may end inside a line."""
+    def _recoded(self) -> Iterator[bytes]:
         decoder = None
         for index, block in enumerate(self.file.blocks()):
             if index == 0 and block.startswith(SPREADSHEET_MAGIC):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,8 @@ import pytest
 from ingest_assets.core import sql
 from ingest_assets.engines import open_engine, spark
 from ingest_assets.errors import IngestError
+from ingest_assets_tests.events import layouts
+from ingest_assets_tests.oracle import Event
 from ingest_assets_tests.postgres import free_port
 from ingest_assets_tests.shop import DAILY_ASSETS, EVENTS, Shop
 
@@ -124,6 +127,22 @@ def test_tasks_run_side_by_side_and_report_as_they_end(tmp_path):
         assert next(results) == ("a", (1, "256.0 MiB"))
         (tmp_path / "a was seen").touch()
         assert [name for name, _ in results] == ["b"]
+
+
+@needs_java
+def test_text_ids_and_a_reshaped_log_give_the_same_rows(tmp_path):
+    found = []
+    for name, engine in (("duckdb", {}), ("spark", {"engine": "spark", "spark_master": CLUSTER})):
+        shop = SparkShop(tmp_path / name)
+        shop.configure(layouts.JSON_LOG, customer_ids="text", item_ids="text", session_gap_minutes=30, **engine)
+        events = [Event(datetime(2025, 2, day, 9), "view", item, "Ann") for day, item in ((1, "007"), (2, "cap"))]
+        layouts.put_as_json_log(shop, "log/a.jsonl", events)
+        shop.load()
+        assert shop.column("select source_id from enriched_impressions join item_keys on item_id = actions[1]") == [
+            "007"
+        ]
+        found.append(outputs(shop))
+    assert found[0] == found[1]
 
 
 @needs_java

@@ -48,6 +48,16 @@ def test_a_bad_line_is_listed_and_the_rest_loads(shop):
     assert shop.rows("select rows_appended, rows_skipped from files") == [(4, 2)]
 
 
+def test_neither_a_logged_first_line_nor_one_that_is_cut_inside_a_letter_costs_another(shop):
+    good = json.dumps(event(1, brand="Émile"), ensure_ascii=False).encode()
+    shop.put("events/a.jsonl").write_bytes(
+        b"\n".join([b"[INFO] started", good[:-7], good, good[:-7] + b'"}', *[good] * 2])
+    )
+    shop.load()
+    assert shop.column("select brand from clean_events") == ["émile"] * 3
+    assert shop.column("select line from rejects order by 1") == [1, 2, 4]
+
+
 def test_a_broken_object_in_an_array_costs_only_itself(shop):
     shop.put("events/a.json", "[", f"{json.dumps(event(1))},", '{"product_id": oops},', json.dumps(event(2)), "]")
     shop.load()

@@ -100,6 +100,22 @@ def test_a_file_whose_rows_are_all_filtered_loads(shop):
     assert shop.rows(COUNTS) == [(0, 0, 1)]
 
 
+@pytest.mark.parametrize(
+    ("last", "counts"),
+    [
+        ('{"cut": ', (0, 1, 3)),
+        ('{"event_type": "view", "items": []}', (0, 1, 3)),
+        ('{"items": [{"sku": 1}]}', (0, 0, 4)),
+    ],
+    ids=["a broken line", "an empty list", "nothing"],
+)
+def test_a_quiet_hour_with_no_action_and_so_without_their_keys_loads(shop, last, counts):
+    shop.configure(section('unnest = "items"', "where = \"event_type = 'view'\"", 'columns.product_id = "items.sku"'))
+    shop.put("log/a.jsonl", *['{"event_type": "ping"}'] * 3, last)
+    shop.load()
+    assert shop.rows(COUNTS) == [counts]
+
+
 def test_parquet_columns_keep_their_types_in_expressions(shop):
     shop.configure(section('where = "quantity > 9"', 'computed = { event_time = "day + to_hours(quantity)" }'))
     columns = "date '2025-03-01' as day, 'view' as event_type, range as product_id, 7 as user_id, range as quantity"

@@ -8,7 +8,6 @@ from ingest_assets.engines.engine import connect
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.formats.format import Expected
 from ingest_assets.formats.landed import Landed
-from ingest_assets.formats.text import Text
 
 
 class Json:
@@ -17,14 +16,15 @@ class Json:
 
     def header(self, file: Delivered, options: Dataset, expected: Expected) -> list[str]:
         from ingest_assets.formats.json.copying import first_fields
+        from ingest_assets.formats.json.records import JsonText
 
         with connect() as connection:
-            return list(first_fields(connection, Text(file, options.encoding)).columns)
+            return list(first_fields(connection, JsonText(file, options.encoding)).columns)
 
     def copy(
         self, connection: Connection, file: Delivered, options: Dataset, expected: Expected, target: Path, scratch: Path
     ) -> Landed:
         from ingest_assets.formats.json.copying import copy_records
+        from ingest_assets.formats.json.records import JsonText
 
-        text = Text(file, options.encoding)
-        return copy_records(connection, text, target).model_copy(update={"warnings": text.warnings})
+        return copy_records(connection, JsonText(file, options.encoding), target)

@@ -12,20 +12,19 @@ from ingest_assets.core import sql
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.formats.json.fields import Fields, pointer
-from ingest_assets.formats.json.records import SCHEMA, record_batches
+from ingest_assets.formats.json.records import SCHEMA, JsonText, record_batches
 from ingest_assets.formats.landed import Landed
-from ingest_assets.formats.text import Text
 
 _IS_OBJECT = r"(starts_with(value, '{') or regexp_matches(value, '^\s*\{')) and json_valid(value)"
 _BLANK = sql.literal(" \t\r\n")
 _NEW_KEY = "a key that the start of the file lacks"
 
 
-def first_fields(connection: Connection, text: Text) -> Fields:
+def first_fields(connection: Connection, text: JsonText) -> Fields:
     return _fields(connection, islice(filter(len, record_batches(text)), 1))
 
 
-def copy_records(connection: Connection, text: Text, target: Path) -> Landed:
+def copy_records(connection: Connection, text: JsonText, target: Path) -> Landed:
     fields = first_fields(connection, text)
     try:
         return _write(connection, text, fields, target, check_keys=True)
@@ -43,7 +42,7 @@ def _fields(connection: Connection, batches: Iterator[pa.RecordBatch]) -> Fields
     return fields
 
 
-def _write(connection: Connection, text: Text, fields: Fields, target: Path, check_keys: bool) -> Landed:
+def _write(connection: Connection, text: JsonText, fields: Fields, target: Path, check_keys: bool) -> Landed:
     values, cells = fields.extraction("record")
     keys, has_new_key = _keys(fields)
     # In a `where`, this check would be pushed down to the scan, and parse each record once more.

@@ -1,16 +1,18 @@
 """A JSON file cut into the texts of its records, each with the line on which it starts."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ingest_assets.errors import Refused
 from ingest_assets.formats import limits
-from ingest_assets.formats.text import Text
+from ingest_assets.formats.delivered import Delivered
 
 MOST_DEPTH = 200
 TOO_DEEP = f"is nested more than {MOST_DEPTH} deep; export it flatter"
@@ -20,12 +22,24 @@ _STRINGS_AND_VALUES = re.compile(rb'"(?:[^"\\]|\\.)*+"|[^][{}"]+')
 _BETWEEN_RECORDS = re.compile(r"[\s,\]]*")
 
 
-def record_batches(text: Text) -> Iterator[pa.RecordBatch]:
+class JsonText(NamedTuple):
+    file: Delivered
+    encoding: str | None
+
+    def blocks(self) -> Iterator[bytes]:
+        """As UTF-8. A byte that doesn't decode is spelled like \\xe9, which makes just its record invalid."""
+        blocks = self.file.blocks()
+        first = next(blocks, b"")
+        encoding = self.encoding or json.detect_encoding(first)
+        return map(str.encode, codecs.iterdecode(chain([first], blocks), encoding, "backslashreplace"))
+
+
+def record_batches(text: JsonText) -> Iterator[pa.RecordBatch]:
     """Batches of `value`, a record's text, which may be blank or invalid, and `place`, its line."""
-    blocks = text.recoded()
+    blocks = text.blocks()
     first = next(blocks, b"").removeprefix(_BOM)
-    # An array, or objects that are spread over lines.
-    is_spread = re.match(rb"\s*(\[|\{[ \t\r]*\n)", first)
+    # An array, or objects that are spread over lines; but not lines of which the first is like `[INFO] started`.
+    is_spread = re.match(rb"\s*(\[(?![^{\s][^\n]*[^,\s]\s*\n\{)|\{[ \t\r]*\n)", first)
     return (_spread_records if is_spread else _line_records)(chain([first], blocks))
 
 
