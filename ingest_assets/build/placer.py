@@ -22,7 +22,6 @@ from ingest_assets.landing.routes import Router
 from ingest_assets.outputs import reserved_names
 from ingest_assets.readme_tables.matching import likely_label, match
 from ingest_assets.readme_tables.partitioned import PartitionedTableJob
-from ingest_assets.readme_tables.readme import parse_readme
 from ingest_assets.readme_tables.registry import Registry
 from ingest_assets.readme_tables.schema import Readme
 from ingest_assets.readme_tables.typing_job import TableJob
@@ -31,6 +30,8 @@ from ingest_assets.storage.home import Home
 
 @lru_cache(maxsize=256)
 def _parsed(path: str, text: str) -> Readme:
+    from ingest_assets.readme_tables.readme import parse_readme
+
     return parse_readme(text, markdown=path.lower().endswith(".md"))
 
 

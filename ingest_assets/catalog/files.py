@@ -129,11 +129,9 @@ def hash_cache(files: list[FileRow]) -> str:
     """The text of csv_hashes.json. A hash that several paths hold names the loaded one."""
     fields = ("path", "size", "modified", "table_name", "rows_appended", "processed_at")
     loaded = [file for file in files if file.status == "loaded"]
-    return json.dumps(
-        {file.md5: {name: getattr(file, name) for name in fields} for file in reversed(loaded)},
-        indent=1,
-        default=datetime.isoformat,
-    )
+    hashes = {file.md5: {name: getattr(file, name) for name in fields} for file in reversed(loaded)}
+    # With no indent, which would take Python's slow encoder on every run.
+    return json.dumps(hashes, default=datetime.isoformat)
 
 
 FILES = View(

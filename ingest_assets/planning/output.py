@@ -148,8 +148,8 @@ class DailyOutput(Output[date]):
         columns, pins = [*self.columns(plan.settings), *internal], plan[self].pins(".parquet")
         if not pins:
             return sql.no_rows(columns)
-        names = ", ".join(sql.identifier(column.name) for column in columns)
-        return f"select {names} from ({sql.by_day(sql.exact(plan.home.pins / pin) for pin in pins)})"
+        names, folder = ", ".join(sql.identifier(column.name) for column in columns), sql.exact(plan.home.pins)
+        return f"select {names} from ({sql.by_day(f'{folder}/{pin}' for pin in pins)})"
 
     def rows_of_day(self, plan: "Plan", day: date, connection: Connection, most: int) -> str | None:
         """A query for some of a current day's rows, to show."""

@@ -57,6 +57,7 @@ class Partitions(Generic[Key]):
     def __init__(self, plan: Plan, output: Output[Key]) -> None:
         self.plan = plan
         self.output: Output[Key] = output
+        self._pinned: dict[Key, tuple[Manifest, dict[str, str]]] = {}  # a refresh asks for each several times
 
     @cached_property
     def inputs(self) -> dict[Key, str]:
@@ -108,6 +109,8 @@ class Partitions(Generic[Key]):
         """The pins for the current partitions' files whose names have this ending."""
         pins: dict[str, str] = {}
         for key in self.expected if keys is None else keys:
-            if (manifest := self.current(key)) and (names := [n for n in manifest.files if n.endswith(ending)]):
-                pins |= pins_of(self.output.partition(self.plan.home, key), names)
+            if (manifest := self.current(key)) and manifest.files:
+                if self._pinned.get(key, (None,))[0] is not manifest:
+                    self._pinned[key] = manifest, pins_of(self.output.partition(self.plan.home, key), manifest.files)
+                pins |= {pin: file for pin, file in self._pinned[key][1].items() if file.endswith(ending)}
         return pins
