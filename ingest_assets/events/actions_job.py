@@ -19,11 +19,12 @@ from ingest_assets.formats import rejects
 from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.values import PlainReader, Time, ValueReader
 from ingest_assets.landing.records import Typed
-from ingest_assets.storage.publishing import DAY_FILE, parts
+from ingest_assets.storage.publishing import parts
 
 # The row numbers that pandas, R and Spark write. Each export numbers its rows anew, so they tell no rows apart.
 _INDEX = re.compile(r"__index_level_\d+__|Unnamed: \d+(\.\d+)?|level_0|\.\.\.1|__null_dask_index__")
 _FIRST = ("index", "column_1")  # the second had no name
+ROWS_FOR_A_WRITER = 1_000_000
 _FILE_OPTIONS = f"{sql.FEW_DICTIONARIES}, {sql.FLOATS}"
 _DOUBTFUL_DOT = r"'\.\d{3}\s*$'"
 
@@ -49,12 +50,13 @@ class ActionsJob(EventJob):
         reading = reading if is_plain else self._reading(reader)
         step = self._typing_step(connection, reader, reading, _label(self.key))
         if only_day:
-            (target := staged / f"dt={only_day}" / DAY_FILE).parent.mkdir()
-            options = f"{_FILE_OPTIONS}, {sql.ANY_ORDER}"
+            from ingest_assets.events.day_parts import write_parts
+
             rows = f"select * exclude (dt) from ({step})"
-            if sql.write(connection, f"{rows} where dt is not null", target, options) < self.landed.rows:
-                (target := staged / "dt=NULL" / DAY_FILE).parent.mkdir()
-                sql.write(connection, f"{rows} where dt is null", target, options)
+            writers = min(self.home.settings.threads, 1 + self.landed.rows // ROWS_FOR_A_WRITER)
+            written = write_parts(connection, f"{rows} where dt is not null", staged / f"dt={only_day}", writers)
+            if written < self.landed.rows:
+                write_parts(connection, f"{rows} where dt is null", staged / "dt=NULL", 1)
         else:
             sql.write(connection, step, staged, f"{_FILE_OPTIONS}, partition_by (dt)")
         return self._finish_days(connection, reader, staged, warnings)
@@ -86,8 +88,8 @@ class ActionsJob(EventJob):
         results = []
         for index, job in enumerate(jobs):
             staged, marked_rows, warnings = folder / f"_job={job.key}", None, list[str]()
-            unmarked = sum(day["rows"] - day["marked"] for day in days[job.key])
-            if unmarked != job.landed.rows or index in doubtful or self.text_ids:
+            faultless = sum(day["faultless"] for day in days[job.key])
+            if faultless != job.landed.rows or index in doubtful or self.text_ids:
                 job.define_rows(connection)
                 reader = ValueReader(connection, "spelled_rows", self.options, self.home.settings.day_time_zone)
                 marked_rows = job._finish_days(connection, reader, staged, warnings)

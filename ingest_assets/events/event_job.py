@@ -49,7 +49,7 @@ class EventJob(TypingJob):
 
     @abstractmethod
     def summaries(self, connection: Connection, typed_rows: str) -> list[dict[str, Any]]:
-        """For each day its `dt`, the fields of DayRows, and the number of `unusable` rows."""
+        """For each day its `dt`, the fields of DayRows, and how many rows are `unusable` and, if known, `faultless`."""
 
     @abstractmethod
     def day(self, reader: ValueReader) -> str:
@@ -117,7 +117,8 @@ class EventJob(TypingJob):
             marked_rows = self.write_days(connection, reader, staged, warnings)
         if pieces := parts(staged):
             summaries = self.summaries(connection, sql.by_day(map(sql.exact, pieces)))
-        return self.conclude(connection, staged, marked_rows, summaries, warnings)
+        is_faultless = sum(day.get("faultless", 0) for day in summaries) == self.landed.rows
+        return self.conclude(connection, staged, None if is_faultless else marked_rows, summaries, warnings)
 
     def conclude(
         self,

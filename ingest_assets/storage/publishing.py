@@ -65,11 +65,11 @@ def publish(home: Home, staged: Staged, target: Path, inputs: str) -> Manifest:
     ).model_dump_json()
     (staged.folder / MANIFEST).write_text(text, encoding="utf-8")
     target.parent.mkdir(parents=True, exist_ok=True)
-    old = home.stage()
-    if target.exists():
+    if old := target.exists() and home.stage():
         target.rename(old / "old")
     staged.folder.rename(target)
-    shutil.rmtree(old)
+    if old:
+        shutil.rmtree(old)
     return Manifest.model_validate_json(text)
 
 

@@ -100,3 +100,21 @@ def test_small_files_typed_together_equal_those_typed_apart(tmp_path, monkeypatc
     assert at_once == described(apart)
     assert at_once[0]["events/doubtful_price.csv"]["warnings"]
     assert together.statuses()["events/dt=2025-01-04/refused.csv"] == "refused"
+
+
+def test_a_day_dealt_out_to_several_files_equals_one_split_off(tmp_path, monkeypatch):
+    monkeypatch.setattr("ingest_assets.events.day_parts.GROUP_ROWS", 100)
+    monkeypatch.setattr("ingest_assets.events.actions_job.ROWS_FOR_A_WRITER", 1000)
+    kept = {"cost": "DECIMAL(9,2)", "born": "DATE", "seen": "TIMESTAMP", "new": "BOOLEAN", "size": "INTEGER"}
+    keep = ", ".join(f'{name} = "{type}"' for name, type in kept.items())
+    header, values = f"{HEADER},{','.join(kept)}", "2.5,1.25,1990-01-02,2024-01-01 10:00:00.5,yes,3"
+    rows = [f"2025-01-01 10:00:00 UTC,view,{item},7,{values}" for item in range(1, 3000)]
+    dealt, split = Shop(tmp_path / "dealt"), Shop(tmp_path / "split")
+    for shop, last_day in ((dealt, "2025-01-01"), (split, "2025-01-02")):
+        shop.configure(f"[datasets.events]\nkeep = {{ {keep} }}", threads=3)
+        shop.put("events/a.csv", header, *rows[:9], "a,faulty,row" + ",x" * 9, *rows[9:], f"{last_day}{rows[0][10:]}")
+        shop.put("events/b.csv", header, *(f"2025-01-0{day} 11:00:00 UTC,cart,1,8,{values}" for day in (1, 3)))
+        shop.load()
+    for query in ("select distinct * from clean_events where dt != '2025-01-02'", "from rejects"):
+        assert dealt.rows(f"{query} order by all") == split.rows(f"{query} order by all") != []
+    assert dealt.column("select count(*) from clean_events") == [3002]

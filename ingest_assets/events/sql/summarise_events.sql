@@ -11,7 +11,7 @@ final as (
         _group,
         dt,
         count(*) as rows,
-        count(_rejects) as marked,
+        count(*) - count(_rejects) as faultless,
         min(event_time) as first,
         max(event_time) as last,
         count(*) filter (where user_id is null or product_id is null) as unusable,
