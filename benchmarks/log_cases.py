@@ -30,13 +30,11 @@ class LogBench:
     is_tiny: bool
 
     def json(self, size: Size = QUARTER) -> Sides:
-        """The nine columns as JSON lines. Only the usual size has a floor."""
+        """The nine columns as JSON lines."""
         workload = self._workload(size)
         file = self._export(workload, CSV_LAYOUTS[9], "events.jsonl", "json")
         home, ours = self._load(workload, file)
         require_same_actions(day_files(home.actions), *workload.actions([LAST_DAY]))
-        if size != QUARTER:
-            return {OURS: ours}
         warm(file)
         return {OURS: ours, FLOOR: copy_floor(home, self.scratch, ours.actions)}
 

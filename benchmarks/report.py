@@ -91,6 +91,7 @@ def _targets(results: Results, small: Results, large: Results) -> Iterator[Targe
     yield Target("Load with a bad row: times the clean file", than_clean("bad-row", 4), 1.5, 1.1)
     yield Target("Load with line breaks in values: times the clean file", than_clean("line-breaks", 9), 1.5, 1.1)
     yield Target("Load of JSON lines: times the floor", slower("load-json", FLOOR), 4)
+    yield Target("Load of 5 GB of JSON lines: times the floor", slower("big-json", FLOOR), 4)
     yield Target("Load of 5 GB of JSON lines: peak GB", _ratio(results.get("big-json").peak_bytes, 1e9), 2)
     yield Target("Load with text ids: times integer ids", slower("load-text-ids", INTEGER_IDS), 1.5)
     yield Target("Enrichment with text ids: times integer ids", slower("text-backfill", INTEGER_IDS), 1.1, 1)

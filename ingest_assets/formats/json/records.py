@@ -31,7 +31,11 @@ class JsonText(NamedTuple):
         blocks = self.file.blocks()
         first = next(blocks, b"")
         encoding = self.encoding or json.detect_encoding(first)
-        return map(str.encode, codecs.iterdecode(chain([first], blocks), encoding, "backslashreplace"))
+        decoder = codecs.getincrementaldecoder(encoding)("backslashreplace")
+        for block in chain([first], blocks):
+            is_as_wanted = encoding == "utf-8" and block.isascii() and not decoder.getstate()[0]
+            yield block if is_as_wanted else decoder.decode(block).encode()
+        yield decoder.decode(b"", final=True).encode()
 
 
 def record_batches(text: JsonText) -> Iterator[pa.RecordBatch]:
