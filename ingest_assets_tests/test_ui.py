@@ -1,5 +1,6 @@
 """`ingest-assets ui` for real: the web server, the daemon with its sensor, and a browser."""
 
+import json
 import os
 import shutil
 import signal
@@ -9,6 +10,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 
 import psutil
 import pytest
@@ -16,10 +18,13 @@ from playwright.sync_api import expect, sync_playwright
 
 from ingest_assets.errors import UsageError
 from ingest_assets_tests.postgres import free_port
-from ingest_assets_tests.shop import EVENTS
+from ingest_assets_tests.shop import DAILY_ASSETS, EVENTS
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 PATIENCE_SECONDS = 240
+ASSETS = "{assetNodes {assetKey {path}}}"
+BACKFILL_RUNS = '{runsOrError(filter: {pipelineName: "__ASSET_JOB"}) {... on Runs {results {status}}}}'
+STALENESS = '{assetNodeOrError(assetKey: {path: ["%s"]}) {... on AssetNode {staleStatus(partition: "%s")}}}'
 
 
 def wait_until(condition):
@@ -50,38 +55,62 @@ def serving(shop):
         wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
 
 
+def ask(page, address, query):
+    [answer] = page.request.post(f"{address}/graphql", data={"query": query}).json()["data"].values()
+    return answer
+
+
+def see(page, url, *texts):
+    page.goto(url)
+    for text in texts:
+        expect(page.get_by_text(text).first).to_be_visible(timeout=PATIENCE_SECONDS * 1000)
+
+
 @pytest.mark.skipif(not CHROMIUM, reason="no Chromium is on the PATH")
-def test_a_slowly_written_file_reaches_the_training_set_and_the_ui_with_no_click(shop):
-    shop.configure(first_day="2025-01-01", settle_seconds=4)
-    shop.put_rankings("impressions/a.csv", ("2025-01-02", "r", 7, [1]))
-    file = shop.put("events/slow.csv", EVENTS)
+def test_the_ui_from_a_slowly_written_file_to_materialize_all(shop):
+    days = [str(shop.home.today() - timedelta(days=back)) for back in range(9, 0, -1)]
+    shop.configure(first_day=days[0], settle_seconds=4)
+    shop.put_rankings("impressions/a.csv", (days[1], "r", 7, [1]))
+    shop.put("fish/README.md", "# Fish", "", "What was caught.", "## Schema", "- name (string): The species")
+    shop.put("fish/a.csv", "name", "haddock")
+    file, written = shop.put("events/slow.csv", EVENTS), []
+
+    def write_until_the_sensor_has_loaded_the_other_files():
+        with file.open("a", buffering=1) as stream:
+            while not (shop.home.catalog.exists() or len(written) == 999):
+                written.append(len(written) + 1)
+                stream.write(f"{days[0]} 10:00:00,view,{written[-1]},7\n")
+                time.sleep(0.25)
+
     with sync_playwright() as playwright, ThreadPoolExecutor(1) as pool:
-        written = []
-
-        def write_until_the_sensor_has_loaded_the_other_file():
-            with file.open("a", buffering=1) as stream:
-                while not (shop.home.catalog.exists() or len(written) == 999):
-                    written.append(len(written) + 1)
-                    stream.write(f"2025-01-01 10:00:00,view,{written[-1]},7\n")
-                    time.sleep(0.25)
-
-        pool.submit(write_until_the_sensor_has_loaded_the_other_file)
-        with serving(shop) as address:
-            wait_until(lambda: shop.histories() == {"r": written[::-1]})
-            attempts = shop.plan.ledger.attempts().values()
-            assert [(a.path, a.rows_appended) for a in attempts] == [
-                ("impressions/a.csv", 1),
-                ("events/slow.csv", len(written)),
-            ]
-
-            browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        pool.submit(write_until_the_sensor_has_loaded_the_other_files)
+        with serving(shop) as address, playwright.chromium.launch(executable_path=CHROMIUM) as browser:
             page = browser.new_page(viewport={"width": 1600, "height": 1400})
             page.route(lambda url: not url.startswith(address), lambda route: route.abort())
-            page.goto(f"{address}/assets/enriched_impressions")
-            for text in (
-                "One row per ranking, with that customer's latest actions",
-                "action_types",
-                "share_without_history",
-            ):
-                expect(page.get_by_text(text).first).to_be_visible(timeout=PATIENCE_SECONDS * 1000)
-            browser.close()
+            page.set_default_timeout(PATIENCE_SECONDS * 1000)
+            wait_until(lambda: shop.histories() == {"r": written[::-1]})
+            attempts = shop.plan.ledger.attempts().values()
+            assert [a.rows_appended for a in attempts if a.path == "events/slow.csv"] == [len(written)]
+
+            page.goto(f"{address}/asset-groups")
+            page.get_by_text("Materialize all").click()
+            page.get_by_text("Launch backfill").click()
+            a_week_targets_only_its_own_days(page, address, days[2:])
+            # The table arrived after the definitions were loaded.
+            wait_until(lambda: {"assetKey": {"path": ["tables", "fish"]}} in ask(page, address, ASSETS))
+            see(page, f"{address}/assets/tables/fish", "What was caught.", "The species", "haddock")
+            wait_until(lambda: ask(page, address, BACKFILL_RUNS)["results"][:3] == [{"status": "SUCCESS"}] * 3)
+            # The backfill's last day is empty.
+            see(page, f"{address}/assets/enriched_impressions", days[1], "skipped: already current", "history_length")
+            stale = [
+                ask(page, address, STALENESS % each) for each in (("raw_events", days[0]), ("readme_tables", "fish"))
+            ]
+            assert stale == [{"staleStatus": "FRESH"}] * 2
+
+
+def a_week_targets_only_its_own_days(page, address, week):
+    selection = ", ".join(f'{{path: ["{asset}"]}}' for asset in DAILY_ASSETS)
+    query = f"""{{assetBackfillPreview(params: {{partitionNames: {json.dumps(week)}, assetSelection: [{selection}]}})
+        {{partitions {{ranges {{start end}}}}}}}}"""
+    targets = [asset["partitions"]["ranges"] for asset in ask(page, address, query)]
+    assert targets == [[{"start": week[0], "end": week[-1]}]] * len(DAILY_ASSETS)

@@ -2,6 +2,7 @@
 
 from dataclasses import astuple, dataclass
 from datetime import date
+from typing import Any
 
 from ingest_assets.catalog.files import file_rows
 from ingest_assets.catalog.freshness import overdue_datasets
@@ -10,7 +11,8 @@ from ingest_assets.core.phrases import listed, spans
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.landing.copies import lost_copies
 from ingest_assets.landing.inbox import Inbox
-from ingest_assets.planning.checks import Finding, warning_check
+from ingest_assets.planning.checks import Finding, WarningCheck, warning_check
+from ingest_assets.planning.output import DailyOutput, Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.output import README_TABLES
 
@@ -47,6 +49,20 @@ def health_of(plan: Plan, inbox: Inbox) -> Health:
         overdue_datasets(plan.settings, plan.loaded.watermarks),
         fingerprint(sorted(enriched.expected.items())),
     )
+
+
+def currency_check(output: Output[Any]) -> WarningCheck:
+    """Dagster draws a partition green for as long as it was ever built, so each asset says here which are not."""
+    noun, name_keys = output.partition_noun, spans if isinstance(output, DailyOutput) else listed
+
+    def find(plan: Plan) -> list[Finding]:
+        keys = [key for key in plan[output].stale if key in plan[output].published]
+        days = keys if isinstance(output, DailyOutput) else []
+        return (
+            [Finding(f"stale, and left out of the views until rebuilt: {name_keys(keys)}", days=days)] if keys else []
+        )
+
+    return WarningCheck(f"{noun}s_are_current", f"No {noun} has become stale since it was built.", find)
 
 
 @warning_check

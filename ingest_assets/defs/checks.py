@@ -8,7 +8,7 @@ import dagster as dg
 from ingest_assets.build.commit import Outcome
 from ingest_assets.catalog.findings import FILE_CHECKS
 from ingest_assets.catalog.freshness import datasets_are_fresh, delay_limits
-from ingest_assets.catalog.health import outputs_are_current
+from ingest_assets.catalog.health import currency_check, outputs_are_current
 from ingest_assets.core.phrases import listed, printable, spans
 from ingest_assets.defs import metadata
 from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
@@ -18,8 +18,9 @@ from ingest_assets.planning.plan import Plan
 
 
 def _warning_checks(scope: Scope, asset: str) -> Sequence[WarningCheck]:
-    of_no_output = {LANDED_FILES: FILE_CHECKS, STATUS: (outputs_are_current,)}
-    return of_no_output[asset] if asset in of_no_output else scope.outputs[asset].warning_checks
+    if output := scope.outputs.get(asset):
+        return (*output.warning_checks, currency_check(output))
+    return FILE_CHECKS if asset == LANDED_FILES else (outputs_are_current,)
 
 
 def _blocking_checks(scope: Scope, asset: str) -> list[BlockingCheck]:

@@ -42,7 +42,7 @@ def test_the_public_names(deployment):
         ("rows_have_customers", False),
         ("training_set_is_usable", False),
         ("datasets_are_fresh", False),
-        ("outputs_are_current", False),
+        *((f"{noun}_are_current", False) for noun in ("days", "tables", "outputs")),
     }
 
 
@@ -51,7 +51,7 @@ def test_full_load_lands_builds_and_describes_a_range(deployment, shop):
     result = deployment.launch("full_load", (date(2025, 1, 1), date(2025, 1, 4)))
     assert shop.histories() == sabotage.HISTORIES
     failed = [name for (_, name), check in checks_of(result).items() if not check.passed]
-    assert (len(checks_of(result)), failed) == (14, ["training_set_is_usable"])
+    assert (len(checks_of(result)), failed) == (22, ["training_set_is_usable"])
     overlap = checks_of(result)["clean_events", "files_do_not_overlap"].metadata
     assert {name: entry.value for name, entry in overlap.items()} == {
         "checked": "No event is in more than one file.",

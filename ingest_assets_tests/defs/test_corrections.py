@@ -27,6 +27,7 @@ def test_a_retracted_files_days_are_stale_or_empty_until_it_is_back(deployment, 
     assert (status["current"], status["stale_days"]) == (False, "2025-01-02 to 2025-01-03")
     assert (status["newest_day"], deployment.page("landed_files")["retracted"]) == ("2025-01-01", 1)
     assert cells(status["files_needing_attention"], "file")[0].startswith("events/bad.csv: refused: lacks")
+    assert deployment.check("enriched_impressions", "days_are_current").metadata["days"].value == status["stale_days"]
     assert not deployment.check("training_set_status", "outputs_are_current").passed
     assert deployment.check("landed_files", "files_are_readable").metadata["files"].value == "events/bad.csv"
     assert deployment.check("clean_events", "rows_are_accounted_for").passed
@@ -35,6 +36,7 @@ def test_a_retracted_files_days_are_stale_or_empty_until_it_is_back(deployment, 
     assert deployment.check("landed_files", "files_are_readable").metadata["files"].value == "events/bad.csv"
     assert days_shown(deployment, "clean_events") == [("stale", 0)] * 3
     assert days_shown(deployment, "enriched_impressions") == [("built", 1), ("skipped", 1), ("skipped", 1)]
+    assert deployment.check("enriched_impressions", "days_are_current").passed
     deployment.settle()
     assert (shop.histories(), days_shown(deployment, "clean_events")) == (sabotage.HISTORIES, [("built", 2)] * 3)
     assert deployment.page("training_set_status")["current"] is True
