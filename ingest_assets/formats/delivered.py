@@ -55,6 +55,13 @@ class Delivered:
                     start, unpacked = stored.tell(), 0
                 yield block
 
+    def check_first_stretch(self) -> None:
+        """Refuses what `blocks` would in its first stretch, for a reader that takes long over each block."""
+        with self.path.open("rb") as stored, self._member_of(stored) as delivered, _refusing_damage():
+            stream, start, unpacked, size = _unpacking(delivered), stored.tell(), 0, limits.MEGABYTE
+            while limits.EXPANSION * (stored.tell() - start) < limits.UNPACKED_BYTES and (block := stream.read(size)):
+                _check_expansion(unpacked := unpacked + len(block), stored.tell() - start)
+
     @contextmanager
     def _member_of(self, stored: BinaryIO) -> Iterator[BinaryIO]:
         if self.member is None:

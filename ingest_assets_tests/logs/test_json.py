@@ -106,6 +106,13 @@ def test_a_record_past_a_limit_refuses_its_file(shop, opening, value, cause):
     assert "line 2" in shop.message("events/a.json")
 
 
+def test_a_small_archive_of_countless_lines_is_refused_before_any_is_parsed(shop, monkeypatch):
+    monkeypatch.delattr("ingest_assets.formats.json.records._line_records")
+    shop.put("events/a.jsonl.zst").write_bytes(zstd.compress(b"{}\n" * limits.MEGABYTE) * 2000)
+    assert shop.run().failed
+    assert "expands to over" in shop.message("events/a.jsonl.zst")
+
+
 def test_files_and_format_take_names_that_say_nothing(shop):
     shop.configure('[datasets.log]\nkind = "events"\nfiles = "part-*"\nformat = "json"')
     shop.put("log/part-0001", json.dumps(event(1)))

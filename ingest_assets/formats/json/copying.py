@@ -21,6 +21,7 @@ _NEW_KEY = "a key that the start of the file lacks"
 
 
 def first_fields(connection: Connection, text: JsonText) -> Fields:
+    text.file.check_first_stretch()
     return _fields(connection, islice(filter(len, record_batches(text)), 1))
 
 
