@@ -53,6 +53,8 @@ class Bucket:
         )
 
     def stat(self, entry: Entry) -> Stat:
+        if _is_empty(entry):
+            return entry.stat
         try:
             with self._asking() as store:
                 return _stat(store.head(_key(entry)))
@@ -64,7 +66,7 @@ class Bucket:
 
     def first_bytes(self, entry: Entry, count: int) -> bytes:
         with self._asking() as store:
-            return bytes(store.get_range(_key(entry), start=0, end=count)) if entry.stat[0] else b""
+            return b"" if _is_empty(entry) else bytes(store.get_range(_key(entry), start=0, end=count))
 
     @contextmanager
     def open(self, entry: Entry) -> Iterator[Path]:
@@ -72,7 +74,9 @@ class Bucket:
             self.scratch.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=self.scratch) as folder:
             file = Path(folder, _key(entry).rpartition("/")[2][-LONGEST_NAME:])
-            if self.scratch and _key(entry).lower().endswith(".zip"):
+            if _is_empty(entry):
+                file.touch()
+            elif self.scratch and _key(entry).lower().endswith(".zip"):
                 self._link_archive(entry, file)
             else:
                 self._download(entry, file)
@@ -108,6 +112,11 @@ class Bucket:
         except Unreachable as outage:
             self._outage = outage
             raise
+
+
+def _is_empty(entry: Entry) -> bool:
+    """Such an entry is never asked for: it may be the empty folder `name.csv/`, and then no object has its key."""
+    return not entry.stat[0]
 
 
 def _key(entry: Entry) -> str:

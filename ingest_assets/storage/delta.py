@@ -41,8 +41,10 @@ def uri_of(table: Path | S3Url) -> str:
 
 
 def storage_options(table: Path | S3Url) -> dict[str, str]:
-    patience = {"max_retries": str(objects.RETRIES), "retry_timeout": f"{objects.RETRY_SECONDS}s"}
-    return {"allow_http": "true", **patience} if isinstance(table, S3Url) else {}
+    if isinstance(table, Path):
+        return {}
+    objects.check_variables()
+    return {"allow_http": "true", "max_retries": str(objects.RETRIES), "retry_timeout": f"{objects.RETRY_SECONDS}s"}
 
 
 def open_table(table: Path | S3Url, version: int | None = None) -> "DeltaTable":

@@ -43,6 +43,7 @@ def open_store(location: Path | S3Url) -> "LocalStore | S3Store":
 
     if isinstance(location, Path):
         return LocalStore(location)
+    check_variables()
     return S3Store(
         location.bucket,
         prefix=location.prefix or None,
@@ -50,6 +51,15 @@ def open_store(location: Path | S3Url) -> "LocalStore | S3Store":
         client_options={"allow_http": True, "timeout": f"{REQUEST_SECONDS}s", "read_timeout": f"{SILENT_SECONDS}s"},
         retry_config={"max_retries": RETRIES, "retry_timeout": timedelta(seconds=RETRY_SECONDS)},
     )
+
+
+def check_variables() -> None:
+    """The clients panic at these slips, and name no variable."""
+    for name, value in os.environ.items():
+        if re.fullmatch(r"AWS_(\w*(KEY|KEY_ID|TOKEN|REGION)|ENDPOINT\w*)", name) and re.search(r"[^!-~]", value):
+            raise StoreError(f"{name} holds a space, a line break or another stray character; set it again")
+        if re.fullmatch(r"AWS_ENDPOINT(_URL(_S3)?)?", name) and not re.match(r"https?://[^/]", value):
+            raise StoreError(f"{name} must start with https:// or http://")
 
 
 @contextmanager

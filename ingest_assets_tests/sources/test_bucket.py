@@ -2,10 +2,13 @@
 
 import gzip
 import io
+import os
+import traceback
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from pyarrow.fs import S3FileSystem
 
 from ingest_assets.errors import IngestError, UsageError
 from ingest_assets.landing.inbox import scan
@@ -49,6 +52,16 @@ def test_keys_of_any_spelling_and_every_format_load(shop, bucket):
     assert {f"events/{name}" for name in names} < shop.statuses().keys()
     assert bucket.requests().count(("GET", "in box/events/all.zip")) == 1
     assert not shop.home.staging.exists()
+
+
+def test_the_objects_that_stand_for_folders_leave_nothing_waiting(shop, bucket):
+    console = S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"], region="us-east-1")
+    for folder in ("events/out.csv", "events/emptied.csv", "1.1_Stock/deep"):
+        console.create_dir(f"{bucket.name}/in box/{folder}")
+    bucket.put("in box/events/out.csv/a.csv", EVENTS, view(1))
+    assert not shop.run().warnings
+    assert shop.statuses() == {"events/out.csv/a.csv": "loaded", "events/emptied.csv": "refused"}
+    assert shop.load().attempts == []
 
 
 def test_changed_copied_moved_and_deleted_objects_follow_the_rules_for_files(shop, bucket):
@@ -166,6 +179,8 @@ def test_a_read_that_fails_is_tried_again(shop, bucket, key):
     [
         ("AWS_ACCESS_KEY_ID", "wrong-key", "check AWS_ACCESS_KEY_ID"),
         ("AWS_SECRET_ACCESS_KEY", "wrong-secret", "check AWS_SECRET_ACCESS_KEY"),
+        ("AWS_ACCESS_KEY_ID", "wrong-key\n", "AWS_ACCESS_KEY_ID holds a space, a line break"),
+        ("AWS_ENDPOINT_URL", "127.0.0.1:9", "AWS_ENDPOINT_URL must start with"),
         ("INGEST_ASSETS_CSV_DATA_LOCATION", "s3://no-such-bucket", "check the bucket's name"),
     ],
 )
@@ -175,9 +190,9 @@ def test_wrong_keys_or_a_missing_bucket_are_errors_that_show_no_secret(
     bucket.put("in box/events/a.csv", EVENTS, view(1))
     shop.load()
     monkeypatch.setenv(variable, value)
-    done = shop.command("run")
-    said = done.stdout + done.stderr
-    assert (done.returncode, remedy in said, "Traceback" in said) == (1, True, False)
+    with pytest.raises(IngestError, match=remedy) as raised:
+        shop.land()
+    said = "".join(traceback.format_exception(raised.value, limit=0))
     assert not any(secret in said for secret in (KEY, SECRET, "wrong-key", "wrong-secret"))
     assert shop.rows("select status, in_inbox, rows_appended from files") == [("loaded", True, 1)]
 
@@ -189,6 +204,8 @@ def test_suggest_and_status_read_the_bucket(shop, bucket):
         assert list(propose(shop.home, path).sections) == ["log"]
     assert survey(shop.plan.ledger, scan(shop.home, {})).to_read == ["log/a.csv"]
     assert "For the next run: 1 file" in shop.command("status").stdout
+    lost = shop.command("run", env=os.environ | {"INGEST_ASSETS_CSV_DATA_LOCATION": "s3://no-such-bucket"})
+    assert (lost.returncode, "s3://no-such-bucket: can't be listed" in lost.stderr) == (1, True)
 
 
 @pytest.mark.parametrize(
