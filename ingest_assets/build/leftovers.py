@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ingest_assets.landing.copies import delete_spare_copies, spare_copies
+from ingest_assets.outputs import OUTPUTS
 from ingest_assets.planning.output import Key, Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import Home
@@ -41,6 +42,9 @@ def _unused_folders(plan: Plan) -> list[Path]:
     in_use = {home.typed, home.staging, home.pins, *(output.folder(home) for output in plan.outputs)}
     for folder in {home.warehouse / name for name in names_in(home.warehouse)} - in_use:
         found += [manifest.parent for manifest in folder.glob(f"dt=*/{MANIFEST}")]
+    # A cache that the settings no longer call for, such as the keys of text ids.
+    for cache in (output for output in OUTPUTS if output.is_cache and output not in plan.outputs):
+        found += [cache.folder(home) / name for name in names_in(cache.folder(home))]
     return found
 
 

@@ -5,14 +5,16 @@ from datetime import date
 from pathlib import Path
 
 from ingest_assets.core import sql
-from ingest_assets.core.kinds import CUSTOMER_COLUMNS
+from ingest_assets.core.columns import name_key
+from ingest_assets.core.headers import position_of, positions_found
+from ingest_assets.core.kinds import CUSTOMER_COLUMNS, KINDS
 from ingest_assets.core.sql import Connection
 from ingest_assets.erasure.matching import Matcher
 from ingest_assets.erasure.subjects import Subject
 from ingest_assets.errors import Refused
 from ingest_assets.events.event_job import EventJob
 from ingest_assets.formats.expressions import enclosed
-from ingest_assets.formats.landed import Landed, Removed, landed_rows
+from ingest_assets.formats.landed import DECLARED_FOOTER, Landed, Removed, Spellings, landed_rows
 from ingest_assets.formats.reshaping import ELEMENT, NO_ELEMENTS, RESHAPED, Reshaper
 from ingest_assets.formats.spelling_samples import samples_of, with_samples
 from ingest_assets.formats.values import Cell, ValueReader
@@ -31,7 +33,6 @@ class Found:
     """The rows are in the temporary tables `dropped_records`, `dropped_elements` and `blanked_records`."""
 
     removed: Removed
-    last_expired_day: date | None = None
     has_elements: bool = False
 
 
@@ -46,6 +47,7 @@ class Finder:
     def __init__(self, subject: Subject, request: Request, connection: Connection, scratch: Path) -> None:
         self.subject, self.request, self.connection, self.scratch = subject, request, connection, scratch
         self.layout = subject.landed  # of the view `shaped`
+        self.absent: list[str] = []  # those of its columns that no record has
 
     def find(self) -> Found:
         """Raises Refused if the settings can't say which rows are meant."""
@@ -67,9 +69,22 @@ class Finder:
                 (select count(*) > 0 from dropped_elements)
             from marked"""
         [(erased, expired, broken, last_day, has_elements)] = sql.rows(self.connection, counts)
-        gone = "select shaped.* from shaped semi join marked using (_line, _row) where _fault is null and is_wanted"
-        samples = samples_of(self.connection, gone, self.layout, position) if erased or expired else {}
-        return Found(Removed(erased=erased, expired=expired, blanked=broken, spellings=samples), last_day, has_elements)
+        samples = self._samples(position) if erased or expired else {}
+        removed = Removed(
+            erased=erased,
+            expired=expired,
+            blanked=broken,
+            last_day=last_day,
+            spellings=samples,
+            fields=self._fields_in_use(),
+        )
+        return Found(removed, has_elements)
+
+    def _samples(self, position: int | None) -> Spellings:
+        usable = f"select * from shaped where (_fault is null{' or _short' * self.subject.is_table}) and is_wanted"
+        gone, kept = (f"from ({usable}) {how} join marked using (_line, _row)" for how in ("semi", "anti"))
+        sql.define(self.connection, former_rows=usable, gone_rows=gone, kept_rows=kept)
+        return samples_of(self.connection, self.layout, self.subject.options, position)
 
     def _shape(self) -> None:
         """Defines `shaped`: the rows as typing sees them, and those that `where` leaves out too."""
@@ -83,7 +98,8 @@ class Finder:
                 # A slip in an expression that has nothing to do with customers must not keep them in.
                 if self.request.expire_before:
                     raise
-                rows = self._reshaped({name: text for name, text in computed.items() if name in CUSTOMER_COLUMNS})
+                needed = {name_key(options.delivered_name(name)) for name in CUSTOMER_COLUMNS}
+                rows = self._reshaped({name: text for name, text in computed.items() if name_key(name) in needed})
         sql.define(self.connection, shaped=rows)
 
     def _reshaped(self, computed: dict[str, str]) -> str:
@@ -94,13 +110,28 @@ class Finder:
         reshaper = Reshaper(self.connection, options, section, may_lack_columns=is_json, numbers_elements=True)
         self.layout = reshaper.write_rows("from records", subject.landed, subject.from_folders, self.scratch).landed
         is_wanted = f"coalesce(c{self.layout.columns.index(_WANTED)}, false)" if _WANTED in computed else "true"
-        return f"select *, {is_wanted} as is_wanted from ({landed_rows([self.scratch / RESHAPED], self.layout, True)})"
+        rows = f"select *, {is_wanted} as is_wanted from ({landed_rows([self.scratch / RESHAPED], self.layout, True)})"
+        return (
+            self._with_required_columns(rows, job) if isinstance(job, EventJob) and reshaper.may_lack_columns else rows
+        )
+
+    def _with_required_columns(self, rows: str, job: EventJob) -> str:
+        """As for typing, a file of JSON with no usable row needs none of them."""
+        names, types = self.layout.columns, self.layout.types
+        required = (job.options.delivered_name(name) for group in KINDS[job.kind].required for name in group)
+        lacking = [name for name in required if position_of(name, names) is None]
+        if not lacking or sql.rows(self.connection, f"from ({rows}) where _fault is null and is_wanted limit 1"):
+            return rows
+        added = {"columns": [*names, *lacking], "types": [*types, *["VARCHAR"] * len(lacking)]}
+        self.layout, self.absent = self.layout.model_copy(update=added), lacking
+        cells = ", ".join(f"null::varchar as c{at}" for at in range(len(names), len(self.layout.columns)))
+        return f"select *, {cells} from ({rows})"
 
     def _erased(self, position: int | None) -> tuple[str | None, str | None]:
         """A condition on `shaped` for the erased customers' rows, and a query for the broken records with their ids."""
         subject, matcher, layout = self.subject, self.request.matcher, self.layout
         width, options = len(subject.landed.columns), subject.options
-        if not matcher or (position is None and subject.is_table):
+        if not matcher or (position is None and not subject.has_customers):
             return None, None
         if position is None:
             if matcher.rows_holding_an_id(self.connection, "records", width, options):
@@ -130,16 +161,16 @@ class Finder:
         usable = "select * from shaped where _fault is null and is_wanted"
         sql.define(self.connection, spelled_rows=with_samples(usable, self.layout))
         reader = ValueReader(self.connection, "spelled_rows", job.options, job.home.settings.day_time_zone)
-        day = replace(job, landed=self.layout).day(reader)
+        # The footer stays while any row does, or a row of data would take its place.
+        is_data = f"_fault is distinct from {sql.literal(DECLARED_FOOTER)}"
+        day = f"(case when {is_data} then {replace(job, landed=self.layout).day(reader)} end)"
         return day if sql.rows(self.connection, f"select 1 from shaped where {day} < '{before}' limit 1") else None
 
     def _mark(self, is_erased: str, day: str) -> None:
         before = self.request.expire_before
         is_expired = "false"
         if before and day != "null::date":
-            # Rows that have no day go with the last of the others.
-            stays = sql.rows(self.connection, f"select 1 from shaped where {day} >= '{before}' limit 1")
-            is_expired = f"day < '{before}'" if stays else "true"
+            is_expired = "true" if self._expires_whole(day) else f"day < '{before}'"
         judged = f"select _line, _row, is_wanted, {is_erased} as is_erased, {day} as day from shaped"
         self.connection.execute(f"create temp table marked as from ({judged}) where is_erased or {is_expired}")
         step = "select _line, 1 as element, true as is_whole, false as is_split from marked"
@@ -156,7 +187,25 @@ class Finder:
             dropped_elements="select _line, list(element) as gone from elements where not is_whole group by _line",
         )
 
+    def _expires_whole(self, day: str) -> bool:
+        """Rows without a day go with the last of the others, unless so many lack one that a setting is at fault."""
+        if sql.rows(self.connection, f"select 1 from shaped where {day} >= '{self.request.expire_before}' limit 1"):
+            return False
+        is_undated = f"{day} is null and is_wanted and _fault is distinct from {sql.literal(NO_ELEMENTS)}"
+        [(undated, rows)] = sql.rows(self.connection, f"select count(*) filter ({is_undated}), count(*) from shaped")
+        return bool(2 * undated <= rows + self.layout.removed.erased + self.layout.removed.expired)
+
+    def _fields_in_use(self) -> list[str]:
+        """The columns that the file needs and only elements give it, which those that stay may all lack."""
+        subject, job = self.subject, self.subject.job
+        if not (subject.options.unnest and isinstance(job, EventJob)):
+            return []
+        names = {self.layout.columns[at] for at in positions_found(job.kind, job.options, self.layout.columns).values()}
+        return sorted(names - {*subject.landed.columns, *subject.from_folders, *job.options.computed, *self.absent})
+
     def _why_unplaced(self) -> str:
         if isinstance(job := self.subject.job, EventJob):
             _ = replace(job, landed=self.layout).positions  # raises Refused, naming the column
+        if name := self.subject.options.customer_column:
+            return f"`customer_column` names {name}, which the file doesn't have"
         return "the settings don't say where its customers and times are"

@@ -12,8 +12,8 @@ from ingest_assets.formats.values import Cell, ValueReader
 from ingest_assets.landing.erasure_list import ErasureList, Form
 
 _SEPARATORS = (",", ";", "\t", "|")
-# What stands in quotes, and a bare value of JSON.
-_ENCLOSED = (r'"((?:[^"\\]|\\.)*)"', r'"\s*:\s*([^\s",{}\[\]]+)')
+# What stands in quotes, and a bare value of JSON or of a dict as Python prints it.
+_ENCLOSED = (r'"((?:[^"\\]|\\.)*)"', r"'([^']*)'", r"""["']\s*:\s*([^\s"',{}\[\]]+)""")
 
 
 @dataclass(frozen=True)

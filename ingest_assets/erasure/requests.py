@@ -13,7 +13,9 @@ from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused, UsageError
 from ingest_assets.events.erasures_job import ErasuresJob
 from ingest_assets.events.text_ids import id_text
+from ingest_assets.formats.csv.records import DELIMITERS
 from ingest_assets.formats.delivered import Delivered
+from ingest_assets.formats.landed import DECLARED_FOOTER
 from ingest_assets.formats.text import Text
 from ingest_assets.formats.values import ValueReader
 
@@ -33,15 +35,18 @@ def requested_ids(settings: Settings, given: Iterable[str], file: Path | None) -
 
 
 def delivered_ids(job: ErasuresJob, connection: Connection) -> set[str]:
-    """Raises Refused unless every row holds a valid id, or none."""
+    """Raises Refused unless every row holds a valid id, or is empty."""
     job.define_rows(connection)
     cell, reader = job.customer_cell(), ValueReader(connection, "usable_rows", job.options, "UTC")
     text = f"coalesce({id_text(reader, cell, job.options)}, {reader.text(cell)})"
-    rows = sql.rows(connection, f"select _line, _fault, {text} from landed_rows")
-    for line, fault, _ in rows:
-        if fault:
-            raise Refused(f"line {line}: {fault}; nobody was erased, so correct the file")
-    return _valid(job.home.settings, [(f"line {line}", text) for line, _, text in rows if text])
+    cells = ", ".join(f"c{index}::varchar" for index in range(len(job.landed.columns)))
+    is_filled = f"trim(concat({cells})) <> '' or _fault is not null"
+    is_data = f"_fault is distinct from {sql.literal(DECLARED_FOOTER)}"
+    rows = sql.rows(connection, f"select _line, _fault, {text} from landed_rows where {is_data} and ({is_filled})")
+    for line, fault, written in rows:
+        if fault or not written:
+            raise Refused(f"line {line}: {fault or 'has no id'}; nobody was erased, so correct the file")
+    return _valid(job.home.settings, [(f"line {line}", written) for line, _, written in rows])
 
 
 def _valid(settings: Settings, written: Iterable[tuple[str, str]]) -> set[str]:
@@ -58,7 +63,10 @@ def _listed_in(file: Path) -> list[tuple[str, str]]:
     """One id a line, with or without a heading."""
     try:
         lines = [line.removeprefix("\ufeff") for line in Text(Delivered(file), None).lines()]
-        rows = [(number, row) for number, row in enumerate(csv.reader(lines, strict=True), 1) if "".join(row).strip()]
+        first = next(filter(str.strip, lines), "")
+        marks = (mark for mark in DELIMITERS if not _HEADINGS.isdisjoint(map(name_key, first.split(mark))))
+        records = csv.reader(lines, delimiter=next(marks, ","), strict=True)
+        rows = [(number, row) for number, row in enumerate(records, 1) if "".join(row).strip()]
     except (OSError, Refused, csv.Error) as error:
         raise UsageError(f"{file}: can't be read: {getattr(error, 'strerror', None) or error}") from None
     headings = [name_key(cell) in _HEADINGS for cell in rows[0][1]] if rows else []

@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
 from ingest_assets.core import sql
@@ -22,7 +21,6 @@ _GROUP_BYTES, _GROUP_ROWS = 1 << 26, (2048, 122_880)
 @dataclass(frozen=True)
 class Rewritten:
     removed: Removed  # this time
-    last_expired_day: date | None
     landed: Landed
     staged: Path | None  # the new copy, unless no row goes or this is a dry run
 
@@ -33,26 +31,24 @@ def without_rows(home: Home, subject: Subject, request: Request, is_dry: bool, c
     try:
         found = Finder(subject, request, connection, scratch).find() if subject.landed.rows else Found(Removed())
         if is_dry or not found.removed.rows:
-            return Rewritten(found.removed, found.last_expired_day, subject.landed, None)
+            return Rewritten(found.removed, subject.landed, None)
         staged = home.stage() / "copy.parquet"
-        return Rewritten(found.removed, found.last_expired_day, _write(subject, found, staged, connection), staged)
+        return Rewritten(found.removed, _write(subject, found, staged, connection), staged)
     finally:
         shutil.rmtree(scratch)
 
 
 def emptied(home: Home, subject: Subject, removed: Removed, connection: Connection) -> Rewritten:
     """The same for a copy that loses every row."""
-    sql.define(
-        connection,
-        records=numbered_rows(subject.copy, subject.landed),
-        dropped_records="select _line from records",
-    )
+    sql.define(connection, dropped_records=f"select _line from ({numbered_rows(subject.copy, subject.landed)})")
     staged = home.stage() / "copy.parquet"
-    return Rewritten(removed, None, _write(subject, Found(removed), staged, connection), staged)
+    return Rewritten(removed, _write(subject, Found(removed), staged, connection), staged)
 
 
 def _write(subject: Subject, found: Found, target: Path, connection: Connection) -> Landed:
     landed, rows, delimiter = subject.landed, "records", subject.options.list_delimiter
+    # `footer_rows` goes on being applied as the copy is read, so that it can still be changed.
+    sql.define(connection, records=numbered_rows(subject.copy, landed.model_copy(update={"footer_line": None})))
     lists = {position_of(name, landed.columns) for name in subject.options.unnest if found.has_elements}
     packed = [index for index in landed.packed if index not in lists]
     cells = {f"c{index}": f"c{index}{'_integer' * (index in packed)}" for index in range(len(landed.columns))}

@@ -50,7 +50,7 @@ class Sweeper:
     def screen(self, candidates: list[Candidate]) -> None:
         """Takes the listed rows out of new copies. A file of erasures first adds its ids to the list."""
         for candidate in candidates:
-            if isinstance(candidate.job, ErasuresJob) and candidate.version:
+            if isinstance(candidate.job, ErasuresJob) and candidate.version and _is_a_request(candidate):
                 candidate.problem = result_or_problem(partial(self._take_request, candidate, candidate.job))
         erasures, tasks = self.ledger.erasures, []
         waiting = [each for each in candidates if each.job and each.version and not each.problem and erasures.digest]
@@ -110,11 +110,13 @@ class Sweeper:
         try:
             subject = subject_of(self.typist.job_of(file, version)[1])
         except (Refused, Waiting):
-            subject = unplaced_subject(self.home, file.path, version)
+            subject = unplaced_subject(self.ledger, self.router, file.path, version)
         # Rows expire only when asked, or a slip in `time_format` would take a whole dataset.
         before, typed = erasures.expired_before, version.typed
         is_known = not subject.job or version.context == self.router.route(file.path).context
-        has_none = before and typed and is_known and not typed.filtered and all(day >= before for day in typed.days)
+        # The days of filtered and dropped rows are not recorded.
+        is_dated = typed and is_known and not (typed.filtered or typed.dropped)
+        has_none = before and typed and is_dated and all(day >= before for day in typed.days)
         is_due = version.expired_before != before and not has_none
         return Task(holders, subject, Request(self._matcher(erasures), before if is_due else None))
 
@@ -166,8 +168,8 @@ class Sweeper:
 
     def _take_in(self, task: Task, outcome: Rewritten) -> None:
         job, is_in = task.subject.job, any(not version.retracted for _, version in task.holders)
-        if outcome.last_expired_day and is_in and isinstance(job, EventJob) and job.kind != "impressions":
-            self.ledger.save_erasures(ErasureList(last_expired_day=outcome.last_expired_day))
+        if outcome.removed.last_day and is_in and isinstance(job, EventJob) and job.kind != "impressions":
+            self.ledger.save_erasures(ErasureList(last_expired_day=outcome.removed.last_day))
         if outcome.staged:
             [name] = new_copy_names(self.ledger, 1)
             take_in(self.ledger, outcome.staged, name)
@@ -181,6 +183,12 @@ def told(removed: Removed) -> str:
     counts = {"erased": removed.erased, "expired": removed.expired}
     parts = [f"{counted(rows, 'row')} {what}" for what, rows in counts.items() if rows]
     return ", ".join([*parts, *([f"{counted(removed.blanked, 'broken row')} blanked"] if removed.blanked else [])])
+
+
+def _is_a_request(candidate: Candidate) -> bool:
+    """Not while it is being written, since half an id is another customer's. Nor if it was loaded as something else."""
+    was_data = any(version.md5 == candidate.md5 and version.landed.rows for version in candidate.file.versions)
+    return not candidate.has_changed() and (candidate.reload or not was_data)
 
 
 def _rewrite(

@@ -29,4 +29,6 @@ class ErasuresJob(TypingJob):
         # A changed setting alone must never erase anyone.
         if self.landed.rows:
             raise Refused("was landed before its dataset was one of erasures; `reload` it to erase its customers")
+        if self.landed.columns and not self.landed.removed.rows:
+            self.customer_cell()  # one id with no header reads as a header with no rows
         return Typed(key=self.key, dataset=self.dataset, kind="erasures", rows=0, dropped=0, rejects=0)

@@ -5,6 +5,7 @@ This is stored state, so a new field needs a default, and any other change a new
 
 import re
 from collections import Counter
+from datetime import date
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -29,7 +30,9 @@ class Removed(BaseModel, frozen=True):
     erased: int = 0
     expired: int = 0
     blanked: int = 0  # broken rows, which stay listed
+    last_day: date | None = None  # of the expired ones
     spellings: Spellings = {}
+    fields: list[str] = []  # columns that `unnest` gave before, and still does if no element has them any more
 
     @property
     def rows(self) -> int:
@@ -41,7 +44,9 @@ class Removed(BaseModel, frozen=True):
             erased=self.erased + other.erased,
             expired=self.expired + other.expired,
             blanked=self.blanked + other.blanked,
+            last_day=max(filter(None, (self.last_day, other.last_day)), default=None),
             spellings={name: Counter(mine.get(name)) + Counter(theirs.get(name)) for name in mine | theirs},
+            fields=sorted({*self.fields, *other.fields}),
         )
 
 

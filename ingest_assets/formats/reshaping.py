@@ -63,6 +63,8 @@ class Reshaper:
         depths = {name: sum(name.startswith(f"{outer}.") for outer in lists) for name in lists}
         for depth in sorted(set(depths.values())):
             self._unnest([name for name in depths if depths[name] == depth])
+        if lists and (erased := [name for name in landed.removed.fields if position_of(name, self.names) is None]):
+            self._select(dict.fromkeys(erased, "null::varchar"))
         self._evaluate()
         lacking = [name for name in self.expected if position_of(name, self.names) is None]
         # Without a whole row, nothing shows which keys the records or their lists' elements have.

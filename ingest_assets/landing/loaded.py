@@ -91,6 +91,8 @@ class Loaded:
         days = [erasures.last_expired_day] if erasures.last_expired_day else []
         if before := erasures.expired_before:
             days += [day for file in self.files if file.is_actions for day in file.typed.days if day < before]
+            # The list doesn't know of a file that was retracted when its rows expired.
+            days += [day for file in self.files if file.is_actions and (day := file.version.landed.removed.last_day)]
         return max((day for day in days if day >= self.settings.first_day), default=None)
 
     def in_range(self, file: LoadedFile) -> dict[date, DayRows]:

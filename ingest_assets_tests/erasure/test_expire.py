@@ -75,6 +75,18 @@ def test_a_day_whose_lookback_had_no_expired_row_stays(shop):
     assert shop.histories() == {"r": [2]}
 
 
+def test_a_file_that_expired_while_it_was_retracted_shortens_no_history(shop):
+    shop.configure(retention_days=10, actions_lookback_days=3)
+    shop.put_events("events/a.csv", f"{ago(11)},view,1,7", f"{ago(10)},view,2,7")
+    shop.put_rankings("impressions/a.csv", (ago(9), "r", 7, [1]))
+    shop.land()
+    (shop.inbox / "events/a.csv").unlink()
+    shop.load(("retract", "events/a.csv"))
+    shop.expire()
+    shop.load(("reload", "events/a.csv"))
+    assert (shop.items(), shop.histories()) == ([2], {})
+
+
 def test_a_list_loses_only_its_old_elements_and_filtered_rows_expire_too(shop):
     section = """
         [datasets.events]
@@ -90,6 +102,14 @@ def test_a_list_loses_only_its_old_elements_and_filtered_rows_expire_too(shop):
     shop.expire()
     assert (shop.items(), places_holding(shop.root, OLD)) == ([1], [])
     assert shop.rows("select rows_appended, rows_filtered, rows_expired from files") == [(1, 1, 2)]
+
+
+def test_an_old_row_that_was_dropped_expires_from_a_recent_file(shop):
+    shop.configure(retention_days=10, actions_lookback_days=3)
+    shop.put_rankings("impressions/a.csv", (ago(20), "old", OLD, ["no number"]), (ago(2), "new", 7, [1]))
+    shop.load()
+    shop.expire()
+    assert (counts(shop), places_holding(shop.root, OLD)) == ({"impressions/a.csv": (1, 0, 1)}, [])
 
 
 def test_a_slip_in_the_settings_expires_nothing(shop):

@@ -186,7 +186,12 @@ def test_a_file_of_erasures_erases_before_the_rest_of_its_scan_loads(shop):
 
 @pytest.mark.parametrize(
     ("lines", "said"),
-    [(["customer_id", "7", "x9"], "line 3: is not a whole number"), ([str(GONE), "7"], "`header`")],
+    [
+        (["customer_id", "7", "x9"], "line 3: is not a whole number"),
+        (["customer_id,email", "7,", ",someone@example.com"], "line 3: has no id"),
+        ([str(GONE), "7"], "`header`"),
+        ([str(GONE)], "`header`"),
+    ],
 )
 def test_a_bad_file_of_erasures_is_refused_whole(shop, lines, said):
     shop.configure(ERASURES)
@@ -199,7 +204,8 @@ def test_a_bad_file_of_erasures_is_refused_whole(shop, lines, said):
 
 def test_ids_are_checked_before_anything_changes_and_read_as_people_save_them(shop):
     settings, file = shop.home.settings, shop.root / "ids.csv"
-    for content in ("7\n8", '\ufeffcustomer_id\r\n7\r\n\r\n"8"\r\n', "email,Customer ID\na,7\nb,8.0\n"):
+    tables = ("email,Customer ID\na,7\nb,8.0\n".replace(",", mark) for mark in ",;\t")
+    for content in ("7\n8", '\ufeffcustomer_id\r\n7\r\n\r\n"8"\r\n', *tables):
         file.write_text(content, encoding="utf-8", newline="")
         assert requested_ids(settings, ["09"], file) == {"7", "8", "9"}
     file.write_text("customer_id\r\n7\r\n", encoding="utf-16", newline="")
@@ -213,6 +219,17 @@ def test_ids_are_checked_before_anything_changes_and_read_as_people_save_them(sh
         file.write_text(content)
         with pytest.raises(UsageError, match=said):
             requested_ids(settings, given, file)
+
+
+def test_the_keys_of_text_ids_go_once_the_ids_are_integers(shop):
+    shop.configure(customer_ids="text")
+    shop.put_events("events/a.csv", f"2025-01-01,view,1,{GONE}", "2025-01-01,view,2,7")
+    record = {"event_time": "2025-01-01", "event_type": "view", "product_id": 3, "user_id": 7}
+    shop.put("events/printed.jsonl", json.dumps(record), record | {"user_id": GONE})
+    shop.load()
+    shop.configure()
+    shop.forget(GONE)
+    assert (shop.items(), places_holding(shop.root, str(GONE))) == ([2, 3], [])
 
 
 def test_an_unknown_customer_is_recorded_all_the_same(shop):
