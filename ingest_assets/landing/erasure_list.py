@@ -21,7 +21,8 @@ from ingest_assets.storage.publishing import flush, move_durably
 Form = Literal["integer", "text", "key"]
 ERASED = "(erased)"
 # A value in quotes, or one in a list of columns, as which the first row of a file with no header is shown.
-_VALUE = re.compile(r"""(?<=')[^']+(?=')|(?<=")[^"]+(?=")|(?:(?<=, )|(?<=has )|(?<=only ))[^,;]+?(?=, |;| and \d|$)""")
+# Each has a pass of its own, since a match of one may enclose a match of another.
+_VALUES = (r"(?<=')[^']+(?=')", r'(?<=")[^"]+(?=")', r"(?:(?<=, )|(?<=has )|(?<=only ))[^,;]+?(?=, |;| and \d|$)")
 
 
 class Hashes(BaseModel, frozen=True):
@@ -64,7 +65,9 @@ class ErasureList(BaseModel, frozen=True):
 
     def scrubbed(self, message: str) -> str:
         """A message about a refused file may quote any of its values."""
-        return _VALUE.sub(lambda value: ERASED if self.holds(value[0]) else value[0], message)
+        for pattern in _VALUES:
+            message = re.sub(pattern, lambda value: ERASED if self.holds(value[0]) else value[0], message)
+        return message
 
     def with_customers(self, customers: Collection[str], form: Form) -> "ErasureList":
         """`customers` are spelled as `source_id` spells them."""

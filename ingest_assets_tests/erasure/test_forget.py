@@ -8,6 +8,7 @@ from ingest_assets.build.erasing import forecast, forgetting
 from ingest_assets.build.update import looking
 from ingest_assets.erasure.requests import requested_ids
 from ingest_assets.errors import StaleDayError, UsageError
+from ingest_assets.landing.erasure_list import ERASED, ErasureList
 from ingest_assets.landing.repair import repair_ledger
 from ingest_assets.training import batches
 from ingest_assets.training.snapshots import make_snapshot
@@ -319,6 +320,19 @@ def test_an_id_leaves_the_messages_about_a_refused_file(shop):
     shop.run(("reload", "events/a.csv"))
     shop.run(("reload", "events/b.csv"))
     assert places_holding(shop.root, GONE) == []
+
+
+@pytest.mark.parametrize("customer", ["ann", "O'Neil"])
+@pytest.mark.parametrize(
+    "message",
+    [
+        "no usable time, customer or item (line 2, event_time {!r}: not a time)",
+        "the file has {!r}, '1', and the README",
+    ],
+)
+def test_an_id_is_found_wherever_a_message_quotes_it(message, customer):
+    scrubbed = ErasureList().with_customers([customer], "text").scrubbed(message.format(customer))
+    assert scrubbed == message.format(customer).replace(customer, ERASED)
 
 
 def test_purging_deletes_the_landed_copy_and_names_the_snapshots(shop):
