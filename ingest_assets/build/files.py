@@ -7,6 +7,7 @@ from dataclasses import replace
 from ingest_assets.build.placer import DatasetPlacer
 from ingest_assets.build.update import Update
 from ingest_assets.core.paths import table_day
+from ingest_assets.core.progress import Progress
 from ingest_assets.erasure.remains import other_holders
 from ingest_assets.erasure.sweep import Sweeper
 from ingest_assets.errors import Refused, UsageError
@@ -35,9 +36,11 @@ def land(update: Update, reload: Collection[str] = ()) -> list[Attempt]:
         ledger = update.ledger
         tables = due_tables(ledger) if update.settled_only else update.home.settings.tables
         polls = [Poll(ledger, found.router, name) for name in tables]
-        for poll in polls:
-            poll.read(update.engine.connection, reload)
-            attempts += poll.failures
+        with Progress("landed_files", len(polls), "tables") as progress:
+            for poll in polls:
+                poll.read(update.engine.connection, reload)
+                attempts += poll.failures
+                progress.advance()
         polled = {path: entry for poll in polls for path, entry in poll.entries.items()}
         found.inbox = replace(found.inbox, entries=found.inbox.entries | polled)
         # A changed day is loaded as a reloaded file is, so it is never taken for a rolling export.

@@ -31,12 +31,11 @@ def verify(update: Update) -> Verdict:
     typed = [home.typed / name for name in sorted(names_in(home.typed))]
     partitions = {out.partition(home, key): (out, key) for out in plan.outputs for key in plan[out].published}
     bad: set[Path] = set()
-    with Progress("verify", len(held) + len(typed) + len(partitions), "files and folders") as progress:
-        verdict.checked = int(progress.total)
-        for name in check_copies(update.ledger, held, update.engine.connection):
-            paths = [path for path, file in update.ledger.files.items() for v in file.versions if v.copy_name == name]
-            verdict.damaged.append(f"the landed copy of {listed(paths)}")
-        progress.advance(len(held))
+    verdict.checked = len(held) + len(typed) + len(partitions)
+    for name in check_copies(update.ledger, held, update.engine.connection):
+        paths = [path for path, file in update.ledger.files.items() for v in file.versions if v.copy_name == name]
+        verdict.damaged.append(f"the landed copy of {listed(paths)}")
+    with Progress("checksums", len(typed) + len(partitions), "folders") as progress:
         for folder in (*typed, *partitions):
             manifest = read_manifest(folder)
             if manifest and manifest.files and not manifest.checksums:

@@ -73,7 +73,8 @@ class ActionsJob(EventJob):
         plain = self._plain_reader(connection)
         reading = self._reading(plain)
         spelled = [cell for role, cell in self.cells.items() if role in ("event_time", "dt", "price")]
-        if not (all(c in plain.proofs or c.is_temporal or c.is_float for c in spelled) and plain.is_proven()):
+        is_settled = all(cell in plain.proofs or cell.is_temporal or cell.is_float for cell in spelled)
+        if not (is_settled and plain.is_proven(in_one_scan=True)):
             return None
         source = f"{sql.literals(job.key for job in jobs)}[_copy::bigint + 1]"
         step, folder = self._typing_step(connection, plain, reading, source), self.home.stage()

@@ -15,6 +15,7 @@ from ingest_assets.core.columns import DT, Column
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.locations import S3Url
 from ingest_assets.core.phrases import counted
+from ingest_assets.core.progress import Progress
 from ingest_assets.engines.engine import connect
 from ingest_assets.errors import IngestError
 from ingest_assets.storage.delta import LOG, delta_errors, files_of, open_table, storage_options, uri_of
@@ -73,8 +74,12 @@ class MirrorTable:
                 self._table = table
                 return table.version()
             before_changing()
-            with ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
-                list(pool.map(self._upload, added, map(contents.files.get, added)))
+            with (
+                Progress(str(self.location), len(added), "files") as progress,
+                ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool,
+            ):
+                for _ in pool.map(self._upload, added, map(contents.files.get, added)):
+                    progress.advance()
             if table and not has_new_schema:
                 _swap(table, contents, added, sorted(removed))
             else:

@@ -4,7 +4,8 @@ import hashlib
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from pathlib import Path
 
 from ingest_assets.engines.engine import Engine
 from ingest_assets.errors import Refused
@@ -21,6 +22,7 @@ from ingest_assets.landing.records import FileRecord, Version
 from ingest_assets.landing.typed_rows import result_or_problem
 from ingest_assets.landing.typing_job import TypingJob
 from ingest_assets.sources.source import Entry
+from ingest_assets.storage.publishing import names_in
 
 LARGE_BYTES = 1 << 26
 
@@ -131,15 +133,21 @@ class CandidateReader:
                 return version.copy_name, version.landed
         return None
 
+    @cached_property
+    def _folder(self) -> Path:
+        """One for all files, since making and removing a folder costs as much as reading a small file."""
+        return self.ledger.home.stage()
+
     def _new_copy(
         self, candidate: Candidate, format: Format, delivered: Delivered, placement: Placement
     ) -> tuple[str, Landed]:
-        home, connection = self.ledger.home, self.engine.connection
-        copy, scratch = home.stage() / candidate.copy_name, home.stage()
+        connection, copy, scratch = self.engine.connection, self._folder / candidate.copy_name, self._folder / "scratch"
+        scratch.mkdir(exist_ok=True)
         try:
             landed = format.copy(connection, delivered, placement.options, placement.expected, copy, scratch)
         finally:
-            shutil.rmtree(scratch)
+            if names_in(scratch):
+                shutil.rmtree(scratch)
         take_in(self.ledger, copy, candidate.copy_name)
         return candidate.copy_name, landed
 

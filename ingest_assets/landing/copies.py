@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from ingest_assets.core.fingerprints import checksum
 from ingest_assets.core.phrases import listed
+from ingest_assets.core.progress import Progress
 from ingest_assets.core.sql import Connection
 from ingest_assets.formats.parquet import decoded_rows
 from ingest_assets.landing.labels import label_name
@@ -118,17 +119,20 @@ def check_copies(ledger: Ledger, names: Iterable[str], connection: Connection) -
     """Sets aside those of the copies that are damaged, and returns their names. A scan then reads their files again."""
     home, sound, damaged = ledger.home, [], []
     rows = {version.copy_name: version.landed.rows for file in ledger.files.values() for version in file.versions}
-    for name in sorted(name for name in set(names) if name in rows and (home.landed / name).exists()):
-        copy, file = ledger.copies[name], home.landed / name
-        stat, found = stat_of(file), checksum(file)
-        # A copy from before checksums were kept gets one if all its rows can be read.
-        if found == copy.checksum or (not copy.checksum and decoded_rows(connection, file) == rows[name]):
-            copy.is_labelled &= found == copy.checksum
-            copy.checksum, copy.stat = found, stat
-            sound.append(copy)
-        else:
-            log.warning("%s is damaged, and was moved to %s", file, set_aside(home, file))
-            damaged.append(name)
+    present = sorted(name for name in set(names) if name in rows and (home.landed / name).exists())
+    with Progress("checksums", len(present), "landed copies") as progress:
+        for name in present:
+            copy, file = ledger.copies[name], home.landed / name
+            stat, found = stat_of(file), checksum(file)
+            # A copy from before checksums were kept gets one if all its rows can be read.
+            if found == copy.checksum or (not copy.checksum and decoded_rows(connection, file) == rows[name]):
+                copy.is_labelled &= found == copy.checksum
+                copy.checksum, copy.stat = found, stat
+                sound.append(copy)
+            else:
+                log.warning("%s is damaged, and was moved to %s", file, set_aside(home, file))
+                damaged.append(name)
+            progress.advance()
     if sound:
         ledger.save_copies(sound)
     return damaged

@@ -136,6 +136,11 @@ def test_query_writes_csv_to_a_pipe(shop, command):
     )
     assert result.stdout == 'dt,a,a\n2025-01-02,"[12, 11]",\n'
 
+    # No machine could hold this result, so rows come out only if it is streamed.
+    endless = command("query", "select if(n = 500_000, error('far enough'), n) as n from range(1e15::bigint) as t (n)")
+    assert endless.stdout.startswith("n\n0\n1\n")
+    assert (endless.returncode, endless.stderr) == (2, "error: Invalid Input Error: far enough\n")
+
 
 @pytest.mark.parametrize(
     ("arguments", "message"),

@@ -23,9 +23,11 @@ class PlainReader(ValueReader):
         self.proofs: dict[Cell, str] = {}
         self._words = words
 
-    def is_proven(self) -> bool:
-        view = sql.identifier(self._rows.view)
-        queries = (f"select ({proof}) is not false, count(*) from {view}" for proof in self.proofs.values())
+    def is_proven(self, in_one_scan: bool = False) -> bool:
+        """One scan is the quicker where opening the files costs more than reading them."""
+        view, proofs = sql.identifier(self._rows.view), [f"({proof}) is not false" for proof in self.proofs.values()]
+        scans = [" and ".join(proofs)] if proofs and in_one_scan else proofs
+        queries = (f"select {proof}, count(*) from {view}" for proof in scans)
         return all(sql.rows(self._rows.connection, query)[0][0] for query in queries)
 
     def _is_plain(self, cell: Cell, proof: str, *types: str) -> bool:
