@@ -131,6 +131,8 @@ class WarehouseTable(Dataset, frozen=True):
 def check_section(section: str, name: str, dataset: Dataset, actions: Collection[str]) -> None:
     """Raises ValueError for a key that doesn't suit the section's kind. `actions` are the event types that are."""
     kind, place = dataset.kind or BUILT_IN_DATASETS.get(name), f"{section}.{name}"
+    if dataset.max_delay_hours and kind in (None, "erasures"):
+        raise ValueError(f"{place}.max_delay_hours: needs a watermark, so a `kind` of events or impressions")
     if kind is None:
         if section == "tables" or any(getattr(dataset, key) for key in _FOR_EVENTS):
             raise ValueError(f"{place}.kind: is missing; use one of {', '.join(KINDS)}")

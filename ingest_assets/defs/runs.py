@@ -34,6 +34,9 @@ _SILENT_SECONDS = {
     dg.DagsterRunStatus.STARTED: 60,
     dg.DagsterRunStatus.CANCELING: 60,
 }
+# Another project's executor may take long to start a process or a pod for a step.
+_WAITING_FOR_A_WORKER = (dg.DagsterEventType.STEP_WORKER_STARTING, dg.DagsterEventType.STEP_WORKER_STARTED)
+_WORKER_SECONDS = 1800
 
 
 def instance_folder(home: Home) -> Path:
@@ -68,7 +71,9 @@ def has_live_runs(instance: dg.DagsterInstance, scope: Scope) -> bool:
         run = record.dagster_run
         events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
         heard = events[0].timestamp if events else record.update_timestamp.timestamp()
-        if run.status in _SILENT_SECONDS and time.time() - heard > _SILENT_SECONDS[run.status]:
+        last = events[0].event_log_entry.dagster_event_type if events else None
+        patience = _WORKER_SECONDS if last in _WAITING_FOR_A_WORKER else _SILENT_SECONDS.get(run.status)
+        if patience and time.time() - heard > patience:
             instance.report_run_failed(run, "Its process is gone. What it left stale is built again.")
         else:
             alive = True

@@ -15,6 +15,7 @@ import dagster as dg
 import pytest
 
 from ingest_assets.cli.main import main
+from ingest_assets.core.progress import Progress
 from ingest_assets.storage.home import Home
 from ingest_assets_tests import sabotage
 
@@ -80,9 +81,16 @@ def test_fail_on_and_status_check_hold_for_as_long_as_their_cause(shop, command)
     assert (command("run").returncode, command("status", "--check").returncode) == (0, 0)
     shop.configure("[datasets.events]\nmax_delay_hours = 1")
     assert command("status", "--check").returncode == 1
+    shop.configure("[datasets.fish]\nmax_delay_hours = 1")
+    assert "datasets.fish.max_delay_hours: needs a watermark" in command("status").stderr
     shop.configure(fail_on=["files_are_readble"])
     misspelt = command("run")
     assert (misspelt.returncode, "use any of files_are_readable, " in misspelt.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("total", "line"), [(0.34, "0.00 of 0.34"), (2.5, "0.0 of 2.5"), (1234.5, "0 of 1,234")])
+def test_progress_shows_a_small_total(total, line):
+    assert Progress("landed_files", total, "MB").line().startswith(f"landed_files: {line} MB")
 
 
 def test_a_bad_file_gets_one_line_and_the_rest_load(shop, command):

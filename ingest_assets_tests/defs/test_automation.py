@@ -80,6 +80,15 @@ def test_the_sensor_waits_for_a_live_run_but_not_for_a_killed_one(deployment, sh
     assert deployment.instance.get_run_by_id(run.run_id).status == dg.DagsterRunStatus.FAILURE
 
 
+def test_a_run_that_waits_for_a_slow_executor_is_not_taken_for_killed(deployment, shop, monkeypatch):
+    job, instance = deployment.definitions.resolve_job_def("land_files"), deployment.instance
+    run = instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags=Scope(shop.home).run_tags)
+    starting = instance.report_engine_event("Launching a pod.", run)._replace(event_type_value="STEP_WORKER_STARTING")
+    instance.report_dagster_event(starting, run.run_id)
+    later(monkeypatch, 600)
+    assert deployment.tick().skip_message == "A run is in progress."
+
+
 def test_the_sensor_rebuilds_a_deleted_warehouse(deployment, shop):
     fill(shop)
     shop.load()
