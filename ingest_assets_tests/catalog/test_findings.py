@@ -102,7 +102,7 @@ def test_columns_match_readme(shop):
 def test_events_that_are_kept_but_are_no_actions_are_counted(shop):
     shop.put_events("events/a.csv", view(1, 1), "2024-01-01,view,x,1", "2024-01-01,like,1,1", "2024-01-02,like,1,1")
     plan = shop.load().plan
-    assert messages(all_findings(plan)) == ["events/a.csv: 1 bad cell; see `rejects`"]
+    assert messages(found for found in all_findings(plan) if found.files) == ["events/a.csv: 1 bad cell; see `rejects`"]
     assert other_event_types(plan) == {"like": 2}
 
 

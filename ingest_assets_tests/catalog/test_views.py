@@ -16,7 +16,7 @@ from ingest_assets_tests.events.rows import view
 COLUMNS = {
     each.name: each.columns(Settings())
     for each in (*daily_outputs(Settings()), *VIEWS)
-    if each.name != "latest_actions"
+    if not getattr(each, "parameters", None)
 }
 
 
@@ -82,7 +82,8 @@ def test_latest_actions_and_training_examples_also_for_an_analyst(shop):
         latest = "select action_type, item_id from latest_actions(date '2024-01-04') order by all"
         assert sql.rows(analyst, latest) == [(1, 2), (1, 3), (2, 20)]
         assert sql.rows(analyst, "from training_examples order by position") == [
-            (date(2024, 1, 4), "r", 1, position, item, False, [3, 2], [1, 1]) for position, item in ((1, 9), (2, 8))
+            (date(2024, 1, 4), "r", 1, position, item, False, [3, 2], [1, 1], None, None)
+            for position, item in ((1, 9), (2, 8))
         ]
         shop.put_events("events/b.csv", view(3, 5))
         shop.load()
