@@ -65,8 +65,10 @@ def test_loading_goes_on_while_the_server_is_down(postgres, url, shop):
 
 
 def test_a_crash_before_the_cursor_moves_doubles_nothing(postgres, url, shop, monkeypatch):
-    def crash(*_):
-        raise KeyboardInterrupt
+    def crash(ledger, name, value, set_fact=Ledger.set_fact):
+        if "audit" in name:
+            raise KeyboardInterrupt
+        set_fact(ledger, name, value)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Ledger, "set_fact", crash)

@@ -294,7 +294,8 @@ def test_every_written_row_is_loaded_or_listed(
         write(["Weekly export"])
     write(names)
     for kind in data.draw(st.lists(kinds, max_size=8)):
-        cells = [str(len(written)), *data.draw(st.lists(cell, min_size=width - 1, max_size=width - 1))]
+        # Not a bare number: a file of only long rows that start with those is R's, with row names.
+        cells = [f"{len(written)}:", *data.draw(st.lists(cell, min_size=width - 1, max_size=width - 1))]
         if kind in ("whole", "run"):
             for row in [cells] if kind == "whole" else [["7"] * width] * 210:
                 lines.append(write(row))

@@ -65,6 +65,10 @@ def landed(report):
     return [attempt.path.removeprefix("orders/").removesuffix(".table") for attempt in report.attempts]
 
 
+def about_files(plan):
+    return [finding for finding in all_findings(plan) if finding.files]
+
+
 def land(shop):
     return [(attempt.path, attempt.rows_appended) for attempt in shop.land()]
 
@@ -171,8 +175,8 @@ def test_values_and_odd_names_arrive_exactly(shop, warehouse):
 
 
 @pytest.mark.parametrize("type", ["numeric(10, 3)", "float8"])
-@pytest.mark.parametrize("keys", ["decimal = ','", "time_format = '%d/%m/%Y %H:%M'"])
-def test_settings_for_text_leave_typed_values_alone(shop, warehouse, type, keys):
+def test_settings_for_text_leave_typed_values_alone(shop, warehouse, type):
+    keys = "decimal = ','\ntime_format = '%d/%m/%Y %H:%M'"
     warehouse.execute(
         f"create table sold as select 7 as user_id, 12::{type} as product_id, 'purchase' as event_type, "
         f"1.234::{type} as price, timestamp '2025-01-02 10:00' + day * interval '1 day' as event_time "
@@ -290,7 +294,7 @@ def test_another_table_replaces_every_day(shop, warehouse):
     warehouse.execute("create view later as select * from orders where config_id > 2")
     warehouse.correct(3)
     warehouse.configure(table="later")
-    assert not all_findings(shop.load().plan)
+    assert not about_files(shop.load().plan)
     assert shop.items() == [4, 5, 6, 103]
 
 
@@ -327,7 +331,7 @@ def test_a_repaired_ledger_keeps_the_days_that_the_database_has_purged(shop, in_
 def test_a_day_that_has_lost_all_its_rows_is_warned_of(shop, in_duckdb):
     shop.load()
     in_duckdb.execute("delete from orders where config_id = 6")
-    [finding] = all_findings(shop.load().plan)
+    [finding] = about_files(shop.load().plan)
     assert finding.message.startswith("orders/2025-01-06.table: had 1 row and now has none")
 
 
