@@ -259,20 +259,11 @@ def _catch_up(
     raise typer.Exit(2 if has_bad_expression else update.report.failed)
 
 
-class _WithoutPandas:
-    """PyArrow imports pandas wherever it finds it, which takes a third of a second. No command uses it."""
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("the command does without pandas", name=name)
-
-
 def main() -> None:
     os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
     # Dagster's imports make many objects that stay. Searching them for cycles, also at exit, would cost a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    sys.meta_path.insert(0, _WithoutPandas())
     log = logging.getLogger("ingest_assets")
     log.handlers = [AsideHandler()]
     log.setLevel(logging.INFO)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import URL, Connection, Dialect, Engine, event
+from sqlalchemy import Dialect, Engine, event
 
 
 class _Kept(sqlite3.Connection):
@@ -25,8 +25,6 @@ class _Kept(sqlite3.Connection):
 def kept_connections() -> Iterator[None]:
     """A power cut may then lose the last events, but damages no file. No output rests on Dagster's records."""
     idle: dict[str, list[_Kept]] = defaultdict(list)
-    engines: dict[URL, Engine] = {}
-    statements: dict[Any, Any] = {}
 
     def connect(dialect: Dialect, _: object, arguments: list[Any], options: dict[str, Any]) -> _Kept | None:
         if dialect.name != "sqlite":
@@ -39,19 +37,10 @@ def kept_connections() -> Iterator[None]:
         connection.idle = kept
         return connection
 
-    def share_statements(connection: Connection) -> None:
-        # Compiled statements are cached by engine and dialect, and each event has new ones of both.
-        if connection.dialect.name == "sqlite":
-            first = engines.setdefault(connection.engine.url, connection.engine)
-            connection.dialect = first.dialect
-            connection.execution_options(compiled_cache=statements)
-
     event.listen(Engine, "do_connect", connect)
-    event.listen(Engine, "engine_connect", share_statements)
     try:
         yield
     finally:
         event.remove(Engine, "do_connect", connect)
-        event.remove(Engine, "engine_connect", share_statements)
         for connection in (connection for kept in idle.values() for connection in kept):
             sqlite3.Connection.close(connection)
