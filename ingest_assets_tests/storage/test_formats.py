@@ -16,9 +16,8 @@ LARGE = 2**53 + 1
 
 
 @pytest.mark.filterwarnings("ignore::ingest_assets.training.IncompleteDayWarning")
-@pytest.mark.parametrize("version", sorted(folder.name for folder in FROZEN.iterdir()))
-def test_a_frozen_home_opens_whole_with_no_inbox_or_warehouse(tmp_path, version):
-    shop = Shop(shutil.copytree(FROZEN / version, tmp_path / "home"))
+def test_a_home_of_format_1_opens_whole_with_no_inbox_or_warehouse(tmp_path):
+    shop = Shop(shutil.copytree(FROZEN / "format_1", tmp_path / "home"))
     shop.load()
     assert shop.histories() == {"R1": [LARGE, 1, 3]}
     assert shop.rows("from fish") == [("Cod", 2020)]
@@ -38,6 +37,28 @@ def test_a_frozen_home_opens_whole_with_no_inbox_or_warehouse(tmp_path, version)
     shop.configure(late_rows="restate")
     shop.load(("reload", "events/wrong.csv"))
     assert shop.histories() == {"R1": [66, LARGE, 4, 1, 3]}
+
+
+def test_a_home_of_format_2_opens_whole_and_keeps_out_what_it_erased(tmp_path):
+    shop = Shop(shutil.copytree(FROZEN / "format_2", tmp_path / "home"))
+    shop.load()
+    assert (shop.histories(), shop.rows("from members")) == ({"R1": [1, 4]}, [("ann", 10)])
+    assert shop.rows("select path, rows_appended, rows_skipped, rows_erased, rows_expired from files") == [
+        ("events/a.csv", 1, 1, 1, 0),
+        ("impressions/a.csv", 1, 0, 1, 0),
+        ("log/a.jsonl", 1, 1, 1, 1),
+        ("members/a.csv", 1, 0, 1, 0),
+    ]
+    [batch] = batches(shop.root, snapshot="january")
+    assert batch["actions"].tolist() == [[1, 4, 0, 0]]
+
+    shop.put_events("events/b.csv", "2025-01-09,view,6,bo", "2024-12-31,view,7,ann", "2025-01-09,view,8,cy")
+    shop.load()
+    assert shop.items() == [1, 4, 8]
+
+
+def test_every_format_has_a_frozen_home():
+    assert {folder.name for folder in FROZEN.iterdir()} == {f"format_{n + 1}" for n in range(FORMAT_VERSION)}
 
 
 def test_a_newer_format_is_refused_and_left_alone(shop):
