@@ -21,7 +21,7 @@ final as (
         _position::integer as position,
         _item['item_id'] as item_id,
         _item['is_order'] as is_order,
-        unnest(_details[_position])
+        unnest(_details[_position])  -- noqa: AL03
     from items
 )
 

@@ -33,7 +33,7 @@ final as (
         is_date as _is_date,
         case when stated_day != dt then concat(other_values, chr(31), stated_day) else other_values end as _other,
         _rejects,
-        unnest(more_columns),
+        unnest(more_columns),  -- noqa: AL03
         dt
     from time_over_date
 )
