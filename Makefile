@@ -17,8 +17,9 @@ ui: .venv/.product | data/inbox
 
 install: .venv/.everything
 
+# A worker more than the two cores that it is timed on, since some tests mostly wait for a server.
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
