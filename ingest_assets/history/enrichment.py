@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from ingest_assets.core import arrays
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.events.impressions import DETAILS, IMPRESSIONS
@@ -45,7 +46,7 @@ def customers_and_cutoffs(home: Home, day: date) -> tuple[Ints, Ints]:
     """Of the day's rankings."""
     with pq.ParquetFile(IMPRESSIONS.partition(home, day) / DAY_FILE) as file:
         table = file.read(["customer_id", "shown_at"])
-    return np.asarray(table["customer_id"].to_numpy(), np.int64), _cutoffs(home.settings, day, table)
+    return arrays.as_numpy(table["customer_id"]), _cutoffs(home.settings, day, table)
 
 
 def _cutoffs(settings: Settings, day: date, rankings: pa.Table) -> Ints:
@@ -81,7 +82,7 @@ def enrich_range(work: CustomerRange, _: Connection) -> dict[date, Part]:
     """Writes one part of each of the days: the rankings of this range, with their histories."""
     home, length = work.home, work.home.settings.past_actions_count
     rankings = {day: _read_rankings(home, day, *rows) for day, rows in work.rows.items()}
-    customers = np.concatenate([table["customer_id"].to_numpy() for table in rankings.values()])
+    customers = np.concatenate([arrays.as_numpy(table["customer_id"]) for table in rankings.values()])
     row_of_slot = np.argsort(customers, kind="stable")
     cutoffs = {day: _cutoffs(home.settings, day, table) for day, table in rankings.items()}
     reaches, reach_of_row = list[Reach](), []
@@ -109,33 +110,35 @@ def enrich_range(work: CustomerRange, _: Connection) -> dict[date, Part]:
             **{name: table[name] for name in ("ranking_id", "customer_id", "impressions")},
             "actions": _lists(histories.items[cells], length),
             "action_types": _lists(histories.types[cells], length),
-            "action_count": counts[start:stop],
+            "action_count": arrays.numbers(counts[start:stop]),
             "shown_at": table["shown_at"],
         }
         for field, values in zip(fields, histories.fields, strict=True):
             columns[field.column.name] = _unpadded_lists(values[cells], counts[start:stop], field)
-        enriched = pa.table(columns | {DETAILS: table[DETAILS]})
+        enriched = pa.Table.from_arrays([*columns.values(), table[DETAILS]], [*columns, DETAILS])
         if not home.settings.zero_actions_padding:
-            enriched = enriched.filter(counts[start:stop] > 0)
-        write_enriched(enriched, folder / f"{day}.parquet", length)
+            enriched = enriched.filter(arrays.flags(counts[start:stop] > 0))
+        write_enriched(enriched, folder / f"{day}.parquet", home.settings)
         parts[day] = Part(folder / f"{day}.parquet", np.bincount(counts[start:stop], minlength=length + 1))
         start = stop
     return parts
 
 
-def write_enriched(table: pa.Table, file: Path, length: int) -> None:
+def write_enriched(table: pa.Table, file: Path, settings: Settings) -> None:
     items = sum(len(chunk.flatten()) for chunk in table["impressions"].chunks) // max(len(table), 1)
+    # Text ids have random keys, whose differences are no smaller than they are.
+    packed = ["action_types", "history_action_time", *(["actions"] if settings.item_ids != "text" else [])]
     pq.write_table(
         table,
         file,
-        row_group_size=max(1, CELLS_IN_A_ROW_GROUP // max(length, items)),
+        row_group_size=max(1, CELLS_IN_A_ROW_GROUP // max(settings.past_actions_count, items)),
         compression="zstd",
-        compression_level=1,
+        # Half of a backfill is this write. zstd's entropy coder, which level -1 skips, gains little on ids.
+        compression_level={"actions.list.element": -1},
+        write_batch_size=65_536,
         use_dictionary=False,
         column_encoding={
-            f"{name}.list.element": "DELTA_BINARY_PACKED"
-            for name in ("actions", "history_action_time")
-            if name in table.column_names
+            f"{name}.list.element": "DELTA_BINARY_PACKED" for name in packed if name in table.schema.names
         },
         write_statistics=["customer_id", "action_count"],
     )
@@ -150,9 +153,9 @@ def _read_rankings(home: Home, day: date, start: int, stop: int) -> pa.Table:
 
 
 def _lists(values: NDArray[np.integer], length: int) -> pa.Array:
-    flat = pa.array(values)
+    flat, offsets = arrays.numbers(values), arrays.numbers(np.arange(0, len(values) + 1, length, dtype=np.int32))
     element = pa.field("element", flat.type, nullable=False)
-    return pa.ListArray.from_arrays(np.arange(0, len(values) + 1, length, dtype=np.int32), flat, pa.list_(element))
+    return pa.ListArray.from_arrays(offsets, flat, pa.list_(element))
 
 
 def _unpadded_lists(padded: NDArray[Any], counts: NDArray[np.int32], field: HistoryField) -> pa.Array:

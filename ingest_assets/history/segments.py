@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from ingest_assets.core.arrays import as_numpy
 from ingest_assets.history.extracts import BUSY_FILE
 from ingest_assets.history.fields import MISSING, HistoryField
 from ingest_assets.history.kernel import Ints, Runs, runs_of
@@ -114,7 +115,7 @@ def _stretches(path: Path, columns: list[str], lowest: Ints, highest: Ints) -> I
 def _runs(table: pa.Table, fields: Sequence[HistoryField], timed: bool = False) -> Runs:
     def numbers(name: str, dtype: str) -> NDArray[Any]:
         column = table[name].cast(dtype)
-        return np.asarray((column.fill_null(MISSING) if column.null_count and dtype == "int64" else column).to_numpy())
+        return as_numpy(column.fill_null(MISSING if dtype == "int64" else np.nan) if column.null_count else column)
 
     values = [numbers(field.stored, field.dtype) for field in fields]
     times = numbers("action_time", "int64") if timed else None

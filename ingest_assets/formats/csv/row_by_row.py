@@ -7,8 +7,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ingest_assets.core import arrays
 from ingest_assets.formats import limits
-from ingest_assets.formats.csv import arrays, footer
+from ingest_assets.formats.csv import footer
 from ingest_assets.formats.csv.layout import Layout
 from ingest_assets.formats.csv.records import records
 from ingest_assets.formats.csv.rows import Fitter, Row

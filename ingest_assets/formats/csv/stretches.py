@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from ingest_assets.core import sql
+from ingest_assets.core import arrays, sql
 from ingest_assets.formats import limits
-from ingest_assets.formats.csv import arrays, footer, whole_rows
+from ingest_assets.formats.csv import footer, whole_rows
 from ingest_assets.formats.csv.layout import Layout
 from ingest_assets.formats.csv.records import Record, records
 from ingest_assets.formats.csv.row_by_row import MARKS, to_arrow

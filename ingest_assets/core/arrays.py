@@ -1,10 +1,11 @@
-"""Arrow arrays from their buffers. `pyarrow.array` imports pandas, which takes longer than most files do."""
+"""Arrow arrays to and from NumPy. PyArrow's own ways import pandas, which takes longer than most work does."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 
 def texts(values: Sequence[str | None]) -> pa.Array:
@@ -17,8 +18,16 @@ def texts(values: Sequence[str | None]) -> pa.Array:
 
 
 def integers(values: ArrayLike) -> pa.Array:
-    numbers = np.ascontiguousarray(values, np.int64)
-    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
+    return numbers(np.ascontiguousarray(values, np.int64))
+
+
+def numbers(values: NDArray[Any]) -> pa.Array:
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
+
+
+def as_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
+    """Of numbers, none of them NULL."""
+    return np.from_dlpack(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
 
 
 def flags(values: ArrayLike) -> pa.Array:
