@@ -21,6 +21,7 @@ from ingest_assets.formats.values import Cell, ValueReader
 from ingest_assets.formats.values.reader import Time
 
 MOST_ITEMS = 10_000
+_TYPED_ITEMS = "STRUCT(item_id BIGINT, is_order BOOLEAN)[]"
 
 
 @dataclass(frozen=True)
@@ -167,8 +168,9 @@ class RankingsJob(EventJob):
         def of_each(value: str) -> str:
             return f"list_transform(listed_items, lambda item: {value})"
 
+        list_text = reader.text(cell) if cell.type == "VARCHAR" else f"to_json({cell.column})::varchar"
         reading.columns.update(
-            list_text=reader.text(cell) if cell.type == "VARCHAR" else f"to_json({cell.column})::varchar",
+            list_text=list_text,
             listed_items=f"from_json({as_json('list_text')}, {shape})",
             impressions=of_each(f"{{'item_id': {item_id}, 'is_order': {reader.boolean(fields['is_order'])}}}"),
             item_texts=of_each(self._text_of(reader, fields["item_id"], "item"))
@@ -176,6 +178,10 @@ class RankingsJob(EventJob):
             else "null::varchar[]",
             details=f"case when {has_details} then {of_each(details)} end",
         )
+        if cell.type == _TYPED_ITEMS and not (self.options.keep or self.options.null_values or "item" in self.text_ids):
+            # Such a list needs no reading, and is spelled out only for a reject.
+            none = f"case when false then [{self._details('null', {})}] end"
+            reading.columns.update(impressions=cell.column, details=none, listed_items="null")
         name = sql.literal(cell.name)
         for condition, reason in (
             ("impressions is null", "not a JSON list of items"),
@@ -185,7 +191,7 @@ class RankingsJob(EventJob):
             ),
             (_any_item_lacks("is_order"), "an item has no true or false is_order"),
         ):
-            reading.dropping.append(Fault(condition, sql.literal(reason), name, "list_text"))
+            reading.dropping.append(Fault(condition, sql.literal(reason), name, list_text))
         for key, value in values.items():
             is_bad = of_each(f"{value} is null and {reader.is_present(fields[key])}")
             reason = sql.literal(f"an item's {key} is not of its type in `keep`")

@@ -71,6 +71,27 @@ def test_one_bad_item_drops_a_listed_ranking(shop):
     assert dropped_lines(shop) == [("a.csv", line) for line in range(2, 12)]
 
 
+@pytest.mark.parametrize("id_type", ["bigint", "integer"])
+def test_a_typed_list_loses_its_bad_rankings_and_lacks_what_another_dataset_keeps(shop, id_type):
+    shop.configure('[datasets.ads]\nkind = "impressions"\nkeep = { bid = "integer" }')
+    lists = ["[(7, true), (-2, false)]", "[]", "[]", "[]", "[(null, true)]", "[(1, null)]", "[null]", "null"]
+    typed = f"struct(item_id {id_type}, is_order boolean)[]"
+    rows = ", ".join(f"({index}, 1, {items}::{typed})" for index, items in enumerate(lists))
+    shop.put_parquet(
+        "impressions/dt=2024-01-01/a.parquet", f"from (values {rows}) t(ranking_id, customer_id, impressions)"
+    )
+    shop.put("ads/a.csv", f"{PER_ITEM},bid", "2024-01-01,ad,1,3,0,1,50")
+    shop.load()
+    assert rankings(shop) == {"0": [(7, True), (-2, False)], "1": [], "2": [], "3": [], "ad": [(3, False)]}
+    assert shop.rows("select value, reason from rejects where dropped order by line") == [
+        ('[{"item_id":null,"is_order":true}]', "an item has no integer item_id"),
+        ('[{"item_id":1,"is_order":null}]', "an item has no true or false is_order"),
+        ("[null]", "an item has no integer item_id"),
+        (None, "not a JSON list of items"),
+    ]
+    assert shop.rows("select item_id, bid from training_examples order by all") == [(-2, None), (3, 50), (7, None)]
+
+
 def test_items_on_their_own_rows_are_ordered_by_position_then_line(shop):
     rows = ["r,1,3,false,10", "R,1,9,0,1", "r,1,2,1,9", "r,1,1,False,10"]
     shop.put("impressions/a.csv", PER_ITEM, *(f"2024-01-01,{row}" for row in rows))
