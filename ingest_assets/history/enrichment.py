@@ -23,7 +23,7 @@ from ingest_assets.history.segments import Segment
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.publishing import DAY_FILE
 
-CELLS_IN_A_RANGE = 8_000_000  # rankings times history length
+CELLS_IN_A_RANGE = 14_000_000  # rankings times history length; each range opens every segment anew
 CELLS_IN_A_ROW_GROUP = 1_000_000
 _CASTS = {"TIMESTAMP": ["timestamp[us]"], "DATE": ["timestamp[us]", "date32"], "BOOLEAN": ["bool"]}
 
@@ -70,6 +70,8 @@ def split(customers: dict[date, Ints], history_length: int) -> list[dict[date, t
     day_of = np.repeat(np.arange(len(customers)), [len(of_day) for of_day in customers.values()])
     day_of = day_of[np.argsort(np.concatenate(list(customers.values())), kind="stable")]
     ranges = max(1, -(-len(day_of) // max(1, CELLS_IN_A_RANGE // history_length)))
+    if len(day_of) * history_length > 2 * CELLS_IN_A_ROW_GROUP:
+        ranges += ranges % 2  # or one of two cores would idle through the last
     starts, slices = np.zeros(len(customers), np.int64), []
     for chunk in np.array_split(day_of, ranges):
         stops = starts + np.bincount(chunk, minlength=len(customers))
