@@ -135,7 +135,7 @@ def write_enriched(table: pa.Table, file: Path, settings: Settings) -> None:
         file,
         row_group_size=max(1, CELLS_IN_A_ROW_GROUP // max(settings.past_actions_count, items)),
         compression="zstd",
-        # Half of a backfill is this write. zstd's entropy coder, which level -1 skips, gains little on ids.
+        # Level -1 skips the entropy coder, which is slow and gains little on ids.
         compression_level={"actions.list.element": -1},
         write_batch_size=65_536,
         use_dictionary=False,
