@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import time
@@ -19,6 +20,9 @@ for name in [name for name in os.environ if name.startswith(("INGEST_ASSETS_", "
     del os.environ[name]
 # A client with no endpoint or keys would look for them at other addresses. No test may, whatever it gets wrong.
 os.environ |= minio.environment(free_port())
+
+# As in the command: with Dagster imported, frequent collections are costly.
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -5,16 +5,18 @@ import io
 import json
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 
 from ingest_assets.build import erasing, files
 from ingest_assets.build.commit import catch_up, end_catching_up
 from ingest_assets.build.update import updating
-from ingest_assets.catalog.database import open_catalog
+from ingest_assets.catalog.database import attach_catalog
 from ingest_assets.core import sql
 from ingest_assets.core.settings import Settings
-from ingest_assets.engines.engine import LocalEngine, connect
+from ingest_assets.engines.engine import LocalEngine, connect, prepare
 from ingest_assets.erasure.requests import requested_ids
 from ingest_assets.errors import IngestError
 from ingest_assets.landing.ledger import Ledger
@@ -46,6 +48,12 @@ def _toml(value):
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key} = {_toml(inner)}" for key, inner in value.items()) + "}"
     return json.dumps(value)
+
+
+@cache
+def _reader(thread):
+    """Kept, since starting a DuckDB costs more than a test's query. It must remember no file between queries."""
+    return connect({"threads": "1", "enable_external_file_cache": "false", "autoinstall_known_extensions": "false"})
 
 
 class Shop:
@@ -145,8 +153,12 @@ class Shop:
         return subprocess.run(line, capture_output=True, text=True, check=False, **options)
 
     def rows(self, query):
-        with open_catalog(self.home) as connection:
-            return sql.rows(connection, query)
+        with _reader(threading.get_ident()).cursor() as connection:
+            try:
+                attach_catalog(prepare(connection), self.home)
+                return sql.rows(connection, query)
+            finally:
+                connection.execute("use memory; detach database if exists catalog")
 
     def column(self, query):
         return [value for (value,) in self.rows(query)]
