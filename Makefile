@@ -7,7 +7,7 @@ SYNC := $(BIN)/uv sync --frozen --inexact --quiet --compile-bytecode --python $(
 export DAGSTER_DISABLE_TELEMETRY := 1
 export DATAHUB_TELEMETRY_ENABLED := false
 
-.PHONY: demo ui install test lint bench wheel-check
+.PHONY: demo ui install test test-slow lint bench wheel-check
 
 demo: .venv/.product | data/inbox
 	@$(BIN)/ingest-assets --home data run
@@ -18,8 +18,13 @@ ui: .venv/.product | data/inbox
 install: .venv/.everything
 
 # A worker more than the two cores that it is timed on, since some tests mostly wait for a server.
+PYTEST := $(BIN)/pytest -n 3 --dist loadfile
+
 test: install
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-slow: install
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -73,7 +73,7 @@ def test_no_float_has_an_encoding_that_spark_4_0_lacks(shop, connection, tmp_pat
 
 
 @needs_java
-@pytest.mark.xdist_group("spark")
+@pytest.mark.slow
 def test_spark_gives_the_rows_of_each_view(shop, tmp_path):
     script = f"""
 import json, sys

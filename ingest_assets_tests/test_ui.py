@@ -67,6 +67,7 @@ def see(page, url, *texts):
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="no Chromium is on the PATH")
+@pytest.mark.slow
 def test_the_ui_from_a_slowly_written_file_to_materialize_all(shop):
     days = [str(shop.home.today() - timedelta(days=back)) for back in range(9, 0, -1)]
     shop.configure(first_day=days[0], settle_seconds=4)

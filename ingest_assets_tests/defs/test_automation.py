@@ -3,9 +3,12 @@ import time
 from datetime import UTC, date, datetime, timedelta
 
 import dagster as dg
+import pytest
 
 from ingest_assets.defs.scope import Scope
 from ingest_assets_tests import sabotage
+
+pytestmark = pytest.mark.slow
 
 
 def fill(shop, **settings):

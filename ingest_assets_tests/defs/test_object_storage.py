@@ -12,6 +12,8 @@ from ingest_assets_tests.erasure.search import places_holding
 from ingest_assets_tests.minio import KEY, SECRET
 from ingest_assets_tests.shop import EVENTS
 
+pytestmark = pytest.mark.slow
+
 GONE, HTTP = 987654321987, {"allow_http": "true"}
 RANKINGS = "dt,ranking_id,customer_id,item_id,is_order"
 

@@ -12,6 +12,8 @@ from ingest_assets.errors import UsageError
 from ingest_assets_tests import sabotage
 from ingest_assets_tests.shop import Shop
 
+pytestmark = pytest.mark.slow
+
 DEFS_YAML = "type: ingest_assets.defs.IngestAssetsComponent\nattributes:\n  home: homes/{0}\n  key_prefix: {0}\n"
 
 

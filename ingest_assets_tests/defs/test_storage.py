@@ -12,6 +12,8 @@ from ingest_assets.planning.selection import Selection
 from ingest_assets_tests import sabotage
 from ingest_assets_tests.shop import EVENTS
 
+pytestmark = pytest.mark.slow
+
 MANUAL = Path(__file__).parents[2] / "docs/deployment.md"
 
 

@@ -26,7 +26,7 @@ SHAPE = {"past_actions_count": 4, "history_fields": ["action_time", "price"], "c
 needs_java = pytest.mark.skipif(
     not (os.environ.get("JAVA_HOME") or shutil.which("java")), reason="Spark needs Java, which is not installed"
 )
-pytestmark = pytest.mark.xdist_group("spark")
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module", autouse=True)

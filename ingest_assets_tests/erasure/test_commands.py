@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import dagster as dg
+import pytest
 
 from ingest_assets.defs import build_definitions
 from ingest_assets_tests.erasure.search import places_holding, state_of
@@ -10,6 +11,7 @@ from ingest_assets_tests.erasure.search import places_holding, state_of
 GONE, NEXT = 987654321987, 987654321123
 
 
+@pytest.mark.slow
 def test_forget_expire_and_purge_from_the_command_and_as_jobs(shop):
     old, new = (shop.home.today() - timedelta(days) for days in (30, 2))
     shop.configure(retention_days=10, actions_lookback_days=3, first_day=old)

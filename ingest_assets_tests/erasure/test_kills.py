@@ -13,6 +13,7 @@ GONE = 987654321987
 
 
 @pytest.mark.filterwarnings("ignore::ingest_assets.training.IncompleteDayWarning")
+@pytest.mark.slow
 def test_after_a_kill_at_any_step_nobody_else_loses_a_row_and_the_next_run_finishes(shop):
     shop.put(
         "events/a.csv",

@@ -18,6 +18,7 @@ def put_sales(shop):
     shop.put("sales/a.csv").write_bytes(online_retail().files["online_retail/sales.csv"])
 
 
+@pytest.mark.slow
 def test_from_an_empty_home_to_a_training_set_by_the_command(tmp_path):
     from ingest_assets_tests.shop import Shop
 

@@ -34,6 +34,7 @@ def assert_mended(shop):
     assert all((folder / MANIFEST).exists() for folder in home.warehouse.glob("[a-z]*/dt=*"))
 
 
+@pytest.mark.slow
 def test_a_kill_at_each_publishing_step(shop):
     edited_after_a_run(shop)
     subprocess.run([sys.executable, "-m", "ingest_assets_tests.storage.interrupted_run", shop.root], check=True)
@@ -109,6 +110,7 @@ def test_a_corrupt_json_cache_is_written_again(shop):
     assert sorted(entry["path"] for entry in json.loads(cache.read_text()).values()) == sorted(shop.statuses())
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_beside_an_analyst(shop):
     edited_after_a_run(shop)
     with duckdb.connect(shop.home.catalog) as analyst, ThreadPoolExecutor(2) as pool:

@@ -10,6 +10,7 @@ pytest.importorskip("torch", reason="the example needs PyTorch, which is no depe
 EXAMPLE = Path(__file__).parents[2] / "examples" / "train_ranker.py"
 
 
+@pytest.mark.slow
 def test_the_ranker_learns_what_follows_an_item_and_the_baselines_do_not(tmp_path, monkeypatch, capsys):
     shop = Shop(tmp_path)
     # Whoever has viewed item N orders item 100 + N. On the test day one of them orders a new item instead.
