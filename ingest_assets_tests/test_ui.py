@@ -39,11 +39,11 @@ def wait_until(condition):
 
 @contextmanager
 def serving(shop):
-    """Ends the UI as Ctrl-C does, and checks that it takes all its processes with it."""
+    """Starts the UI as a script's `&` does, ends it as Ctrl-C does, and checks that it takes its processes with it."""
     port = free_port()
     command = [sys.executable, "-m", "ingest_assets", "--home", shop.root, "ui", "--port", str(port)]
     server = subprocess.Popen(
-        command, start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        command, start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)
     )
     try:
         wait_until(lambda: not socket.create_connection(("127.0.0.1", port)).close())

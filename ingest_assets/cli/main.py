@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable
 from datetime import date, datetime
@@ -261,6 +262,8 @@ def _catch_up(
 
 def main() -> None:
     os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
+    # A script's background job starts with SIGINT ignored. Dagster would then ignore the SIGTERM of `kill` too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Dagster's imports make many objects that stay. Searching them for cycles, also at exit, would cost a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
