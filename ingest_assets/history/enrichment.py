@@ -19,7 +19,7 @@ from ingest_assets.history.fields import MISSING, HistoryField, history_fields
 from ingest_assets.history.kernel import Ints, Slots
 from ingest_assets.history.lookback import cutoff_of
 from ingest_assets.history.reach import Calendar, Reach, microseconds
-from ingest_assets.history.segments import Segment
+from ingest_assets.history.segments import Segment, column_chunks
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.publishing import DAY_FILE
 
@@ -60,9 +60,8 @@ def _cutoffs(settings: Settings, day: date, rankings: pa.Table) -> Ints:
 def items_per_ranking(home: Home, day: date) -> int:
     """In the row group that has the longest rankings."""
     footer = pq.read_metadata(IMPRESSIONS.partition(home, day) / DAY_FILE)
-    groups = map(footer.row_group, range(footer.num_row_groups))
-    item_column = next(index for index in range(footer.num_columns) if footer.schema.column(index).name == "item_id")
-    return int(max((group.column(item_column).num_values // max(group.num_rows, 1) for group in groups), default=0))
+    chunks = enumerate(column_chunks(footer, "item_id"))
+    return int(max((chunk.num_values // max(footer.row_group(n).num_rows, 1) for n, chunk in chunks), default=0))
 
 
 def split(customers: dict[date, Ints], history_length: int) -> list[dict[date, tuple[int, int]]]:

@@ -21,10 +21,20 @@ GROUPS_AT_ONCE = 32
 MAPPED_ROWS = 16_000_000
 
 
+def column_chunks(metadata: pq.FileMetaData, column: str) -> list[pq.ColumnChunkMetaData]:
+    """The first leaf column of that name, in each row group."""
+    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    if not groups:
+        return []
+    # Not `metadata.schema`, which ties the whole footer into a cycle that stays until the garbage collector runs.
+    names = [groups[0].column(number).path_in_schema.split(".")[-1] for number in range(metadata.num_columns)]
+    index = names.index(column)
+    return [group.column(index) for group in groups]
+
+
 def bounds(metadata: pq.FileMetaData, column: str) -> tuple[Ints, Ints]:
     """The least and the greatest value of an integer column in each row group."""
-    index = metadata.schema.names.index(column)
-    groups = [metadata.row_group(group).column(index).statistics for group in range(metadata.num_row_groups)]
+    groups = [chunk.statistics for chunk in column_chunks(metadata, column)]
     return np.array([g.min for g in groups], np.int64), np.array([g.max for g in groups], np.int64)
 
 

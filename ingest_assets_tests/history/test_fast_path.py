@@ -1,10 +1,12 @@
 """The fast path against sorted Python lists, with its sizes shrunk so that every boundary is crossed."""
 
+import gc
 import random
 from collections import defaultdict
 from datetime import date, datetime, timedelta
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from ingest_assets.history import enrichment, extracts, month_merge, segments
@@ -70,6 +72,26 @@ def test_histories_cross_row_groups_ranges_and_roll_ups(shop, monkeypatch, large
         )
     assert sorted(folder.name for folder in shop.home.rollups.iterdir()) == ["2025-01", "2025-02"]
     assert len(list(shop.home.partition("enriched_impressions", ranking_days[0]).glob("*.parquet"))) > 1
+
+
+def test_parquet_footers_are_freed_without_the_garbage_collector(shop):
+    def footers():
+        return sum(type(each) is pq.FileMetaData for each in gc.get_objects())
+
+    days = [date(2025, 1, 30), date(2025, 1, 31), date(2025, 2, 1)]
+    events = [(f"{day} 10:00:00", "view", day.day, 7) for day in days]
+    shop.put_rows("events/all.csv", "event_time,event_type,product_id,user_id", events)
+    shop.put_rankings("impressions/all.csv", (date(2025, 2, 2), "r", 7, [1]))
+    gc.collect()
+    gc.disable()
+    try:
+        before = footers()
+        shop.load()
+        assert footers() == before
+    finally:
+        gc.enable()
+    assert [folder.name for folder in shop.home.rollups.iterdir()] == ["2025-01"]
+    assert shop.rows("select action_count from enriched_impressions") == [(3,)]
 
 
 def test_days_whose_events_are_no_actions_leave_histories_whole(shop):
