@@ -4,6 +4,7 @@ Like staleness, it is computed: the plan is compared with Dagster's latest event
 or a command on another instance, left untold.
 """
 
+import time
 from collections.abc import Iterator
 from datetime import date
 from typing import Any
@@ -34,8 +35,16 @@ def correct(instance: dg.DagsterInstance, scope: Scope, update: Update) -> None:
     for asset, of_asset in events.items():
         for event in of_asset:
             instance.report_runless_asset_event(event)
-        for evaluation in checks.corrections(instance, scope, plan, asset):
+        if evaluations := checks.corrections(instance, scope, plan, asset):
+            _let_its_second_pass(instance.get_latest_materialization_event(scope.key(asset)))
+        for evaluation in evaluations:
             instance.report_runless_asset_event(evaluation)
+
+
+def _let_its_second_pass(latest: dg.EventLogEntry | None) -> None:
+    """The UI hides a check's result unless it is later than the asset's last run, and SQLite keeps whole seconds."""
+    if latest and latest.run_id:
+        time.sleep(min(max(int(latest.timestamp) + 1 - time.time(), 0), 1))
 
 
 def _of_files(instance: dg.DagsterInstance, scope: Scope, update: Update) -> Iterator[Event]:

@@ -1,5 +1,6 @@
 """What the UI shows after a change, of the assets and days that the run was not for."""
 
+import time
 from datetime import date
 
 import dagster as dg
@@ -66,6 +67,10 @@ def test_a_warning_stands_while_its_cause_does_and_every_file_is_accounted_for(d
     shop.put_events("events/more.csv", "2025-01-01 13:00,view,6,7")
     build("2025-01-03")
     assert warnings() == [True, True]
+    # And it goes with its cause, also within the very second of the asset's last run.
+    last_run = deployment.instance.get_latest_materialization_event(dg.AssetKey("clean_events"))
+    time.sleep(1 - time.time() % 1)
+    deployment.instance.handle_new_event(last_run._replace(timestamp=time.time()))
     deployment.change("retract", "events/late.csv")
     assert warnings() == [False, False]
 
