@@ -13,8 +13,8 @@ from ingest_assets.erasure.sweep import Sweeper
 from ingest_assets.errors import Refused, UsageError
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.landing.attempts import attempt_of, now
-from ingest_assets.landing.candidates import md5_of
 from ingest_assets.landing.copies import check_copies
+from ingest_assets.landing.hashing import hash_first_large_file, md5_of
 from ingest_assets.landing.known_paths import known_paths
 from ingest_assets.landing.loader import Loader
 from ingest_assets.landing.polls import Poll, detach, due_tables
@@ -25,8 +25,13 @@ from ingest_assets.landing.typed_rows import Typist
 PURGED = "purged: its landed copy was deleted"
 
 
-def has_landing_to_do(update: Update) -> bool:
-    return bool(update.home.settings.tables) or update.survey().has_work
+def prepare_landing(update: Update) -> bool:
+    """Whether there is any to do. Hashing then begins, on a core that is idle while the caller starts Dagster."""
+    found, files = update.survey(), update.ledger.files
+    entries = (update.inbox.entries[path] for path in found.to_read)
+    changed = (entry for entry in entries if entry.path not in files or files[entry.path].stat != entry.stat)
+    update.inbox.hashing = hash_first_large_file(changed)
+    return bool(update.home.settings.tables) or found.has_work
 
 
 def land(update: Update, reload: Collection[str] = ()) -> list[Attempt]:

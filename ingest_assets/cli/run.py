@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from ingest_assets.build.commit import end_catching_up
-from ingest_assets.build.files import has_landing_to_do
+from ingest_assets.build.files import prepare_landing
 from ingest_assets.build.update import Update, updating
 from ingest_assets.landing.known_paths import known_paths
 from ingest_assets.planning.selection import Selection, next_days
@@ -32,7 +32,7 @@ def bring_up_to_date(home: Home, selection: Selection, change: tuple[str, str] |
             # A mistyped path is a usage error, not a failed run.
             known_paths(update.ledger, change[1], update.inbox.entries if change[0] == "reload" else None)
             launcher().change_file(*change)
-        if has_landing_to_do(update):
+        if prepare_landing(update):
             launcher().land()
         for table in selection.wanted(update.plan, README_TABLES):
             launcher().build_table(table, selection.force)

@@ -1,8 +1,7 @@
 """Reading a file of the inbox into a landed copy, unless the ledger holds its content already."""
 
-import hashlib
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,6 +15,7 @@ from ingest_assets.formats.landed import Landed
 from ingest_assets.formats.reading_options import reading_of
 from ingest_assets.landing.contents import Contents
 from ingest_assets.landing.copies import is_sound, take_in
+from ingest_assets.landing.hashing import LARGE_BYTES, md5_of
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.placement import Placement, Placer
 from ingest_assets.landing.records import FileRecord, Version
@@ -23,8 +23,6 @@ from ingest_assets.landing.typed_rows import result_or_problem
 from ingest_assets.landing.typing_job import TypingJob
 from ingest_assets.sources.source import Entry
 from ingest_assets.storage.publishing import names_in
-
-LARGE_BYTES = 1 << 26
 
 
 @dataclass
@@ -35,6 +33,7 @@ class Candidate:
     entry: Entry
     reload: bool
     copy_name: str  # for its landed copy, if it needs a new one
+    hashing: Future[str] | None = None  # if it was begun earlier
     context: str = ""
     md5: str | None = None
     version: Version | None = None
@@ -78,14 +77,15 @@ class CandidateReader:
         if self._is_surely_new(candidate):
             # It can be no duplicate or move, so it is hashed and copied at the same time.
             with ThreadPoolExecutor(1) as pool:
-                hashing = pool.submit(md5_of, delivered)
+                hashing = candidate.hashing or pool.submit(md5_of, delivered)
                 try:
                     placement = self.placer.place(file.path, header, None)
                     copy_name, landed = self._new_copy(candidate, format, delivered, placement)
                 finally:
                     md5 = candidate.md5 = hashing.result()
         else:
-            md5 = candidate.md5 = candidate.md5 or md5_of(delivered)
+            begun = candidate.hashing
+            md5 = candidate.md5 = candidate.md5 or (begun.result() if begun else md5_of(delivered))
             if self._is_unchanged(candidate):
                 return
             versions = (self.contents.moved_from(file, md5, candidate.entry.part) or file).versions
@@ -150,14 +150,3 @@ class CandidateReader:
                 shutil.rmtree(scratch)
         take_in(self.ledger, copy, candidate.copy_name)
         return candidate.copy_name, landed
-
-
-def md5_of(file: Delivered) -> str:
-    try:
-        with file.open() as stream:
-            digest = hashlib.md5(usedforsecurity=False)
-            while block := stream.read(1 << 20):
-                digest.update(block)
-    except PermissionError:
-        raise Refused("can't be opened; give this user permission to read it") from None
-    return digest.hexdigest()

@@ -2,9 +2,9 @@
 
 import logging
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -40,11 +40,19 @@ def take_in(ledger: Ledger, staged: Path, name: str) -> None:
     copy.stat = stat_of(target)
 
 
+@contextmanager
+def making_durable(ledger: Ledger, names: Iterable[str]) -> Iterator[None]:
+    """Waits for the disk only at the end. The copies are flushed side by side, since it then commits many at once."""
+    files = [ledger.home.landed / name for name in names if ledger.copies[name].stat]
+    with ThreadPoolExecutor(FLUSHES_AT_ONCE) as pool:
+        flushed = pool.map(flush, [*files, ledger.home.landed] if files else [])
+        yield
+        list(flushed)
+
+
 def make_durable(ledger: Ledger, names: Iterable[str]) -> None:
-    """Side by side, since the disk then commits many at once."""
-    if files := [ledger.home.landed / name for name in names if ledger.copies[name].stat]:
-        with ThreadPoolExecutor(FLUSHES_AT_ONCE) as pool:
-            list(pool.map(flush, [*files, ledger.home.landed]))
+    with making_durable(ledger, names):
+        pass
 
 
 def unheld_copies(ledger: Ledger) -> tuple[list[str], list[str]]:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,6 +37,7 @@ class Inbox:
     missing: list[Path] = field(default_factory=list)  # where a setting says that the inbox is
     tables: DeltaTables = field(default_factory=DeltaTables)
     strays: list[str] = field(default_factory=list)  # put into a Delta table's folder by hand
+    hashing: dict[str, Future[str]] = field(default_factory=dict)  # MD5s that were begun before landing, by path
 
     @property
     def warnings(self) -> list[str]:

@@ -9,7 +9,7 @@ from ingest_assets.landing import delta_rules, rules
 from ingest_assets.landing.attempts import attempt_of
 from ingest_assets.landing.candidates import Candidate, CandidateReader
 from ingest_assets.landing.contents import Contents
-from ingest_assets.landing.copies import make_durable, new_copy_names
+from ingest_assets.landing.copies import making_durable, new_copy_names
 from ingest_assets.landing.labels import write_labels
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.loaded import Loaded
@@ -58,16 +58,18 @@ class Loader:
         reader = CandidateReader(self.ledger, self.placer, contents, self.engine, self.scan)
         recorder = OutcomeRecorder(self.typist, contents, self.loaded_before, self.scan)
 
-        entries = [self.survey.inbox.entries[path] for path in sorted(to_read)]
+        entries, hashing = [self.survey.inbox.entries[path] for path in sorted(to_read)], self.survey.inbox.hashing
         with Progress("landed_files", _size(entries) / 1e6, "MB") as progress:
             for batch in _batches(entries):
                 named = zip(batch, new_copy_names(self.ledger, len(batch)), strict=True)
-                candidates = [Candidate(self.ledger.files[e.path], e, e.path in reload, name) for e, name in named]
+                candidates = [
+                    Candidate(self.ledger.files[e.path], e, e.path in reload, name, hashing.get(e.path))
+                    for e, name in named
+                ]
                 for candidate in candidates:
                     reader.read(candidate)
                     progress.advance(READING_SHARE * _size([candidate.entry]) / 1e6)
                 self.sweeper.screen(candidates)
-                make_durable(self.ledger, [each.version.copy_name for each in candidates if each.version])
                 self._finish_batch(candidates, recorder, postponed)
                 progress.advance((1 - READING_SHARE) * _size(batch) / 1e6)
 
@@ -135,7 +137,9 @@ class Loader:
         # Checked before typing, which reads only the landed copy, and after a refusal, which it may explain.
         moving = {candidate.file.path for candidate in candidates if candidate.has_changed()}
         jobs = [(c, c.job) for c in candidates if c.job and c.file.path not in moving]
-        for (candidate, _), typed in zip(jobs, self.typist.type([job for _, job in jobs]), strict=True):
+        with making_durable(self.ledger, [each.version.copy_name for each in candidates if each.version]):
+            outcomes = self.typist.type([job for _, job in jobs])
+        for (candidate, _), typed in zip(jobs, outcomes, strict=True):
             if isinstance(typed, Exception):
                 candidate.problem = typed
             elif candidate.version:

@@ -15,7 +15,7 @@ from ingest_assets.core.sql import Connection
 from ingest_assets.errors import IngestError, first_line
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.landing.attempts import attempt_of, now
-from ingest_assets.landing.candidates import md5_of
+from ingest_assets.landing.hashing import md5_of
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.records import Attempt, FileRecord
 from ingest_assets.landing.routes import Router
