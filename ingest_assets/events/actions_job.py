@@ -50,13 +50,11 @@ class ActionsJob(EventJob):
         reading = reading if is_plain else self._reading(reader)
         step = self._typing_step(connection, reader, reading, _label(self.key))
         if only_day:
-            from ingest_assets.events.day_parts import write_parts
-
             rows = f"select * exclude (dt) from ({step})"
             writers = min(self.home.settings.threads, 1 + self.landed.rows // ROWS_FOR_A_WRITER)
-            written = write_parts(connection, f"{rows} where dt is not null", staged / f"dt={only_day}", writers)
+            written = _write_parts(connection, f"{rows} where dt is not null", staged / f"dt={only_day}", writers)
             if written < self.landed.rows:
-                write_parts(connection, f"{rows} where dt is null", staged / "dt=NULL", 1)
+                _write_parts(connection, f"{rows} where dt is null", staged / "dt=NULL", 1)
         else:
             sql.write(connection, step, staged, f"{_FILE_OPTIONS}, partition_by (dt)")
         return self._finish_days(connection, reader, staged, warnings)
@@ -188,7 +186,7 @@ class ActionsJob(EventJob):
             "other_values": self._other_values(reader),
         }
         for role in ("category_code", "brand", "user_session"):
-            columns[role] = f"lower({reader.text(cells[role])})" if role in cells else "null::varchar"
+            columns[role] = reader.lowered(cells[role]) if role in cells else "null::varchar"
 
         clocks = [(cells[r], c) for r, c in (("event_time", "timed_day"), ("dt", "stated_day")) if r in cells]
         bad_times = [rejects.unreadable(reader, cell, column, "time") for cell, column in clocks]
@@ -209,7 +207,7 @@ class ActionsJob(EventJob):
     def _event_type(self, reader: ValueReader) -> str:
         if fixed := KINDS[self.kind].event_type:
             return sql.literal(fixed)
-        delivered = f"lower({reader.text(self.cells['event_type'])})"
+        delivered = reader.lowered(self.cells["event_type"])
         mapping = self.options.event_types.items()
         branches = " ".join(f"when {sql.literal(name)} then {sql.literal(to)}" for name, to in mapping)
         return f"case {delivered} {branches} else {delivered} end" if mapping else delivered
@@ -225,8 +223,16 @@ class ActionsJob(EventJob):
             key if keys.count(key) == 1 else name.lower() for key, name in zip(keys, self.landed.columns, strict=True)
         ]
         others = sorted((name, index) for index, name in enumerate(names) if index not in placed)
-        values = [f"{sql.literal(name + '=')} || lower({reader.text(self.cell(i))})" for name, i in others]
+        values = [f"{sql.literal(name + '=')} || {reader.lowered(self.cell(i))}" for name, i in others]
         return f"nullif(concat_ws(chr(31), {', '.join(values)}), '')" if values else "null::varchar"
+
+
+def _write_parts(connection: Connection, query: str, folder: Path, most_parts: int) -> int:
+    from ingest_assets.core.arrow_writer import row_groups, write_groups
+
+    folder.mkdir()
+    files = [folder / f"data_{index}.parquet" for index in range(most_parts)]
+    return write_groups(row_groups(connection, query), files)
 
 
 def _label(text: str) -> str:

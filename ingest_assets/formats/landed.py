@@ -59,8 +59,9 @@ class Landed(BaseModel, frozen=True):
     # Set where row n is on line first_line + n and every row is whole. Otherwise the file ends with
     # the columns _line, _fault, _short and _text.
     first_line: int | None
-    # CSV columns that are stored as BIGINT. Where that is not the text as delivered, a last column _oddN holds it.
+    # Text columns that are stored as BIGINT. Where that is not the text as delivered, a last column _oddN holds it.
     packed: list[int] = []
+    clean: list[int] = []  # text columns that are known to have no space, capital, empty text or byte beyond ASCII
     warnings: list[str] = []  # what had to be assumed to read the file
     removed: Removed = Removed()
     edition: int = 1
@@ -77,6 +78,20 @@ class Landed(BaseModel, frozen=True):
         """Equal for copies that `landed_rows` can read as one."""
         amendments = self.units_line, self.footer_line, self.row_names_delimiter
         return *self.columns, *self.types, tuple(self.packed), tuple(self.instants), self.first_line, *amendments
+
+
+def with_packed_ids(rows: str, width: int, packed: list[int], marks: str) -> str:
+    """A new copy's rows of text, as they are stored. `marks` names their other columns.
+
+    Casting ids as they are parsed costs next to nothing, and spares typing two passes over their text.
+    """
+    if not packed:
+        return rows
+    # In a subquery, since DuckDB would cast a second time inside NULLIF.
+    casts = ", ".join(f"try_cast(c{index} as bigint) as id{index}" for index in packed)
+    cells = ", ".join(f"id{index} as c{index}" if index in packed else f"c{index}" for index in range(width))
+    odd = ", ".join(f"nullif(cast_ids.c{index}, id{index}::varchar) as _odd{index}" for index in packed)
+    return f"select {', '.join(filter(None, (cells, odd, marks)))} from (select *, {casts} from ({rows})) as cast_ids"
 
 
 def landed_rows(paths: list[Path], landed: Landed, internals: bool = False) -> str:

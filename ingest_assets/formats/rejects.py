@@ -31,13 +31,13 @@ MALFORMED = Fault("_fault is not null", "_fault")
 def unreadable(reader: ValueReader, cell: Cell, typed: str, wanted: Wanted) -> Fault:
     """The cell holds something, and the column `typed` got nothing from it."""
     condition = f"case when {typed} is null then {reader.is_present(cell)} else false end"
-    return Fault(condition, reader.reason(cell, wanted), sql.literal(cell.name), cell.column)
+    return Fault(condition, reader.reason(cell, wanted), sql.literal(cell.name), reader.delivered(cell))
 
 
 def missing(reader: ValueReader, cell: Cell, typed: str, wanted: Wanted, what: str) -> Fault:
     """The column `typed` must have a value, and has none."""
     reason = f"case when {reader.is_present(cell)} then {reader.reason(cell, wanted)} else 'no {what}' end"
-    return Fault(f"{typed} is null", reason, sql.literal(cell.name), cell.column)
+    return Fault(f"{typed} is null", reason, sql.literal(cell.name), reader.delivered(cell))
 
 
 def rejects_of_row(dropping: list[Fault], others: list[Fault]) -> str:

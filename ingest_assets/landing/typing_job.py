@@ -60,7 +60,8 @@ class TypingJob(ABC):
 
     def cell(self, position: int) -> Cell:
         landed = self.landed
-        return Cell(f"c{position}", landed.types[position], landed.columns[position], position in landed.packed)
+        is_packed, is_clean = position in landed.packed, position in landed.clean
+        return Cell(f"c{position}", landed.types[position], landed.columns[position], is_packed, is_clean)
 
     def define_rows(self, connection: Connection, usable: str = "_fault is null", copies: Sequence[Path] = ()) -> None:
         """Of its own copy, unless `copies` names several of its layout."""

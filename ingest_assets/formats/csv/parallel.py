@@ -46,8 +46,7 @@ def read_in_parallel(
         return None
 
     body, body_rows = text.file.path, tail_line + len(rows) - layout.first_line
-    # DuckDB's globs take a backslash for a separator, and its paths must be valid UTF-8.
-    if len(rows) < len(tail) or not text.is_utf8 or "\\" in str(body) or not str(body).isprintable():
+    if len(rows) < len(tail) or not text.is_utf8 or not sql.can_name(body):
         body = text.copy_to(scratch / "body.csv").file.path
         os.truncate(body, size - sum(map(len, tail[len(rows) :])))
     packed = whole_rows.integer_ids(layout)

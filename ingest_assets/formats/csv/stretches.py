@@ -14,12 +14,13 @@ import pyarrow.csv as arrow_csv
 
 from ingest_assets.core import arrays, sql
 from ingest_assets.formats import limits
+from ingest_assets.formats.bits import Numbers
 from ingest_assets.formats.csv import footer, whole_rows
 from ingest_assets.formats.csv.layout import Layout
 from ingest_assets.formats.csv.records import Record, records
 from ingest_assets.formats.csv.row_by_row import MARKS, to_arrow
 from ingest_assets.formats.csv.rows import Fitter, Row
-from ingest_assets.formats.csv.scan import Numbers, Scan, is_scannable
+from ingest_assets.formats.csv.scan import Scan, is_scannable
 from ingest_assets.formats.landed import Landed
 from ingest_assets.formats.text import Text
 

@@ -4,6 +4,7 @@ from ingest_assets.core import sql
 from ingest_assets.formats import limits
 from ingest_assets.formats.csv.layout import Layout
 from ingest_assets.formats.csv.rows import Fitter
+from ingest_assets.formats.landed import with_packed_ids
 
 WITNESSES = 3
 GROUP_ROWS, GROUP_BYTES = 122_880, 64 * limits.MEGABYTE
@@ -21,7 +22,6 @@ def write_options(row_bytes: float) -> str:
 
 
 def integer_ids(layout: Layout) -> list[int]:
-    """Casting ids as they are parsed costs next to nothing, and spares typing two passes over their text."""
     first = layout.sample[0].cells
     return [
         index
@@ -36,13 +36,7 @@ def query(source: str, fitter: Fitter, packed: list[int], marks: str = "", is_fi
     rows = f"""
         select {", ".join(f"f{field} as c{index}" for index, field in enumerate(kept))}{more} from {source}
         where case when {is_fitted} then true {_doubts(fitter)} then error('not a plain row') else true end"""
-    if not packed:
-        return rows
-    # In a subquery, since DuckDB would cast a second time inside NULLIF.
-    casts = ", ".join(f"try_cast(c{index} as bigint) as id{index}" for index in packed)
-    cells = ", ".join(f"id{index} as c{index}" if index in packed else f"c{index}" for index in range(len(kept)))
-    odd = ", ".join(f"nullif(cast_ids.c{index}, id{index}::varchar) as _odd{index}" for index in packed)
-    return f"select {cells}, {odd}{more} from (select *, {casts} from ({rows})) as cast_ids"
+    return with_packed_ids(rows, len(kept), packed, marks)
 
 
 def _doubts(fitter: Fitter) -> str:

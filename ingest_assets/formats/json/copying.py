@@ -12,8 +12,9 @@ from ingest_assets.core import sql
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.formats.json.fields import Fields, pointer
+from ingest_assets.formats.json.parallel import read_in_parallel
 from ingest_assets.formats.json.records import SCHEMA, JsonText, record_batches
-from ingest_assets.formats.landed import Landed
+from ingest_assets.formats.landed import Landed, with_packed_ids
 
 _IS_OBJECT = r"(starts_with(value, '{') or regexp_matches(value, '^\s*\{')) and json_valid(value)"
 _BLANK = sql.literal(" \t\r\n")
@@ -27,6 +28,10 @@ def first_fields(connection: Connection, text: JsonText) -> Fields:
 
 def copy_records(connection: Connection, text: JsonText, target: Path) -> Landed:
     fields = first_fields(connection, text)
+    return read_in_parallel(connection, text, fields, target) or read_by_record(connection, text, fields, target)
+
+
+def read_by_record(connection: Connection, text: JsonText, fields: Fields, target: Path) -> Landed:
     try:
         return _write(connection, text, fields, target, check_keys=True)
     except duckdb.InvalidInputException as error:
@@ -50,7 +55,7 @@ def _write(connection: Connection, text: JsonText, fields: Fields, target: Path,
     on_new_key = f"when {has_new_key} then error('{_NEW_KEY}')" if check_keys else ""
     fault = "if(json_valid(value), 'not a JSON object', 'not valid JSON')"
     filled = f"select * from json_records where if(starts_with(value, '{{'), true, trim(value, {_BLANK}) <> '')"
-    query = f"""
+    texts = f"""
         select {"".join(f"{cell} as c{index}, " for index, cell in enumerate(cells))} place as _line,
             case when record is null then {fault} {on_new_key} end as _fault, false as _short,
             case when record is null then rtrim(value, {_BLANK}) end as _text
@@ -59,14 +64,13 @@ def _write(connection: Connection, text: JsonText, fields: Fields, target: Path,
             from (select *, case when {_IS_OBJECT} then value end as record from ({filled}))
         )
     """
-    group_rows = max(2048, min(122_880, 4_000_000 // max(len(cells), 1)))
+    query = with_packed_ids(texts, len(cells), fields.integer_ids, "_line, _fault, _short, _text")
+    options = f"use_tmp_file false, row_group_size {fields.group_rows}, {sql.FEW_DICTIONARIES}"
     with _as_records(connection, record_batches(text)):
-        rows = sql.write(
-            connection, query, target, f"use_tmp_file false, row_group_size {group_rows}, {sql.FEW_DICTIONARIES}"
-        )
+        rows = sql.write(connection, query, target, options)
     if rows and not cells:
         raise Refused("no line holds a JSON object with a key; export one object a line, or one array of objects")
-    return Landed(columns=list(fields.columns), types=["VARCHAR"] * len(cells), rows=rows, first_line=None)
+    return fields.landed(rows, first_line=None)
 
 
 def _keys(fields: Fields) -> tuple[str, str]:

@@ -7,13 +7,15 @@ from ingest_assets.core import sql
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.formats import limits
+from ingest_assets.formats.landed import EDITION, Landed
 
 Steps = tuple[str, ...]
 
 
 @dataclass
 class Fields:
-    leaves: dict[Steps, None] = field(default_factory=dict)  # in the order first seen; () for a value that is no object
+    # In the order first seen, with the type that each had there. () is for a value that is no object.
+    leaves: dict[Steps, object] = field(default_factory=dict)
     objects: dict[Steps, dict[str, None]] = field(default_factory=dict)  # with their keys
 
     def add_from(self, connection: Connection, values: str) -> None:
@@ -26,7 +28,7 @@ class Fields:
 
     def _add(self, steps: Steps, structure: object) -> None:
         if not isinstance(structure, dict):
-            self.leaves[steps] = None
+            self.leaves.setdefault(steps, structure)
             return
         self.objects.setdefault(steps, {}).update(dict.fromkeys(structure))
         for key, inner in structure.items():
@@ -39,6 +41,25 @@ class Fields:
         for steps in self.leaves:
             columns.setdefault(".".join(steps), []).append(steps)
         return columns
+
+    @property
+    def integer_ids(self) -> list[int]:
+        """The positions of the columns that seem to hold them."""
+        return [
+            index
+            for index, (name, paths) in enumerate(self.columns.items())
+            if name.lower().endswith("id") and self.leaves[paths[0]] in ("UBIGINT", "BIGINT")
+        ]
+
+    @property
+    def group_rows(self) -> int:
+        return max(2048, min(122_880, 4_000_000 // max(len(self.columns), 1)))
+
+    def landed(self, rows: int, first_line: int | None) -> Landed:
+        names, types = list(self.columns), ["VARCHAR"] * len(self.columns)
+        return Landed(
+            columns=names, types=types, rows=rows, first_line=first_line, packed=self.integer_ids, edition=EDITION
+        )
 
     def extraction(self, value: str) -> tuple[str, list[str]]:
         """SQL that parses a value once into `_values`, and SQL for each column from those."""

@@ -21,7 +21,7 @@ class PlainReader(ValueReader):
         """`words` are the text columns that have few distinct values, all of them ASCII."""
         super().__init__(connection, view, options, day_time_zone)
         self.proofs: dict[Cell, str] = {}
-        self._words = words
+        self._words, self._integers = words, set[Cell]()
 
     def is_proven(self, in_one_scan: bool = False) -> bool:
         """One scan is the quicker where opening the files costs more than reading them."""
@@ -47,7 +47,10 @@ class PlainReader(ValueReader):
         proof = f"bool_and({value}::varchar is not distinct from {cell.column})"
         if cell.is_packed:
             value, proof = f"{cell.column}_integer", f"count({cell.column}_odd) = 0"
-        return value if self._is_plain(cell, proof, "VARCHAR") else super().id(cell)
+        if not self._is_plain(cell, proof, "VARCHAR"):
+            return super().id(cell)
+        self._integers |= {cell} if cell.is_packed else set()
+        return value
 
     def number(self, cell: Cell, type: str = "DOUBLE") -> str:
         if type == "DOUBLE" and self._is_plain(cell, _all_match(cell, r"-?\d{1,20}(?:\.\d{1,20})?"), "VARCHAR"):
@@ -76,7 +79,11 @@ class PlainReader(ValueReader):
         return Time(value, f"{value}::date", f"{value} is not null" if is_date else "false")
 
     def is_present(self, cell: Cell) -> str:
-        return f"{cell.column} is not null" if cell in self.proofs else super().is_present(cell)
+        return f"{self.delivered(cell)} is not null" if cell in self.proofs else super().is_present(cell)
+
+    def delivered(self, cell: Cell) -> str:
+        """Naming a packed column's text would have it spelled out for every row."""
+        return f"{cell.column}_integer" if cell in self._integers else cell.column
 
     def reason(self, cell: Cell, wanted: Wanted) -> str:
         """A proven cell is empty or has a value, so it needs no reason."""

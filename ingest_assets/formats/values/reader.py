@@ -71,8 +71,14 @@ class ValueReader:
         """Whether `number` took the dot in 1.234 for a decimal mark, with nothing to confirm it."""
         return self._notation(cell).is_assumed
 
+    def delivered(self, cell: Cell) -> str:
+        return cell.column
+
     def text(self, cell: Cell) -> str:
         return self._uncoded(cell, f"nfc_normalize({cell.trimmed})")
+
+    def lowered(self, cell: Cell) -> str:
+        return self._uncoded(cell, cell.column) if cell.is_clean else f"lower({self.text(cell)})"
 
     def is_present(self, cell: Cell) -> str:
         """False where a cell that gave no value was meant to be empty."""
