@@ -56,6 +56,13 @@ def _reader(thread):
     return connect({"threads": "1", "enable_external_file_cache": "false", "autoinstall_known_extensions": "false"})
 
 
+def treat_files_as_large(patch):
+    """A CSV is then read in parallel and typed alone, and an erasure filters what was built from it."""
+    patch.setattr("ingest_assets.formats.csv.PARALLEL_BYTES", 0)
+    for module in ("landing.typed_rows", "erasure.narrowing"):
+        patch.setattr(f"ingest_assets.{module}.SMALL_ROWS", 0)
+
+
 class Shop:
     def __init__(self, root):
         self.root, self.inbox = root, root / "inbox"

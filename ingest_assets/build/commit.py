@@ -40,6 +40,8 @@ def commit(update: Update, output: Output[Key], keys: Collection[Key], selection
         # A single asset may be launched from the UI after the settings changed or the warehouse was deleted.
         retype(update)
         settings = update.home.settings
+        if selection.force:
+            update.plan.narrowed_days.clear()
         read = _commit_caches(update, output.caches(settings), selection.force and bool(keys))
         # A cache with a blocking check guards the outputs that read it. Any other only makes them quicker.
         checked = {cache.blocking_check.name: made for cache, made in read.items() if cache.blocking_check}

@@ -8,6 +8,7 @@ from ingest_assets.build.placer import DatasetPlacer
 from ingest_assets.build.update import Update
 from ingest_assets.core.paths import table_day
 from ingest_assets.core.progress import Progress
+from ingest_assets.erasure.narrowing import built_days, narrowed_days
 from ingest_assets.erasure.remains import other_holders
 from ingest_assets.erasure.sweep import Sweeper
 from ingest_assets.errors import Refused, UsageError
@@ -37,6 +38,7 @@ def prepare_landing(update: Update) -> bool:
 def land(update: Update, reload: Collection[str] = ()) -> list[Attempt]:
     """Reads what is new or changed in every source, and the paths in `reload` whether they are or not."""
     with update.step(), update.changing_ledger():
+        before = built_days(update.plan) if update.ledger.is_clearing_due else {}
         found, attempts = _prepared_survey(update)
         ledger = update.ledger
         tables = due_tables(ledger) if update.settled_only else update.home.settings.tables
@@ -50,10 +52,15 @@ def land(update: Update, reload: Collection[str] = ()) -> list[Attempt]:
         found.inbox = replace(found.inbox, entries=found.inbox.entries | polled)
         # A changed day is loaded as a reloaded file is, so it is never taken for a rolling export.
         forced = {*reload, *polled} & found.inbox.entries.keys()
-        loaded = _loader(update, found).load(forced) if found.has_work or forced else []
+        loaded, formers = list[Attempt](), {}
+        if found.has_work or forced:
+            sweeper = sweeper_of(update, found)
+            loaded, formers = Loader(ledger, found, sweeper.typist, sweeper).load(forced), sweeper.formers
         for poll in polls:
             poll.record(loaded)
         update.inbox.changed_documents, update.has_typed = [], True
+    if formers:
+        update.plan.narrowed_days = narrowed_days(update.plan, before, formers)
     return _reported(update, attempts + loaded)
 
 
@@ -65,7 +72,8 @@ def retype(update: Update) -> None:
     if found.to_retype or found.to_detach or found.to_sweep:
         with update.changing_ledger():
             found, attempts = _prepared_survey(update)
-            (loader := _loader(update, found)).retype()
+            sweeper = sweeper_of(update, found)
+            (loader := Loader(update.ledger, found, sweeper.typist, sweeper)).retype()
         _reported(update, attempts + loader.attempts)
     update.has_typed = True
 
@@ -132,11 +140,6 @@ def _prepared_survey(update: Update) -> tuple[Survey, list[Attempt]]:
 def sweeper_of(update: Update, found: Survey) -> Sweeper:
     placer = DatasetPlacer(update.home, update.ledger, found.router, found.inbox.readmes)
     return Sweeper(update.ledger, Typist(update.home, placer, update.engine))
-
-
-def _loader(update: Update, found: Survey) -> Loader:
-    sweeper = sweeper_of(update, found)
-    return Loader(update.ledger, found, sweeper.typist, sweeper)
 
 
 def _reported(update: Update, attempts: list[Attempt]) -> list[Attempt]:

@@ -16,7 +16,7 @@ from ingest_assets.events.event_job import EventJob
 from ingest_assets.formats.expressions import enclosed
 from ingest_assets.formats.landed import DECLARED_FOOTER, Landed, Removed, Spellings, landed_rows
 from ingest_assets.formats.reshaping import ELEMENT, NO_ELEMENTS, RESHAPED, Reshaper
-from ingest_assets.formats.spelling_samples import samples_of, with_samples
+from ingest_assets.formats.spelling_samples import samples_of, spelled_columns, with_samples
 from ingest_assets.formats.values import Cell, ValueReader
 
 _WANTED = "\x1fwanted"
@@ -38,7 +38,7 @@ class Found:
 
 def numbered_rows(copy: Path, landed: Landed) -> str:
     """The landed rows, with a `_line` that no two share. The line itself is `_written_line`."""
-    number = "_row" if landed.first_line is None else "_line"
+    number = "_row" if landed.has_marks else "_line"
     rows = landed_rows([copy], landed, internals=True)
     return f"select * replace ({number} as _line), _line as _written_line from ({rows})"
 
@@ -58,7 +58,7 @@ class Finder:
         day = self._day()
         if not (is_erased or blanked or day):
             return Found(Removed())
-        self._mark(is_erased or "false", day or "null::date")
+        self._mark(is_erased or "false", day or "null::date", spelled_columns(self.layout, position))
         nothing = "select 0 as _line where false"
         self.connection.execute(
             f"create temp table blanked_records as from ({blanked or nothing}) anti join dropped_records using (_line)"
@@ -66,10 +66,11 @@ class Finder:
         counts = """
             select count(*) filter (where is_erased), count(*) filter (where not is_erased),
                 (select count(*) from blanked_records), max(day) filter (where is_wanted and not is_erased),
-                (select count(*) > 0 from dropped_elements)
+                (select count(*) > 0 from dropped_elements), bool_or(has_digits)
             from marked"""
-        [(erased, expired, broken, last_day, has_elements)] = sql.rows(self.connection, counts)
-        samples = self._samples(position) if erased or expired else {}
+        [(erased, expired, broken, last_day, has_elements, has_digits)] = sql.rows(self.connection, counts)
+        # Compiling the patterns for dates and numbers takes longer than rewriting a small file.
+        samples = self._samples(position) if has_digits else {}
         removed = Removed(
             erased=erased,
             expired=expired,
@@ -166,13 +167,17 @@ class Finder:
         day = f"(case when {is_data} then {replace(job, landed=self.layout).day(reader)} end)"
         return day if sql.rows(self.connection, f"select 1 from shaped where {day} < '{before}' limit 1") else None
 
-    def _mark(self, is_erased: str, day: str) -> None:
+    def _mark(self, is_erased: str, day: str, texts: list[int]) -> None:
         before = self.request.expire_before
         is_expired = "false"
         if before and day != "null::date":
             is_expired = "true" if self._expires_whole(day) else f"day < '{before}'"
-        judged = f"select _line, _row, is_wanted, {is_erased} as is_erased, {day} as day from shaped"
-        self.connection.execute(f"create temp table marked as from ({judged}) where is_erased or {is_expired}")
+        has_digits = " or ".join(f"regexp_matches(c{at}, '[0-9]')" for at in texts) or "false"
+        self.connection.execute(f"""
+            create temp table marked as
+            select _line, _row, is_wanted, is_erased, day, {has_digits} as has_digits
+            from (select *, {is_erased} as is_erased, {day} as day from shaped) where is_erased or {is_expired}
+        """)
         step = "select _line, 1 as element, true as is_whole, false as is_split from marked"
         if self.subject.options.unnest:
             element = f"c{self.layout.columns.index(ELEMENT)}"

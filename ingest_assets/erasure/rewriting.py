@@ -55,7 +55,8 @@ def _write(subject: Subject, found: Found, target: Path, connection: Connection)
     if found.has_elements:
         rows = "(from records left join dropped_elements using (_line))"
         cells |= {f"c{at}": _without_elements(f"c{at}", landed.types[at], delimiter) for at in lists if at is not None}
-    marks = {"_line": "_written_line", "_fault": "_fault", "_short": "_short", "_text": "_text"}
+    has_marks = landed.has_marks or bool(found.removed.blanked)
+    marks = {"_line": "_written_line"} | {name: name for name in ("_fault", "_short", "_text") if has_marks}
     odd = {f"_odd{index}": f"c{index}_odd" for index in packed}
     if found.removed.blanked:
         rows = f"(select *, _line in (from blanked_records) as is_blank from {rows})"
@@ -68,7 +69,7 @@ def _write(subject: Subject, found: Found, target: Path, connection: Connection)
     columns = ", ".join(f"{value} as {name}" for name, value in (cells | marks | odd).items())
     query = f"select {columns} from {rows} as kept where kept._line not in (from dropped_records)"
     # Only their order tells apart the records of one line.
-    if landed.first_line is None and not landed.is_csv:
+    if landed.has_marks and not landed.is_csv:
         query += " order by kept._line"
     options = f"{sql.FEW_DICTIONARIES}, row_group_size {_group_rows(subject, connection)}"
     written = sql.write(connection, query, target, options)
@@ -76,7 +77,8 @@ def _write(subject: Subject, found: Found, target: Path, connection: Connection)
     [(dropped,)] = sql.rows(connection, "select count(distinct _line) from dropped_records")
     if written != landed.rows - dropped:
         raise IngestError(f"its new landed copy has {written:,} rows, not {landed.rows - dropped:,}")
-    layout = {"rows": written, "first_line": None, "packed": packed, "instants": [], "row_names_delimiter": None}
+    lines = {"rows": written, "first_line": None, "has_gaps": not has_marks}
+    layout = {**lines, "packed": packed, "instants": [], "row_names_delimiter": None}
     return landed.model_copy(update={**layout, "removed": landed.removed + found.removed})
 
 

@@ -12,6 +12,7 @@ from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import BYTES_FOR_A_ROW, LocalEngine, side_by_side
 from ingest_assets.erasure.finding import Request
 from ingest_assets.erasure.matching import Matcher
+from ingest_assets.erasure.narrowing import narrowing_job
 from ingest_assets.erasure.requests import delivered_ids
 from ingest_assets.erasure.rewriting import Rewritten, emptied, without_rows
 from ingest_assets.erasure.subjects import Subject, subject_of, unplaced_subject
@@ -21,7 +22,7 @@ from ingest_assets.events.event_job import EventJob
 from ingest_assets.formats.landed import Removed
 from ingest_assets.landing.attempts import attempt_of, now
 from ingest_assets.landing.candidates import Candidate
-from ingest_assets.landing.copies import check_copies, make_durable, new_copy_names, take_in
+from ingest_assets.landing.copies import check_copies, making_durable, new_copy_names, take_in
 from ingest_assets.landing.erasure_list import ErasureList
 from ingest_assets.landing.labels import write_labels
 from ingest_assets.landing.ledger import Ledger
@@ -29,6 +30,7 @@ from ingest_assets.landing.placement import Waiting
 from ingest_assets.landing.records import Attempt, FileRecord, Version
 from ingest_assets.landing.sweeping import is_swept, mark_swept
 from ingest_assets.landing.typed_rows import Typist, result_or_problem
+from ingest_assets.landing.typing_job import Former
 from ingest_assets.storage.home import Home
 
 BATCH_COPIES = 64
@@ -45,6 +47,7 @@ class Task:
 class Sweeper:
     def __init__(self, ledger: Ledger, typist: Typist) -> None:
         self.ledger, self.home, self.typist, self.router = ledger, ledger.home, typist, typist.placer.router
+        self.formers: dict[str, Former] = {}  # by the key of the typed rows that were narrowed from them
         self._matchers: dict[str, Matcher] = {}
 
     def screen(self, candidates: list[Candidate]) -> None:
@@ -72,16 +75,37 @@ class Sweeper:
         tasks, attempts = self._tasks(paths, self.ledger.erasures), []
         with Progress("erasing", len(tasks), "files") as progress:
             for start in range(0, len(tasks), BATCH_COPIES):
-                batch, made = tasks[start : start + BATCH_COPIES], []
-                for task, outcome in zip(batch, self._work(batch, is_dry=False), strict=True):
-                    made += self._record(task, outcome)
+                batch, outcomes = tasks[start : start + BATCH_COPIES], []
+                for outcome in self._work(batch, is_dry=False):
+                    outcomes.append(outcome)
                     progress.advance()
-                holders = [holder for task in batch for holder in task.holders]
-                make_durable(self.ledger, {version.copy_name for _, version in holders})
-                self.ledger.save([file for file, _ in holders], attempts=made)
-                write_labels(self.ledger)
-                attempts += made
+                attempts += self._save(list(zip(batch, outcomes, strict=True)))
         return attempts
+
+    def _save(self, done: list[tuple[Task, Rewritten | Exception]]) -> list[Attempt]:
+        # A new checksum must not vouch for damaged bytes.
+        read = [task.subject.copy.name for task, outcome in done if isinstance(outcome, Exception) or outcome.staged]
+        damaged = check_copies(self.ledger, read, self.typist.engine.connection)
+        done = [(task, outcome) for task, outcome in done if task.subject.copy.name not in damaged]
+        if rewritten := [task for task, outcome in done if isinstance(outcome, Rewritten) and outcome.staged]:
+            self.ledger.set_clearing_due()
+        names = new_copy_names(self.ledger, len(rewritten))
+        unused = iter(names)
+        attempts = [attempt for task, outcome in done for attempt in self._record(task, outcome, unused)]
+        with making_durable(self.ledger, names):
+            self._narrow(rewritten)
+        self.ledger.save([file for task, _ in done for file, _ in task.holders], attempts=attempts)
+        write_labels(self.ledger)
+        return attempts
+
+    def _narrow(self, rewritten: list[Task]) -> None:
+        """Puts typed rows for the new copies into the warehouse, where typing them then finds its work done."""
+        scratch = self.home.stage()
+        found = (narrowing_job(task.subject.job, (v for _, v in task.holders), scratch) for task in rewritten)
+        jobs = list(filter(None, found))
+        for job, typed in zip(jobs, self.typist.type([*jobs]), strict=True):
+            if job.former and not isinstance(typed, Exception):
+                self.formers[job.key] = job.former
 
     def count(self, erasures: ErasureList) -> dict[str, Removed | str]:
         """What `sweep` would take out of each file under this list, or why it couldn't tell."""
@@ -144,34 +168,28 @@ class Sweeper:
     def _replace_new_copy(self, candidate: Candidate, task: Task, outcome: Rewritten) -> None:
         job, version = candidate.job, candidate.version
         assert job and version
-        self._take_in(task, outcome)
+        self._take_in(task, outcome, new_copy_names(self.ledger, 1)[0] if outcome.staged else "")
         if outcome.staged:
             candidate.job = replace(job, copy_name=version.copy_name, landed=version.landed)
             if self.ledger.copies[job.copy_name].state == "incoming":
                 job.copy.unlink()
 
-    def _record(self, task: Task, outcome: Rewritten | Exception) -> list[Attempt]:
-        is_read = isinstance(outcome, Exception) or outcome.staged
-        # A new checksum must not vouch for damaged bytes.
-        if is_read and check_copies(self.ledger, [task.subject.copy.name], self.typist.engine.connection):
-            return []
+    def _record(self, task: Task, outcome: Rewritten | Exception, names: Iterator[str]) -> list[Attempt]:
         if isinstance(outcome, Exception):
             return [attempt_of(file, "failed", _why_not(outcome)) for file, _ in task.holders]
-        if outcome.staged:
-            self.ledger.set_clearing_due()
-        self._take_in(task, outcome)
+        self._take_in(task, outcome, next(names) if outcome.staged else "")
         attempts, removed = [], outcome.removed
         for file, version in task.holders if outcome.staged else ():
             version.context, file.processed_at = "", now()
             attempts.append(attempt_of(file, "expired" if removed.rows == removed.expired else "erased", told(removed)))
         return attempts
 
-    def _take_in(self, task: Task, outcome: Rewritten) -> None:
+    def _take_in(self, task: Task, outcome: Rewritten, name: str) -> None:
+        """`name` is for the new copy, if there is one."""
         job, is_in = task.subject.job, any(not version.retracted for _, version in task.holders)
         if outcome.removed.last_day and is_in and isinstance(job, EventJob) and job.kind != "impressions":
             self.ledger.save_erasures(ErasureList(last_expired_day=outcome.removed.last_day))
         if outcome.staged:
-            [name] = new_copy_names(self.ledger, 1)
             take_in(self.ledger, outcome.staged, name)
         for file, version in task.holders:
             if outcome.staged:

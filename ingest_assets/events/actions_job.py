@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +19,7 @@ from ingest_assets.formats import rejects
 from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.values import PlainReader, Time, ValueReader
 from ingest_assets.landing.records import Typed
+from ingest_assets.landing.typing_job import Former
 from ingest_assets.storage.publishing import parts
 
 # The row numbers that pandas, R and Spark write. Each export numbers its rows anew, so they tell no rows apart.
@@ -31,6 +32,8 @@ _DOUBTFUL_DOT = r"'\.\d{3}\s*$'"
 
 @dataclass(frozen=True)
 class ActionsJob(EventJob):
+    former: Former | None = field(default=None, kw_only=True)  # if given, its rows are filtered and not typed anew
+
     def summaries(self, connection: Connection, typed_rows: str, source: str = "''") -> list[dict[str, Any]]:
         """For the rows of several files, `source` is the column that tells them apart."""
         fields = "".join(
@@ -44,6 +47,11 @@ class ActionsJob(EventJob):
         return sql.records(connection, sql.statement("events/summarise_events"))
 
     def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
+        if self.former:
+            from ingest_assets.events.narrowing import narrow_days
+
+            narrow_days(self.home.typed / self.former.key, self.copy, self.key, staged, self.former.customers)
+            return self._finish_days(connection, reader, staged, warnings)
         plain = self._plain_reader(connection)
         reading = self._reading(plain)
         only_day = self._only_day(connection, plain) if (is_plain := plain.is_proven()) else None
@@ -61,7 +69,7 @@ class ActionsJob(EventJob):
 
     @property
     def likeness(self) -> Hashable | None:
-        if self.options.reshapes or self.from_folders or self.options.keep:
+        if self.options.reshapes or self.from_folders or self.options.keep or self.former:
             return None
         return self.dataset, self.folder_day, self.landed.model_dump_json(exclude={"rows", "warnings"})
 

@@ -93,7 +93,7 @@ class CleanEvents(DailyOutput):
         def of_day(day: date) -> list[object]:
             return [
                 (file.typed.key, delivery, (file.watermark, plan.settings.late_rows) if file.is_late_on(day) else None)
-                for file, delivery in _with_deliveries(plan.loaded.events[day])
+                for file, delivery in with_deliveries(plan.loaded.events[day])
             ]
 
         return {day: fingerprint(of_day(day)) for day in plan.loaded.event_days}
@@ -125,7 +125,7 @@ def action_contents(plan: Plan) -> dict[date, str]:
                 file.watermark if holding and file.is_late_on(day) else None,
                 (file.typed.key, delivery) if file.typed.dataset in contested else None,
             )
-            for file, delivery in _with_deliveries(files)
+            for file, delivery in with_deliveries(files)
         ]
         return sorted(content, key=str)
 
@@ -144,7 +144,7 @@ def _not_actions(plan: Plan, facts: Mapping[str, Any]) -> dict[str, int]:
     return {name: n for name, n in facts.get("other_event_types", {}).items() if name not in plan.settings.action_types}
 
 
-def _with_deliveries(files: list[LoadedFile]) -> list[tuple[LoadedFile, int]]:
+def with_deliveries(files: list[LoadedFile]) -> list[tuple[LoadedFile, int]]:
     """Numbers say which files belong together, since a move would change their paths."""
     numbers: dict[str, int] = {}
     return [(file, numbers.setdefault(file.delivery, len(numbers))) for file in files]

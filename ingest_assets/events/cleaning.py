@@ -53,6 +53,7 @@ def clean_day(home: Home, day: date, files: Sequence[LoadedFile], raw_rows: int,
     facts: dict[str, object] = {
         **{outcome: dict(by_source) for outcome, by_source in counts.items() if by_source},
         "overlapping": sorted(overlaps),
+        "action_event_types": {name: rows for name, rows in written if name in home.settings.actions},
         "other_event_types": dict(other_types[:50]),
     }
     accounted = f"{raw_rows:,} raw rows, but {clean:,} clean + {repeated:,} repeated + {held:,} held"

@@ -68,12 +68,12 @@ class RankingsJob(EventJob):
             for index, batch in enumerate(copy.iter_batches(max(ITEMS_AT_ONCE // longest, 1), use_threads=False)):
                 with pq.ParquetWriter(piece := scratch / f"slice_{index}.parquet", batch.schema) as writer:
                     writer.write_batch(batch)
-                moved = "_row" if self.landed.first_line is None else "_line"
+                moved = "_row" if self.landed.has_marks else "_line"
                 rows = landed_rows([piece], self.landed, internals=True)
                 sql.define(connection, landed_rows=f"select * replace ({moved} + {before} as {moved}) from ({rows})")
                 yield index
                 piece.unlink()
-                before += len(batch)
+                before += 0 if self.landed.has_gaps else len(batch)
 
     def _slices_of_items(self, connection: Connection, scratch: Path) -> Iterator[int]:
         """Points `read_cells` at the rows of some of the rankings in turn."""

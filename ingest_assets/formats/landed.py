@@ -57,8 +57,9 @@ class Landed(BaseModel, frozen=True):
     types: list[str]  # DuckDB's names; VARCHAR throughout for CSV
     rows: int
     # Set where row n is on line first_line + n and every row is whole. Otherwise the file ends with
-    # the columns _line, _fault, _short and _text.
+    # the columns _line, _fault, _short and _text; or with _line alone, if it `has_gaps` and is otherwise as if set.
     first_line: int | None
+    has_gaps: bool = False
     # Text columns that are stored as BIGINT. Where that is not the text as delivered, a last column _oddN holds it.
     packed: list[int] = []
     clean: list[int] = []  # text columns that are known to have no space, capital, empty text or byte beyond ASCII
@@ -74,10 +75,16 @@ class Landed(BaseModel, frozen=True):
     row_names_delimiter: str | None = None  # the rows with one field too many start with a name
 
     @property
+    def has_marks(self) -> bool:
+        """Whether a row may be faulty as stored, or share its line with another."""
+        return self.first_line is None and not self.has_gaps
+
+    @property
     def layout(self) -> tuple[object, ...]:
         """Equal for copies that `landed_rows` can read as one."""
         amendments = self.units_line, self.footer_line, self.row_names_delimiter
-        return *self.columns, *self.types, tuple(self.packed), tuple(self.instants), self.first_line, *amendments
+        lines = self.first_line, self.has_gaps
+        return *self.columns, *self.types, tuple(self.packed), tuple(self.instants), *lines, *amendments
 
 
 def with_packed_ids(rows: str, width: int, packed: list[int], marks: str) -> str:
@@ -109,14 +116,10 @@ def landed_rows(paths: list[Path], landed: Landed, internals: bool = False) -> s
         is_nested = landed.types[i] != INSTANT
         cells[i] = f"c{i}::{landed.types[i]} as c{i}" if is_nested else f"timezone('UTC', c{i}::timestamp) as c{i}"
     cells += [f"landed.c{i} as c{i}_integer, _odd{i} as c{i}_odd" for i in landed.packed if internals]
-    cells += [f"{'file_row_number' if landed.first_line is None else '0::bigint'} as _row"] if internals else []
-    if landed.first_line is None:
-        marks = "_line, _fault, _short, _text"
-    else:
-        marks = (
-            f"file_row_number + {landed.first_line} as _line, "
-            "null::varchar as _fault, false as _short, null::varchar as _text"
-        )
+    cells += [f"{'file_row_number' if landed.has_marks else '0::bigint'} as _row"] if internals else []
+    line = "_line" if landed.first_line is None else f"file_row_number + {landed.first_line} as _line"
+    whole = "null::varchar as _fault, false as _short, null::varchar as _text"
+    marks = f"{line}, {'_fault, _short, _text' if landed.has_marks else whole}"
     copies = f"{sql.parquet(paths)} as landed ({', '.join(names)})"
     return _amended(f"select {', '.join(cells)}, {marks}, file_index as _copy from {copies}", landed)
 

@@ -19,11 +19,13 @@ _NUMBER = r"'\s*[-+]?\pS?\s?[\d .,'']{0,20}\d[.,]\d{1,12}\s?\pS?\s*'"
 _DATES_BY_ORDER = {"day first": "13/01/2001", "month first": "01/13/2001", None: "2001-01-01"}
 
 
+def spelled_columns(landed: Landed, customer_position: int | None) -> list[int]:
+    return [at for at, type in enumerate(landed.types) if type == "VARCHAR" and at != customer_position]
+
+
 def samples_of(connection: Connection, landed: Landed, options: Dataset, customer_position: int | None) -> Spellings:
     """The stand-ins of each text column, from the views `former_rows`, `gone_rows` and `kept_rows`."""
-    texts = [at for at, type in enumerate(landed.types) if type == "VARCHAR" and at != customer_position]
-    if not texts:
-        return {}
+    texts = spelled_columns(landed, customer_position)
     cells = f"select unnest({texts}) as place, unnest([{', '.join(f'c{at}' for at in texts)}]) as text"
     number = r"regexp_replace(regexp_replace(text, '\d', '1', 'g'), '^(\D*)1([.,])', '\1' || lead || '\2')"
     query = f"""

@@ -32,7 +32,7 @@ def new_copy_names(ledger: Ledger, count: int) -> list[str]:
 
 
 def take_in(ledger: Ledger, staged: Path, name: str) -> None:
-    """Moves a new copy into landed/. `make_durable` must follow before a version holds it, with its checksum."""
+    """Moves a new copy into landed/. `making_durable` must follow before a version holds it, with its checksum."""
     copy, target = ledger.copies[name], ledger.home.landed / name
     copy.checksum = checksum(staged)
     target.parent.mkdir(exist_ok=True)
@@ -48,11 +48,6 @@ def making_durable(ledger: Ledger, names: Iterable[str]) -> Iterator[None]:
         flushed = pool.map(flush, [*files, ledger.home.landed] if files else [])
         yield
         list(flushed)
-
-
-def make_durable(ledger: Ledger, names: Iterable[str]) -> None:
-    with making_durable(ledger, names):
-        pass
 
 
 def unheld_copies(ledger: Ledger) -> tuple[list[str], list[str]]:

@@ -11,14 +11,14 @@ from ingest_assets.sources.source import Entry, LocalFiles
 
 LARGE_BYTES = 1 << 26
 # After each block, a thread that hashes waits some milliseconds for one that runs Python.
-BLOCK_BYTES = 24 << 20
+BLOCK_BYTES_BESIDE_PYTHON = 24 << 20
 
 
-def md5_of(file: Delivered) -> str:
+def md5_of(file: Delivered, block_bytes: int = 1 << 20) -> str:
     digest = hashlib.md5(usedforsecurity=False)
     try:
         with file.open() as stream:
-            while block := stream.read(BLOCK_BYTES):
+            while block := stream.read(block_bytes):
                 digest.update(block)
     except PermissionError:
         raise Refused("can't be opened; give this user permission to read it") from None
@@ -30,7 +30,7 @@ def hash_first_large_file(entries: Iterable[Entry]) -> dict[str, Future[str]]:
     for entry in entries:
         if isinstance(entry.source, LocalFiles) and entry.stat[0] >= LARGE_BYTES and not (entry.error or entry.member):
             pool = ThreadPoolExecutor(1)
-            hashing = pool.submit(md5_of, Delivered(Path(entry.location)))
+            hashing = pool.submit(md5_of, Delivered(Path(entry.location)), BLOCK_BYTES_BESIDE_PYTHON)
             pool.shutdown(wait=False)
             return {entry.path: hashing}
     return {}

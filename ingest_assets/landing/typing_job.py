@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from ingest_assets.core import sql
 from ingest_assets.core.datasets import Dataset
@@ -17,6 +17,13 @@ from ingest_assets.formats.values import Cell
 from ingest_assets.landing.records import Typed
 from ingest_assets.landing.routes import TYPING_VERSION
 from ingest_assets.storage.home import Home
+
+
+class Former(NamedTuple):
+    """The typed rows of a copy from before an erasure took whole lines out of it."""
+
+    key: str
+    customers: Path  # a Parquet file in staging, for the `customer_id` of those lines
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from ingest_assets.errors import IngestError
 from ingest_assets_tests.events import layouts
 from ingest_assets_tests.oracle import Event
 from ingest_assets_tests.postgres import free_port
-from ingest_assets_tests.shop import DAILY_ASSETS, EVENTS, Shop
+from ingest_assets_tests.shop import DAILY_ASSETS, EVENTS, Shop, treat_files_as_large
 
 CLUSTER = "local-cluster[2,1,1024]"
 SHAPE = {"past_actions_count": 4, "history_fields": ["action_time", "price"], "cutoff": "ranking"}
@@ -146,7 +146,8 @@ def test_text_ids_and_a_reshaped_log_give_the_same_rows(tmp_path):
 
 
 @needs_java
-def test_both_executors_build_the_same_rows_and_switching_rebuilds_nothing(tmp_path, expected):
+def test_both_executors_build_the_same_rows_and_switching_rebuilds_nothing(tmp_path, expected, monkeypatch):
+    treat_files_as_large(monkeypatch)
     shop = stocked(tmp_path / "home", engine="spark", spark_master=CLUSTER)
     (signed := tmp_path / "signed").mkdir()
     shop.wrapper = partial(sign_and_run, signed)

@@ -14,7 +14,7 @@ from ingest_assets.storage.home import Home
 from ingest_assets_tests.erasure.search import places_holding
 from ingest_assets_tests.events import layouts
 from ingest_assets_tests.oracle import Event, File, Oracle, Ranking
-from ingest_assets_tests.shop import Shop
+from ingest_assets_tests.shop import Shop, treat_files_as_large
 
 START, RETENTION = date(2024, 1, 29), 5
 CUSTOMERS = [987654321001, 987654321002, 987654321003]
@@ -44,9 +44,14 @@ class Erasing(RuleBasedStateMachine):
         self.shop.configure(sections, retention_days=RETENTION, **self.settings)
 
     @initialize(
-        ids=st.sampled_from(["integer", "text"]), source=st.sampled_from(["files", "sessions"]), rows=deliveries
+        ids=st.sampled_from(["integer", "text"]),
+        source=st.sampled_from(["files", "sessions"]),
+        rows=deliveries,
+        are_large=st.sampled_from([True, False]),
     )
-    def start(self, ids, source, rows):
+    def start(self, ids, source, rows, are_large):
+        if are_large:
+            treat_files_as_large(self.patch)
         self.settings = {"customer_ids": ids, "impressions_from": source, "actions_lookback_days": 2}
         self.configure()
         self.deliver(rows, as_json=ids == "text")

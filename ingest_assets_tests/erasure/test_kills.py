@@ -7,14 +7,15 @@ import pytest
 from ingest_assets.training import batches
 from ingest_assets.training.snapshots import make_snapshot
 from ingest_assets_tests.erasure.search import places_holding
-from ingest_assets_tests.shop import Shop
+from ingest_assets_tests.shop import Shop, treat_files_as_large
 
 GONE = 987654321987
 
 
 @pytest.mark.filterwarnings("ignore::ingest_assets.training.IncompleteDayWarning")
 @pytest.mark.slow
-def test_after_a_kill_at_any_step_nobody_else_loses_a_row_and_the_next_run_finishes(shop):
+def test_after_a_kill_at_any_step_nobody_else_loses_a_row_and_the_next_run_finishes(shop, monkeypatch):
+    treat_files_as_large(monkeypatch)
     shop.put(
         "events/a.csv",
         "event_time,event_type,product_id,user_id,user_session",

@@ -165,3 +165,14 @@ def test_long_rankings_are_typed_and_sorted_in_slices(shop, monkeypatch, layout)
     wanted = f"select customer_id, shown from ({rankings}) where customer_id is not null order by 1"
     assert shop.rows("select customer_id, impressions from enriched_impressions") == shop.rows(wanted)
     assert shop.column("select min(line) from rejects") == [3 * MOST_ITEMS + 1 if layout == "items" else 4]
+
+
+def test_slices_of_an_erased_copy_keep_their_lines(shop, monkeypatch):
+    monkeypatch.setattr("ingest_assets.events.ranking_job.ITEMS_AT_ONCE", 2 * MOST_ITEMS)
+    items = f"list_transform(range({MOST_ITEMS}), lambda n: {{item_id: n, is_order: false}}) as impressions"
+    keys = "date '2024-01-02' as dt, 'r' as ranking_id, nullif(range, 5) as customer_id"
+    shop.put_parquet("impressions/a.parquet", f"select {keys}, {items} from range(7)")
+    shop.load()
+    shop.forget(1)
+    assert shop.column("select customer_id from impressions order by 1") == [0, 2, 3, 4, 6]
+    assert shop.column("select line from rejects") == [6]
