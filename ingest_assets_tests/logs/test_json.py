@@ -21,6 +21,7 @@ ARRAY = [event(item) for item in (1, 2, 3)]
     [
         ("a.jsonl", LINES.encode()),
         ("a.ndjson", b"\xef\xbb\xbf" + LINES.replace("\n", "\r\n\r\n").encode().rstrip()),
+        ("a.jsonl", LINES.replace("\n", "\r").encode()),
         ("a.JSON", LINES.encode("utf-16")),
         ("a.json", json.dumps(ARRAY).encode()),
         ("a.json", json.dumps(ARRAY, indent=2).encode()),
@@ -28,7 +29,7 @@ ARRAY = [event(item) for item in (1, 2, 3)]
         ("a.json.gz", gzip.compress(LINES.encode(), mtime=0)),
         ("a.jsonl.zst", zstd.compress(LINES.encode())),
     ],
-    ids=["lines", "windows", "utf-16", "array", "indented array", "indented objects", "gzip", "zstd"],
+    ids=["lines", "windows", "mac", "utf-16", "array", "indented array", "indented objects", "gzip", "zstd"],
 )
 def test_every_way_to_save_json_gives_the_same_rows(shop, name, content):
     shop.put(f"events/{name}").write_bytes(content)

@@ -42,6 +42,8 @@ def record_batches(text: JsonText) -> Iterator[pa.RecordBatch]:
     """Batches of `value`, a record's text, which may be blank or invalid, and `place`, its line."""
     blocks = text.blocks()
     first = next(blocks, b"").removeprefix(_BOM)
+    if b"}\r{" in first:  # lines that end as on an old Mac
+        return _line_records(block.replace(b"\r", b"\n") for block in chain([first], blocks))
     # An array, or objects that are spread over lines; but not lines of which the first is like `[INFO] started`.
     is_spread = re.match(rb"\s*(\[(?![^{\s][^\n]*[^,\s]\s*\n\{)|\{[ \t\r]*\n)", first)
     return (_spread_records if is_spread else _line_records)(chain([first], blocks))
