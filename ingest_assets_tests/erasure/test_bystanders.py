@@ -5,8 +5,10 @@ from datetime import date
 
 import pytest
 
+from ingest_assets.core import sql
 from ingest_assets.landing import candidates
 from ingest_assets.storage.home import Home
+from ingest_assets.storage.publishing import parts
 from ingest_assets_tests.erasure.search import places_holding
 from ingest_assets_tests.erasure.test_forget import ERASURES, GONE
 from ingest_assets_tests.shop import EVENTS
@@ -138,3 +140,25 @@ def test_a_slip_in_a_kind_erases_nobody_however_often_the_settings_change(shop):
     shop.configure('[datasets.shown]\nkind = "impressions"')
     shop.load()
     assert list(shop.histories()) == ["r1"]
+
+
+@pytest.mark.parametrize(
+    ("time_format", "erased", "kept"),
+    [
+        ("excel", ",45670.0", ",45670.0"),
+        ("excel", ",45670.25", ",45670"),
+        ("epoch_s", "20250113.0,1736762400", "20250113.0,"),
+    ],
+)
+def test_numbers_for_times_are_read_as_before(shop, time_format, erased, kept):
+    shop.configure(f'[datasets.clicks]\ntime_format = "{time_format}"', cutoff="ranking")
+    shop.put("clicks/a.csv", "dt,click_time,item_id,customer_id", f"{erased},1,{GONE}", f"{kept},2,7")
+
+    def times():
+        typed = sql.parquet(parts(shop.home.output("clean_events")))
+        return shop.rows(f"select event_time, _is_date from {typed} where user_id = 7")
+
+    shop.load()
+    before = times()
+    shop.forget(GONE)
+    assert times() == before != []

@@ -13,6 +13,8 @@ SIGN = "[-+\u2212]?"
 EXPONENT = r"(?:[eE][-+]?\d{1,3})?"
 GROUP_MARKS = " \xa0\u2009\u202f'\u2019"
 EITHER_WAY = SIGN + r"[1-9]\d{0,2}[.,]\d{3}"
+# With an example of each. The mark of an open one may be for decimals or for thousands.
+KINDS = {"whole": "1", ".": "1.1", ",": "1,1", "open.": "1.111", "open,": "1,111"}
 # From here on spreadsheets show a whole number with an exponent, and save only the digits shown.
 ROUNDED_FROM = 10**11
 EXACT_BELOW = {"FLOAT": 2**24, "DOUBLE": 2**53}
@@ -94,13 +96,17 @@ def _is_dotted(rows: FileRows, cell: Cell) -> str:
     return f"case when contains({cell.written}, '.') then {let('_text', cell.trimmed, settles)} end"
 
 
-def _spellings(rows: FileRows, cell: Cell) -> tuple[Any, ...]:
-    """Counts of all numbers, those with a decimal dot or comma, those like 1.234 or 1,234; and an example."""
-    dot, comma = (matches("_text", Notation(point).pattern) for point in ".,")
-    kind = (
-        f"case when {matches('_text', EITHER_WAY)} then if(contains(_text, ','), 'open,', 'open.') "
+def kind(text: str) -> str:
+    """SQL for one of KINDS, or NULL for no number. How many there are of each is all that settles a notation."""
+    dot, comma = (matches(text, Notation(point).pattern) for point in ".,")
+    return (
+        f"case when {matches(text, EITHER_WAY)} then if(contains({text}, ','), 'open,', 'open.') "
         f"when {dot} then if({comma}, 'whole', '.') when {comma} then ',' end"
     )
+
+
+def _spellings(rows: FileRows, cell: Cell) -> tuple[Any, ...]:
+    """Counts of all numbers, those with a decimal dot or comma, those like 1.234 or 1,234; and an example."""
     return rows.summary(
         cell,
         "count(_value), "
@@ -108,7 +114,7 @@ def _spellings(rows: FileRows, cell: Cell) -> tuple[Any, ...]:
         + "coalesce("
         + ", ".join(f"min(_text) filter (_value = '{name}')" for name in ("open,", ",", "open."))
         + ")",
-        kind,
+        kind("_text"),
     )
 
 
