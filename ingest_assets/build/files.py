@@ -27,7 +27,7 @@ PURGED = "purged: its landed copy was deleted"
 
 
 def prepare_landing(update: Update) -> bool:
-    """Whether there is any to do. Hashing then begins, on a core that is idle while the caller starts Dagster."""
+    """Whether there is landing to do. Hashing then begins, on a core that is idle while the caller starts Dagster."""
     found, files = update.survey(), update.ledger.files
     entries = (update.inbox.entries[path] for path in found.to_read)
     changed = (entry for entry in entries if entry.path not in files or files[entry.path].stat != entry.stat)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 from typing import Any
 
 import pyarrow as pa
@@ -46,11 +46,11 @@ def write_groups(groups: Iterator[pa.RecordBatch], files: Sequence[Path]) -> int
 
     One file keeps their order. A file that gets no rows is not made.
     """
-    turn, groups = Lock(), filter(len, groups)
+    turn, groups, is_over = Lock(), filter(len, groups), Event()
 
     def next_group() -> pa.RecordBatch | None:
         with turn:
-            return next(groups, None)
+            return None if is_over.is_set() else next(groups, None)
 
     def write(target: Path) -> int:
         rows, writer = 0, None
@@ -64,7 +64,10 @@ def write_groups(groups: Iterator[pa.RecordBatch], files: Sequence[Path]) -> int
         return rows
 
     with ThreadPoolExecutor(len(files)) as pool:
-        return sum(pool.map(write, files))
+        try:
+            return sum(pool.map(write, files))
+        finally:
+            is_over.set()  # or Ctrl-C would wait for the last row
 
 
 def _options(group: pa.RecordBatch) -> dict[str, Any]:

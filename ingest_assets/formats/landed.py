@@ -57,9 +57,9 @@ class Landed(BaseModel, frozen=True):
     types: list[str]  # DuckDB's names; VARCHAR throughout for CSV
     rows: int
     # Set where row n is on line first_line + n and every row is whole. Otherwise the file ends with
-    # the columns _line, _fault, _short and _text; or with _line alone, if it `has_gaps` and is otherwise as if set.
+    # the columns _line, _fault, _short and _text.
     first_line: int | None
-    has_gaps: bool = False
+    has_gaps: bool = False  # first_line was set until rows were taken out, so of those columns it has only _line
     # Text columns that are stored as BIGINT. Where that is not the text as delivered, a last column _oddN holds it.
     packed: list[int] = []
     clean: list[int] = []  # text columns that are known to have no space, capital, empty text or byte beyond ASCII

@@ -26,7 +26,7 @@ def md5_of(file: Delivered, block_bytes: int = 1 << 20) -> str:
 
 
 def hash_first_large_file(entries: Iterable[Entry]) -> dict[str, Future[str]]:
-    """Returns at once, with the file's path. As for any read, a later change shows in its Stat."""
+    """Only begins, and gives the future MD5 by its path. As for any read, a later change shows in its Stat."""
     for entry in entries:
         if isinstance(entry.source, LocalFiles) and entry.stat[0] >= LARGE_BYTES and not (entry.error or entry.member):
             pool = ThreadPoolExecutor(1)

@@ -1,12 +1,17 @@
 """The parallel reader of JSON lines gives what the one that goes record by record does, or gives up."""
 
 import json
+import signal
+import threading
+from itertools import repeat
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingest_assets.core import sql
+from ingest_assets.core.arrow_writer import write_groups
 from ingest_assets.engines.engine import connect
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.formats.json.copying import first_fields, read_by_record
@@ -71,6 +76,9 @@ def test_flat_lines_are_read_in_parallel(read, end):
         '{"user_id":1,"A":"x"}',
         '{"a":null,"a":1}',
         '{"a":{"inner":null}}',
+        '{"a":0.00001}',
+        '{"user_id":-1.5e300}',
+        f"{USUAL}\f\n{USUAL}",
         f"\n{USUAL}",
         f"null\n{USUAL}",
         f"{USUAL}{USUAL}",
@@ -94,7 +102,12 @@ def test_so_are_a_line_that_may_be_too_deep_and_lines_that_grow_too_long_for_a_r
 
 KEYS = st.sampled_from(["user_id", "a", "A", "b", "", "a.b", "it's", 'q":', "filename", "json", "nul\0", "é/~"])
 TEXTS = st.text(' ":nu\\,{[É7', max_size=4).map(json.dumps)
-VALUES = TEXTS | st.sampled_from(["null", "null", "7", "-0", "1e2", "1.50", "2" * 20, "true", "NaN", "[]", "[null]"])
+FLOATS = st.floats().map(json.dumps) | st.floats(-1e17, 1e17).map("{:f}".format)
+VALUES = (
+    TEXTS
+    | FLOATS
+    | st.sampled_from(["null", "null", "7", "-0", "1e2", "1.50", "2" * 20, "true", "NaN", "[]", "[null]"])
+)
 COLONS = st.sampled_from([":", ": ", " : ", ":  ", "\t:"])
 
 
@@ -114,3 +127,18 @@ def files(draw):
 def test_the_parallel_reader_never_differs(read, content):
     quick, exact = read(content)
     assert quick in (None, exact)
+
+
+def test_an_interrupt_stops_the_writing_at_the_next_row_group(tmp_path):
+    def endless():
+        yield pa.record_batch({"a": [1]})
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        yield from repeat(pa.record_batch({"a": [1]}), 100_000)
+
+    groups, former = endless(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            write_groups(groups, [tmp_path / "a.parquet"])
+    finally:
+        signal.signal(signal.SIGINT, former)
+    assert next(groups, None) is not None

@@ -1,6 +1,6 @@
 """JSON lines, or one array of objects. Every value lands as text, and nested objects get dotted names.
 
-Two readers give the same rows: `parallel` for flat and tidy lines, and `copying` for any file.
+Two readers give the same values: `parallel` for flat and tidy lines, and `copying` for any file.
 """
 
 from pathlib import Path

@@ -10,6 +10,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ingest_assets.core import sql
 from ingest_assets.core.arrow_writer import row_groups, write_groups
@@ -20,7 +21,7 @@ from ingest_assets.formats.json.records import JsonText
 from ingest_assets.formats.json.survey import Survey, Untidy
 from ingest_assets.formats.landed import Landed, with_packed_ids
 
-# A row group is held in memory whole. Its rows are as many as the start of the file has in the first of these.
+# A row group is held in memory whole. It has GROUP_BYTES if the lines stay as long as they start.
 GROUP_BYTES, MOST_GROUP_BYTES = 32 * limits.MEGABYTE, 128 * limits.MEGABYTE
 
 
@@ -58,6 +59,8 @@ def _groups(connection: Connection, text: JsonText, fields: Fields) -> Iterator[
             raise Untidy
         if (group := next(groups, None)) is None:
             break
+        if any(_has_exponents(column) for column in group.columns if column.type == pa.string()):
+            raise Untidy
         rows, values = rows + len(group), values + _values_in(group, fields)
         yield group
     if (rows, values) != (survey.lines, survey.most_values):
@@ -81,12 +84,30 @@ def _values_in(group: pa.RecordBatch, fields: Fields) -> int:
     return int(filled + sum(len(group[f"_odd{at}"].filter(group[at].is_null()).drop_null()) for at in with_gaps))
 
 
+def _has_exponents(texts: pa.StringArray) -> bool:
+    """This scan spells 0.00001 as 1e-05, and the other reader doesn't. Events in two files would then differ."""
+    if texts.null_count == len(texts):
+        return False
+    codes, ends = _bytes_of(texts)
+    # An exponent has two or three digits, so its sign is at one of two places.
+    has_sign = np.zeros(len(texts), np.bool_)
+    for signs in (codes.take(ends - back, mode="clip") for back in (3, 4) if len(codes)):
+        has_sign |= (signs == ord("-")) | (signs == ord("+"))
+    return bool(pc.any(pc.match_substring_regex(texts.filter(has_sign), r"^-?\d(\.\d+)?e[-+]\d+$")).as_py())
+
+
 def _is_clean(texts: pa.StringArray) -> bool:
     """Looking at all their bytes at once costs a tenth of trimming and lowering each text."""
     if texts.null_count == len(texts):
         return True
     if pc.min(pc.binary_length(texts)).as_py() == 0:
         return False
-    _, offsets, data = texts.buffers()
-    codes = np.frombuffer(data, np.uint8, np.frombuffer(offsets, np.int32)[texts.offset + len(texts)])
+    codes, _ = _bytes_of(texts)
     return bool(codes.min() >= ord("!") and codes.max() <= ord("~") and (codes - np.uint8(ord("A"))).min() >= 26)
+
+
+def _bytes_of(texts: pa.StringArray) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    """All the texts in a row, and where each ends."""
+    _, offsets, data = texts.buffers()
+    ends = np.frombuffer(offsets, np.int32)[texts.offset + 1 :][: len(texts)]
+    return np.frombuffer(data, np.uint8, ends[-1]), ends

@@ -30,10 +30,13 @@ class Survey:
 
     def _add(self, block: bytes) -> None:
         tail = block[-TAIL_BYTES:]
-        blank = tail[len(tail.rstrip()) :]
+        blank = tail[len(tail.rstrip(b" \t\r\n")) :]
         codes = np.frombuffer(block, np.uint8, len(block) - len(blank))
         starts = bits.after(_where(codes, "\n"), is_first=True)
         if self._must_end or not tail.endswith(b"}" + blank) or (starts != _where(codes, "{")).any():
+            raise Untidy
+        # DuckDB takes these for blanks between records, and JSON doesn't.
+        if b"\f" in block or b"\v" in block:
             raise Untidy
         if b"[" in block and _most_lists_in_a_line(codes, starts) >= MOST_DEPTH:
             raise Untidy
