@@ -23,7 +23,7 @@ DICTIONARY_BYTES, SAMPLE_ROWS = 1 << 17, 20_000
 
 def row_groups(connection: Connection, query: str, most_rows: int = GROUP_ROWS) -> Iterator[pa.RecordBatch]:
     # Lets DuckDB go on while a group is being written.
-    connection.execute("set streaming_buffer_size = '32MB'")
+    connection.execute("set streaming_buffer_size = '100MB'")
     groups: Iterator[pa.RecordBatch] = connection.sql(query).to_arrow_reader(min(most_rows, GROUP_ROWS))
     return groups
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -14,7 +14,7 @@ from ingest_assets.core.kinds import KINDS
 from ingest_assets.core.phrases import listed
 from ingest_assets.core.sql import Connection
 from ingest_assets.events.event_job import EventJob, Reading
-from ingest_assets.events.text_ids import Role, id_text, write_keys
+from ingest_assets.events.text_ids import Role, list_ids, write_keys
 from ingest_assets.formats import rejects
 from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.values import PlainReader, Time, ValueReader
@@ -27,6 +27,7 @@ _INDEX = re.compile(r"__index_level_\d+__|Unnamed: \d+(\.\d+)?|level_0|\.\.\.1|_
 _FIRST = ("index", "column_1")  # the second had no name
 ROWS_FOR_A_WRITER = 1_000_000
 _FILE_OPTIONS = f"{sql.FEW_DICTIONARIES}, {sql.FLOATS}"
+_ID_COLUMNS: dict[Role, str] = {"customer": "user_id", "item": "product_id"}
 _DOUBTFUL_DOT = r"'\.\d{3}\s*$'"
 
 
@@ -47,15 +48,16 @@ class ActionsJob(EventJob):
         return sql.records(connection, sql.statement("events/summarise_events"))
 
     def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
+        as_written = self._list_ids(connection, reader)
         if self.former:
             from ingest_assets.events.narrowing import narrow_days
 
             narrow_days(self.home.typed / self.former.key, self.copy, self.key, staged, self.former.customers)
             return self._finish_days(connection, reader, staged, warnings)
         plain = self._plain_reader(connection)
-        reading = self._reading(plain)
+        reading = self._reading(plain, as_written)
         only_day = self._only_day(connection, plain) if (is_plain := plain.is_proven()) else None
-        reading = reading if is_plain else self._reading(reader)
+        reading = reading if is_plain else self._reading(reader, as_written)
         step = self._typing_step(connection, reader, reading, _label(self.key))
         if only_day:
             rows = f"select * exclude (dt) from ({step})"
@@ -99,6 +101,7 @@ class ActionsJob(EventJob):
             if faultless != job.landed.rows or index in doubtful or self.text_ids:
                 job.define_rows(connection)
                 reader = ValueReader(connection, "spelled_rows", self.options, self.home.settings.day_time_zone)
+                job._list_ids(connection, reader)
                 marked_rows = job._finish_days(connection, reader, staged, warnings)
             results.append((job.conclude(connection, staged, marked_rows, days[job.key], warnings), staged))
         return results
@@ -118,19 +121,19 @@ class ActionsJob(EventJob):
         # Rows without a day have a folder of their own. They are kept only as rejects.
         dayless = [folder.rename(self.home.stage() / "dayless") for folder in list(staged.glob("dt=[!0-9]*"))]
         for role in self.text_ids if parts(staged) else ():
-            self._write_keys(connection, reader, staged, role, has_dropped_rows=bool(dayless))
+            self._write_keys(connection, staged, role, has_dropped_rows=bool(dayless))
         return f"select _line, _rejects from {sql.parquet(part for each in (staged, *dayless) for part in parts(each))}"
 
-    def _write_keys(
-        self, connection: Connection, reader: ValueReader, staged: Path, role: Role, has_dropped_rows: bool
-    ) -> None:
-        column = "user_id" if role == "customer" else "product_id"
-        cell = self.cells[column]
-        distinct = f"select distinct {cell.column} from usable_rows"
-        texts = f"select {id_text(reader, cell, self.options)} as source_id from ({distinct})"
+    def _list_ids(self, connection: Connection, reader: ValueReader) -> list[Role]:
+        """Returns the roles whose text ids need no cleaning, which is far quicker to tell from the distinct ones."""
+        cells = {role: self.cells[_ID_COLUMNS[role]] for role in self.text_ids}
+        return [role for role, cell in cells.items() if list_ids(connection, reader, cell, self.options, role)]
+
+    def _write_keys(self, connection: Connection, staged: Path, role: Role, has_dropped_rows: bool) -> None:
+        texts = f"select * from {role}_ids"
         if has_dropped_rows:
-            kept = f"select {column} from {sql.parquet(parts(staged))}"
-            texts = f"select * from ({texts}) where {ids.id_key_sql('source_id')} in ({kept})"
+            kept = f"select {_ID_COLUMNS[role]} from {sql.parquet(parts(staged))}"
+            texts += f" where {ids.id_key_sql('source_id')} in ({kept})"
         write_keys(connection, texts, staged, role)
 
     def _warnings(self, connection: Connection, reader: ValueReader) -> list[str]:
@@ -177,8 +180,13 @@ class ActionsJob(EventJob):
         stated = self.stated_day(reader) if self.kind != "events" else absent
         return reader.time(self.cells["event_time"]) if "event_time" in self.cells else absent, stated
 
-    def _reading(self, reader: ValueReader) -> Reading:
+    def _reading(self, reader: ValueReader, as_written: Collection[Role] = ()) -> Reading:
         cells, (timed, stated) = self.cells, self._times(reader)
+
+        def read_id(role: Role) -> str:
+            cell = cells[_ID_COLUMNS[role]]
+            return ids.id_key_sql(cell.written) if role in as_written else self.read_id(reader, cell, role)
+
         columns = {
             "timed_instant": f"({timed.instant})::timestamp",
             "timed_day": f"({timed.day})::date",
@@ -187,8 +195,8 @@ class ActionsJob(EventJob):
             "stated_day": f"({stated.day})::date",
             "stated_is_date": f"({stated.is_date})::boolean",
             "event_type": self._event_type(reader),
-            "product_id": self.read_id(reader, cells["product_id"], "item"),
-            "user_id": self.read_id(reader, cells["user_id"], "customer"),
+            "product_id": read_id("item"),
+            "user_id": read_id("customer"),
             "category_id": reader.id(cells["category_id"]) if "category_id" in cells else "null::bigint",
             "price": reader.number(cells["price"]) if "price" in cells else "null::double",
             "other_values": self._other_values(reader),

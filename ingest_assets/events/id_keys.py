@@ -16,7 +16,7 @@ from ingest_assets.planning.output import Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.pins import through_pins
-from ingest_assets.storage.publishing import DAY_FILE, Staged
+from ingest_assets.storage.publishing import DAY_FILE, Staged, link
 
 
 class IdKeys(Output[str]):
@@ -71,8 +71,12 @@ ID_KEYS = IdKeys()
 def merge_keys(home: Home, role: str, paths: list[Path], typed: list[str], connection: Connection) -> Staged:
     folder = home.stage()
     target = folder / DAY_FILE
-    distinct = f"select {'distinct' * (len(paths) > 1)} id_key, source_id from {sql.parquet(paths)}"
-    rows = sql.write(connection, distinct, target, f"{sql.NO_DICTIONARIES}, {sql.ANY_ORDER}")
+    if len(paths) == 1:
+        link(paths[0], target)
+    else:
+        distinct = f"select distinct id_key, source_id from {sql.parquet(paths)}"
+        sql.write(connection, distinct, target, f"{sql.NO_DICTIONARIES}, {sql.ANY_ORDER}")
+    rows = sql.count(connection, [target])
     sql.define(connection, id_keys=f"select * from {sql.parquet([target])}")
     clashes = sql.rows(connection, sql.statement("events/find_shared_keys"))
     remedy = "tell them apart with `computed`, or leave one out with `where`"

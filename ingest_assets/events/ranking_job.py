@@ -48,7 +48,8 @@ class RankingsJob(EventJob):
         stored = sql.parquet(pieces)
         for role in self.text_ids:
             text = "customer_text" if role == "customer" else "unnest(item_texts)"
-            write_keys(connection, f"select {text} as source_id from {stored} where not is_dropped", staged, role)
+            texts = f"select {text} as source_id from {stored} where not is_dropped"
+            write_keys(connection, f"select distinct source_id from ({texts})", staged, role)
         return f"select unnest(_lines) as _line, unnest(_rejects) as _rejects from {stored} where _rejects is not null"
 
     def _slices_of_lists(self, connection: Connection, scratch: Path) -> Iterator[int]:

@@ -35,8 +35,17 @@ def id_text(reader: ValueReader, cell: Cell, options: Dataset) -> str:
     return f"case when {reader.text(cell)} is not null then {cleaned} end" if options.null_values else cleaned
 
 
+def list_ids(connection: Connection, reader: ValueReader, cell: Cell, options: Dataset, role: Role) -> bool:
+    """Defines `ROLE_ids`, with each `source_id` of `usable_rows` once. Returns whether all are just as written."""
+    table, text = f"written_{role}_ids", id_text(reader, cell, options)
+    connection.execute(f"create or replace temp table {table} as select distinct {cell.column} from usable_rows")
+    as_written = not sql.rows(connection, f"from {table} where ({text}) is distinct from {cell.written} limit 1")
+    source_ids = f"{cell.written} as source_id" if as_written else f"distinct {text} as source_id"
+    sql.define(connection, **{f"{role}_ids": f"select {source_ids} from {table}"})
+    return as_written
+
+
 def write_keys(connection: Connection, texts: str, folder: Path, role: Role) -> None:
-    """`texts` is a query with the column source_id."""
-    distinct = f"select distinct source_id from ({texts}) where source_id is not null"
-    query = f"select {ids.id_key_sql('source_id')} as id_key, source_id from ({distinct})"
+    """`texts` is a query with each source_id once."""
+    query = f"select {ids.id_key_sql('source_id')} as id_key, source_id from ({texts}) where source_id is not null"
     sql.write(connection, query, folder / keys_file(role), f"{sql.NO_DICTIONARIES}, {sql.ANY_ORDER}")

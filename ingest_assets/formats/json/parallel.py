@@ -89,11 +89,12 @@ def _has_exponents(texts: pa.StringArray) -> bool:
     if texts.null_count == len(texts):
         return False
     codes, ends = _bytes_of(texts)
-    # An exponent has two or three digits, so its sign is at one of two places.
-    has_sign = np.zeros(len(texts), np.bool_)
-    for signs in (codes.take(ends - back, mode="clip") for back in (3, 4) if len(codes)):
-        has_sign |= (signs == ord("-")) | (signs == ord("+"))
-    return bool(pc.any(pc.match_substring_regex(texts.filter(has_sign), r"^-?\d(\.\d+)?e[-+]\d+$")).as_py())
+    if codes.min(initial=255) > ord("-"):  # so there is no sign
+        return False
+    # An exponent has two or three digits, so this byte is its e or its sign.
+    fourth_last = codes.take(ends - 4, mode="clip")
+    likely = texts.filter((fourth_last == ord("e")) | (fourth_last == ord("-")) | (fourth_last == ord("+")))
+    return bool(pc.any(pc.match_substring_regex(likely, r"^-?\d(\.\d+)?e[-+]\d+$")).as_py())
 
 
 def _is_clean(texts: pa.StringArray) -> bool:

@@ -35,8 +35,9 @@ class Survey:
         starts = bits.after(_where(codes, "\n"), is_first=True)
         if self._must_end or not tail.endswith(b"}" + blank) or (starts != _where(codes, "{")).any():
             raise Untidy
-        # DuckDB takes these for blanks between records, and JSON doesn't.
-        if b"\f" in block or b"\v" in block:
+        blanks = bits.where(codes <= ord(" "))
+        # DuckDB takes these for blanks after a record, and JSON doesn't.
+        if (blanks & bits.before(bits.before(starts))).any() and (b"\f" in block or b"\v" in block):
             raise Untidy
         if b"[" in block and _most_lists_in_a_line(codes, starts) >= MOST_DEPTH:
             raise Untidy
@@ -44,7 +45,7 @@ class Survey:
         self._must_end = blank not in (b"\n", b"\r\n")
         self.lines += bits.count(starts)
         self.size += len(block)
-        self.most_values += _most_values(codes)
+        self.most_values += _most_values(codes, blanks)
 
 
 def _where(codes: Codes, character: str) -> bits.Bits:
@@ -56,9 +57,9 @@ def _most_lists_in_a_line(codes: Codes, starts: bits.Bits) -> int:
     return int(np.diff(bits.counts_before(_where(codes, "["), edges)).max())
 
 
-def _most_values(codes: Codes) -> int:
+def _most_values(codes: Codes, blanks: bits.Bits) -> int:
     """The colons that may end a key, less those before a null. What a string holds can only add to them."""
-    quotes, blanks = _where(codes, '"'), bits.where(codes <= ord(" "))
+    quotes = _where(codes, '"')
     may_follow_key = bits.after(quotes | (blanks & bits.after(quotes | blanks, is_first=False)), is_first=False)
     # Of the values that are no string, only null has a u.
     nulls = ~quotes & bits.before(_where(codes, "u"))
