@@ -262,6 +262,8 @@ def _catch_up(
 
 def main() -> None:
     os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
+    # NumPy would start threads for matrix products, which nothing here uses, and they spin for a while.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A script's background job starts with SIGINT ignored. Dagster would then ignore the SIGTERM of `kill` too.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Dagster's imports make many objects that stay. Searching them for cycles, also at exit, would cost a second.
