@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ingest_assets.core import sql
+from ingest_assets.core import arrays, sql
 from ingest_assets.core.arrow_writer import row_groups, write_groups
 from ingest_assets.core.sql import Connection
 from ingest_assets.formats import limits
@@ -31,7 +31,7 @@ def read_in_parallel(connection: Connection, text: JsonText, fields: Fields, tar
         return None
     if not fields.leaves or len(fields.objects) > 1:
         return None
-    clean = [index for index in range(len(fields.leaves)) if index not in fields.integer_ids]
+    clean = sorted(set(range(len(fields.leaves))) - set(fields.integer_ids))
 
     def noted(group: pa.RecordBatch) -> pa.RecordBatch:
         clean[:] = [index for index in clean if _is_clean(group[index])]
@@ -48,7 +48,7 @@ def read_in_parallel(connection: Connection, text: JsonText, fields: Fields, tar
 
 def _groups(connection: Connection, text: JsonText, fields: Fields) -> Iterator[pa.RecordBatch]:
     """The survey keeps a group ahead, so it shares the cores with the scan, and stops it early."""
-    survey, rows, values = Survey(text.file), 0, 0
+    survey, packed, rows, values = Survey(text.file), fields.integer_ids, 0, 0
     survey.extend_to(1)
     group_rows = min(fields.group_rows, GROUP_BYTES * survey.lines // survey.size)
     groups = row_groups(connection, _query(text.file.path, fields), group_rows)
@@ -61,7 +61,7 @@ def _groups(connection: Connection, text: JsonText, fields: Fields) -> Iterator[
             break
         if any(_has_exponents(column) for column in group.columns if column.type == pa.string()):
             raise Untidy
-        rows, values = rows + len(group), values + _values_in(group, fields)
+        rows, values = rows + len(group), values + _values_in(group, len(fields.leaves), packed)
         yield group
     if (rows, values) != (survey.lines, survey.most_values):
         raise Untidy
@@ -77,10 +77,10 @@ def _query(file: Path, fields: Fields) -> str:
     return with_packed_ids(rows, width, fields.integer_ids, "")
 
 
-def _values_in(group: pa.RecordBatch, fields: Fields) -> int:
+def _values_in(group: pa.RecordBatch, width: int, packed: list[int]) -> int:
     """An id that is no integer is in its `_odd` column alone."""
-    filled = sum(len(group) - column.null_count for column in group.columns[: len(fields.leaves)])
-    with_gaps = (index for index in fields.integer_ids if group[index].null_count)
+    filled = sum(len(group) - column.null_count for column in group.columns[:width])
+    with_gaps = (index for index in packed if group[index].null_count)
     return int(filled + sum(len(group[f"_odd{at}"].filter(group[at].is_null()).drop_null()) for at in with_gaps))
 
 
@@ -93,7 +93,8 @@ def _has_exponents(texts: pa.StringArray) -> bool:
         return False
     # An exponent has two or three digits, so this byte is its e or its sign.
     fourth_last = codes.take(ends - 4, mode="clip")
-    likely = texts.filter((fourth_last == ord("e")) | (fourth_last == ord("-")) | (fourth_last == ord("+")))
+    is_likely = (fourth_last == ord("e")) | (fourth_last == ord("-")) | (fourth_last == ord("+"))
+    likely = texts.filter(arrays.flags(is_likely))
     return bool(pc.any(pc.match_substring_regex(likely, r"^-?\d(\.\d+)?e[-+]\d+$")).as_py())
 
 
