@@ -1,4 +1,4 @@
-"""Writing a query's rows with PyArrow, where that is quicker than DuckDB's COPY.
+"""Writing a query's or a file's rows with PyArrow, a row group at a time, where that is quicker than DuckDB's COPY.
 
 DuckDB packs integers only in the version of Parquet whose floats Spark can't read, and its other version takes
 a quarter more time and space for typed rows. It also copies rows once more to keep their order.
@@ -39,6 +39,12 @@ def filtered(group: pa.RecordBatch, is_kept: pa.BooleanArray) -> pa.RecordBatch:
     # Many columns of typed rows are empty, and filtering those would take as long as the others.
     columns = [c[: is_kept.true_count] if c.null_count == len(c) else c.filter(is_kept) for c in group.columns]
     return pa.record_batch(columns, schema=group.schema)
+
+
+def write_parts(groups: Iterator[pa.RecordBatch], folder: Path, most_parts: int) -> int:
+    """Makes the folder, and deals the groups out to its files."""
+    folder.mkdir()
+    return write_groups(groups, [folder / f"data_{index}.parquet" for index in range(most_parts)])
 
 
 def write_groups(groups: Iterator[pa.RecordBatch], files: Sequence[Path]) -> int:

@@ -85,10 +85,12 @@ def as_results(evaluations: Iterable[dg.AssetCheckEvaluation]) -> list[dg.AssetC
     ]
 
 
-def corrections(instance: dg.DagsterInstance, scope: Scope, plan: Plan, asset: str) -> list[dg.AssetCheckEvaluation]:
-    """The warnings that have changed, and the results that the UI has dropped since the asset had a later event."""
+def corrections(
+    instance: dg.DagsterInstance, scope: Scope, plan: Plan, asset: str, latest: dg.EventLogEntry | None
+) -> list[dg.AssetCheckEvaluation]:
+    """The warnings that have changed, and the results that the UI has dropped since the `latest` materialization."""
     key, found = scope.key(asset), {each.check_name: each for each in warnings(scope, plan, asset)}
-    latest, evaluations = instance.get_latest_materialization_event(key), []
+    evaluations = []
     for name in (*found, *(check.name for check in _blocking_checks(scope, asset))):
         record = instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(key, name))
         shown = record.event.asset_check_evaluation if record and record.event else None

@@ -35,8 +35,9 @@ def correct(instance: dg.DagsterInstance, scope: Scope, update: Update) -> None:
     for asset, of_asset in events.items():
         for event in of_asset:
             instance.report_runless_asset_event(event)
-        if evaluations := checks.corrections(instance, scope, plan, asset):
-            _let_its_second_pass(instance.get_latest_materialization_event(scope.key(asset)))
+        latest = instance.get_latest_materialization_event(scope.key(asset))
+        if evaluations := checks.corrections(instance, scope, plan, asset, latest):
+            _let_its_second_pass(latest)
         for evaluation in evaluations:
             instance.report_runless_asset_event(evaluation)
 

@@ -58,7 +58,8 @@ class Finder:
         day = self._day()
         if not (is_erased or blanked or day):
             return Found(Removed())
-        self._mark(is_erased or "false", day or "null::date", spelled_columns(self.layout, position))
+        texts = spelled_columns(self.layout, position)
+        self._mark(is_erased or "false", day or "null::date", texts)
         nothing = "select 0 as _line where false"
         self.connection.execute(
             f"create temp table blanked_records as from ({blanked or nothing}) anti join dropped_records using (_line)"
@@ -70,7 +71,7 @@ class Finder:
             from marked"""
         [(erased, expired, broken, last_day, has_elements, has_digits)] = sql.rows(self.connection, counts)
         # Compiling the patterns for dates and numbers takes longer than rewriting a small file.
-        samples = self._samples(position) if has_digits else {}
+        samples = self._samples(texts) if has_digits else {}
         removed = Removed(
             erased=erased,
             expired=expired,
@@ -81,11 +82,11 @@ class Finder:
         )
         return Found(removed, has_elements)
 
-    def _samples(self, position: int | None) -> Spellings:
+    def _samples(self, texts: list[int]) -> Spellings:
         usable = f"select * from shaped where (_fault is null{' or _short' * self.subject.is_table}) and is_wanted"
         gone, kept = (f"from ({usable}) {how} join marked using (_line, _row)" for how in ("semi", "anti"))
         sql.define(self.connection, former_rows=usable, gone_rows=gone, kept_rows=kept)
-        return samples_of(self.connection, self.layout, self.subject.options, position)
+        return samples_of(self.connection, self.layout, self.subject.options, texts)
 
     def _shape(self) -> None:
         """Defines `shaped`: the rows as typing sees them, and those that `where` leaves out too."""

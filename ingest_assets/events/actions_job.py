@@ -60,11 +60,13 @@ class ActionsJob(EventJob):
         reading = reading if is_plain else self._reading(reader, as_written)
         step = self._typing_step(connection, reader, reading, _label(self.key))
         if only_day:
+            from ingest_assets.core.arrow_writer import row_groups, write_parts
+
             rows = f"select * exclude (dt) from ({step})"
             writers = min(self.home.settings.threads, 1 + self.landed.rows // ROWS_FOR_A_WRITER)
-            written = _write_parts(connection, f"{rows} where dt is not null", staged / f"dt={only_day}", writers)
-            if written < self.landed.rows:
-                _write_parts(connection, f"{rows} where dt is null", staged / "dt=NULL", 1)
+            dated = row_groups(connection, f"{rows} where dt is not null")
+            if write_parts(dated, staged / f"dt={only_day}", writers) < self.landed.rows:
+                write_parts(row_groups(connection, f"{rows} where dt is null"), staged / "dt=NULL", 1)
         else:
             sql.write(connection, step, staged, f"{_FILE_OPTIONS}, partition_by (dt)")
         return self._finish_days(connection, reader, staged, warnings)
@@ -241,14 +243,6 @@ class ActionsJob(EventJob):
         others = sorted((name, index) for index, name in enumerate(names) if index not in placed)
         values = [f"{sql.literal(name + '=')} || {reader.lowered(self.cell(i))}" for name, i in others]
         return f"nullif(concat_ws(chr(31), {', '.join(values)}), '')" if values else "null::varchar"
-
-
-def _write_parts(connection: Connection, query: str, folder: Path, most_parts: int) -> int:
-    from ingest_assets.core.arrow_writer import row_groups, write_groups
-
-    folder.mkdir()
-    files = [folder / f"data_{index}.parquet" for index in range(most_parts)]
-    return write_groups(row_groups(connection, query), files)
 
 
 def _label(text: str) -> str:

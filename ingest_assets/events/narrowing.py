@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from ingest_assets.core.arrow_writer import filtered, stored_groups, write_groups
+from ingest_assets.core import arrays
+from ingest_assets.core.arrow_writer import filtered, stored_groups, write_parts
 from ingest_assets.errors import IngestError
 from ingest_assets.storage.publishing import is_intact, parts
 
@@ -23,16 +24,15 @@ def narrow_days(former: Path, copy: Path, source: str, staged: Path, customers: 
 
     def narrowed(files: list[Path]) -> Iterator[pa.RecordBatch]:
         for group in (group for file in files for group in stored_groups(file, ("dataset", "_source"))):
-            is_kept = pa.array(is_left.take(group["_line"].to_numpy(), mode="clip"))
+            is_kept = arrays.flags(is_left.take(arrays.as_numpy(pa.chunked_array([group["_line"]])), mode="clip"))
             gone.append(group["user_id"].filter(pc.invert(is_kept)).unique())
             kept = filtered(group, is_kept)
             sources = pa.DictionaryArray.from_arrays(np.zeros(len(kept), np.int8), [source])
             yield kept.set_column(kept.schema.get_field_index("_source"), "_source", sources)
 
     for day in sorted(former.glob("dt=*")):
-        (folder := staged / day.name).mkdir()
-        files = parts(day)
-        if not write_groups(narrowed(files), [folder / f"data_{index}.parquet" for index in range(len(files))]):
+        folder, files = staged / day.name, parts(day)
+        if not write_parts(narrowed(files), folder, len(files)):
             folder.rmdir()
     pq.write_table(pa.table({"customer_id": pa.concat_arrays(gone).unique().drop_null()}), customers)
 
@@ -42,7 +42,7 @@ def _lines_of(copy: Path) -> NDArray[np.bool_]:
     is_there = np.zeros(1, np.bool_)
     with pq.ParquetFile(copy) as source:
         for index in range(source.num_row_groups):
-            lines = source.read_row_group(index, ["_line"], use_threads=False)[0].to_numpy()
-            is_there = np.pad(is_there, (0, max(lines.max() + 2 - len(is_there), 0)))
+            lines = arrays.as_numpy(source.read_row_group(index, ["_line"], use_threads=False)[0])
+            is_there.resize(max(lines.max() + 2, len(is_there)), refcheck=False)  # in place, and with zeros
             is_there[lines] = True
     return is_there

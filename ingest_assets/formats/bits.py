@@ -16,6 +16,10 @@ def where(is_set: NDArray[np.bool_]) -> Bits:
     return bits
 
 
+def of_character(codes: NDArray[np.uint8], character: str) -> Bits:
+    return where(codes == ord(character))
+
+
 def after(bits: Bits, is_first: bool) -> Bits:
     moved = bits << ONE
     moved[1:] |= bits[:-1] >> LAST

@@ -23,9 +23,9 @@ def spelled_columns(landed: Landed, customer_position: int | None) -> list[int]:
     return [at for at, type in enumerate(landed.types) if type == "VARCHAR" and at != customer_position]
 
 
-def samples_of(connection: Connection, landed: Landed, options: Dataset, customer_position: int | None) -> Spellings:
-    """The stand-ins of each text column, from the views `former_rows`, `gone_rows` and `kept_rows`."""
-    texts, found = spelled_columns(landed, customer_position), Spellings()
+def samples_of(connection: Connection, landed: Landed, options: Dataset, texts: list[int]) -> Spellings:
+    """The stand-ins of these columns, from the views `former_rows`, `gone_rows` and `kept_rows`."""
+    found: Spellings = {}
     if not sql.rows(connection, "select 1 from kept_rows limit 1"):
         return found
     cells = f"select unnest({texts}) as place, unnest([{', '.join(f'c{at}' for at in texts)}]) as text"

@@ -40,6 +40,9 @@ class Candidate:
     job: TypingJob | None = None
     problem: Exception | None = None
 
+    def md5_from(self, delivered: Delivered) -> str:
+        return self.hashing.result() if self.hashing else md5_of(delivered)
+
     def has_changed(self) -> bool:
         try:
             return not self.entry.error and self.entry.source.stat(self.entry) != self.entry.stat
@@ -77,15 +80,14 @@ class CandidateReader:
         if self._is_surely_new(candidate):
             # It can be no duplicate or move, so it is hashed and copied at the same time.
             with ThreadPoolExecutor(1) as pool:
-                hashing = candidate.hashing or pool.submit(md5_of, delivered)
+                hashing = pool.submit(candidate.md5_from, delivered)
                 try:
                     placement = self.placer.place(file.path, header, None)
                     copy_name, landed = self._new_copy(candidate, format, delivered, placement)
                 finally:
                     md5 = candidate.md5 = hashing.result()
         else:
-            begun = candidate.hashing
-            md5 = candidate.md5 = candidate.md5 or (begun.result() if begun else md5_of(delivered))
+            md5 = candidate.md5 = candidate.md5 or candidate.md5_from(delivered)
             if self._is_unchanged(candidate):
                 return
             versions = (self.contents.moved_from(file, md5, candidate.entry.part) or file).versions

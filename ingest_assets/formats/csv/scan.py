@@ -74,4 +74,4 @@ class Scan:
         return Run(offsets, lines, np.flatnonzero((np.diff(lines) > 1) & (hidden >= fields - 1)))
 
     def _where(self, character: str) -> bits.Bits:
-        return bits.where(self._codes == ord(character))
+        return bits.of_character(self._codes, character)

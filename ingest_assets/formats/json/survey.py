@@ -32,8 +32,9 @@ class Survey:
         tail = block[-TAIL_BYTES:]
         blank = tail[len(tail.rstrip(b" \t\r\n")) :]
         codes = np.frombuffer(block, np.uint8, len(block) - len(blank))
-        starts = bits.after(_where(codes, "\n"), is_first=True)
-        if self._must_end or not tail.endswith(b"}" + blank) or (starts != _where(codes, "{")).any():
+        starts = bits.after(bits.of_character(codes, "\n"), is_first=True)
+        openings = bits.of_character(codes, "{")
+        if self._must_end or not tail.endswith(b"}" + blank) or (starts != openings).any():
             raise Untidy
         blanks = bits.where(codes <= ord(" "))
         # DuckDB takes these for blanks after a record, and JSON doesn't.
@@ -48,20 +49,16 @@ class Survey:
         self.most_values += _most_values(codes, blanks)
 
 
-def _where(codes: Codes, character: str) -> bits.Bits:
-    return bits.where(codes == ord(character))
-
-
 def _most_lists_in_a_line(codes: Codes, starts: bits.Bits) -> int:
     edges = np.append(bits.positions(starts), len(codes))
-    return int(np.diff(bits.counts_before(_where(codes, "["), edges)).max())
+    return int(np.diff(bits.counts_before(bits.of_character(codes, "["), edges)).max())
 
 
 def _most_values(codes: Codes, blanks: bits.Bits) -> int:
     """The colons that may end a key, less those before a null. What a string holds can only add to them."""
-    quotes = _where(codes, '"')
+    quotes = bits.of_character(codes, '"')
     may_follow_key = bits.after(quotes | (blanks & bits.after(quotes | blanks, is_first=False)), is_first=False)
     # Of the values that are no string, only null has a u.
-    nulls = ~quotes & bits.before(_where(codes, "u"))
+    nulls = ~quotes & bits.before(bits.of_character(codes, "u"))
     is_before_null = bits.before(nulls | (blanks & bits.before(nulls)))
-    return bits.count(_where(codes, ":") & may_follow_key & ~is_before_null)
+    return bits.count(bits.of_character(codes, ":") & may_follow_key & ~is_before_null)
