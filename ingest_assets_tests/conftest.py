@@ -1,12 +1,15 @@
 import gc
 import os
+import re
 import shutil
 import time
+from contextlib import contextmanager
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from ingest_assets.engines.engine import connect
+from ingest_assets.errors import Refused, in_full
 from ingest_assets_tests import minio
 from ingest_assets_tests.postgres import Postgres, find_programs, free_port
 from ingest_assets_tests.shop import Shop
@@ -74,3 +77,11 @@ def bucket(minio_server, monkeypatch):
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{relay.server_port}")
         yield minio.Bucket(relay, *minio_server.new_bucket())
         relay.shutdown()
+
+
+@contextmanager
+def refused(pattern):
+    """As `pytest.raises`, but for the message with its cell."""
+    with pytest.raises(Refused) as caught:
+        yield
+    assert re.search(pattern, in_full(caught.value.problem))

@@ -9,7 +9,7 @@ BAD_DAY = "2025-01-02"
 
 def fill(shop):
     """Three days of actions, and a ranking on each."""
-    shop.configure(first_day="2025-01-01")
+    shop.configure(first_day="2025-01-01", previews=True)
     shop.put_events("events/a.csv", *(f"2025-01-0{day} 10:00,view,{day}{n},7" for day in (1, 2, 3) for n in (1, 2)))
     shop.put_rankings("impressions/a.csv", *((f"2025-01-0{day}", f"r{day}", 7, [1]) for day in (1, 2, 3)))
 

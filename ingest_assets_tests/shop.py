@@ -14,11 +14,12 @@ from ingest_assets.build import erasing, files
 from ingest_assets.build.commit import catch_up, end_catching_up
 from ingest_assets.build.update import updating
 from ingest_assets.catalog.database import attach_catalog
+from ingest_assets.catalog.findings import all_findings
 from ingest_assets.core import sql
 from ingest_assets.core.settings import Settings
 from ingest_assets.engines.engine import LocalEngine, connect, prepare
 from ingest_assets.erasure.requests import requested_ids
-from ingest_assets.errors import IngestError
+from ingest_assets.errors import IngestError, in_full
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.outputs import daily_outputs, open_home, plan_of
 from ingest_assets.planning.plan import Plan
@@ -57,10 +58,9 @@ def _reader(thread):
 
 
 def treat_files_as_large(patch):
-    """A CSV is then read in parallel and typed alone, and an erasure filters what was built from it."""
+    """A CSV is then read in parallel, and typed alone."""
     patch.setattr("ingest_assets.formats.csv.PARALLEL_BYTES", 0)
-    for module in ("landing.typed_rows", "erasure.narrowing"):
-        patch.setattr(f"ingest_assets.{module}.SMALL_ROWS", 0)
+    patch.setattr("ingest_assets.landing.typed_rows.SMALL_ROWS", 0)
 
 
 class Shop:
@@ -78,6 +78,7 @@ class Shop:
 
     def configure(self, sections="", **settings):
         """Replaces ingest.toml."""
+        settings.setdefault("settle_seconds", 0 if "erasures" in sections else None)
         values = {
             key: json.loads(json.dumps(value, default=str)) for key, value in settings.items() if value is not None
         }
@@ -128,7 +129,8 @@ class Shop:
         report = update.report
         days = {output.name: report.built[output.name] for output in update.plan.daily if output.name in report.built}
         tables = sorted(report.built.get(README_TABLES.name, ()))
-        return Run(update.plan, report.attempts, days, tables, report.errors, report.warnings, report.failed)
+        errors = list(map(in_full, report.errors))
+        return Run(update.plan, report.attempts, days, tables, errors, report.warnings, report.failed)
 
     def forget(self, *customers, run=True):
         home = self.home
@@ -179,6 +181,9 @@ class Shop:
 
     def message(self, path):
         return self.column(f"select message from files where path = {sql.literal(path)}")[0]
+
+    def warnings(self):
+        return "\n".join(in_full(finding.message) for finding in all_findings(self.plan))
 
     def histories(self):
         """Each ranking's items, without the padding."""

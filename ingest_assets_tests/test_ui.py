@@ -21,7 +21,7 @@ from ingest_assets_tests.postgres import free_port
 from ingest_assets_tests.shop import DAILY_ASSETS, EVENTS
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-PATIENCE_SECONDS = 240
+PATIENCE_SECONDS = 150
 ASSETS = "{assetNodes {assetKey {path}}}"
 BACKFILL_RUNS = '{runsOrError(filter: {pipelineName: "__ASSET_JOB"}) {... on Runs {results {status}}}}'
 STALENESS = '{assetNodeOrError(assetKey: {path: ["%s"]}) {... on AssetNode {staleStatus(partition: "%s")}}}'
@@ -70,7 +70,7 @@ def see(page, url, *texts):
 @pytest.mark.slow
 def test_the_ui_from_a_slowly_written_file_to_materialize_all(shop):
     days = [str(shop.home.today() - timedelta(days=back)) for back in range(9, 0, -1)]
-    shop.configure(first_day=days[0], settle_seconds=4)
+    shop.configure(first_day=days[0], settle_seconds=4, previews=True)
     shop.put_rankings("impressions/a.csv", (days[1], "r", 7, [1]))
     shop.put("fish/README.md", "# Fish", "", "What was caught.", "## Schema", "- name (string): The species")
     shop.put("fish/a.csv", "name", "haddock")

@@ -1,6 +1,7 @@
 """The last step of an erasure: once no landed copy has the rows, nothing that was made from them may stay."""
 
 import shutil
+from contextlib import suppress
 from typing import NamedTuple
 
 from ingest_assets.build.leftovers import discard
@@ -12,10 +13,12 @@ from ingest_assets.erasure.snapshots import erase_from_snapshot
 from ingest_assets.errors import IngestError, first_line
 from ingest_assets.exports.mirror import vacuum_published
 from ingest_assets.landing.copies import lost_copies
+from ingest_assets.landing.customer_columns import unsearched_tables
+from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.routes import Router
 from ingest_assets.landing.sweeping import unswept_paths
 from ingest_assets.planning.plan import Plan
-from ingest_assets.storage.snapshots import snapshot_names
+from ingest_assets.storage.snapshots import read_snapshot_manifest, snapshot_names
 
 UNFINISHED = "an erasure is recorded but not finished"
 
@@ -37,7 +40,7 @@ def clear_before_refresh(plan: Plan) -> None:
 def clear_after_refresh(plan: Plan, router: Router, engine: Engine) -> Cleared:
     home, ledger = plan.home, plan.ledger
     untyped = [f.path for f in ledger.files.values() for v in f.versions if not (v.context or v.retracted)]
-    problems = []
+    problems = unsearched_tables(ledger)
     if waiting := sorted({*unswept_paths(ledger, router), *untyped}):
         problems.append(f"{listed(waiting)} may still have such rows")
     if lost := lost_copies(ledger):
@@ -70,3 +73,13 @@ def erase_from_snapshots(
         except (IngestError, OSError, duckdb.Error) as error:
             failures.append(f"{first_line(error)}, or delete the snapshot {name}")
     return erased, failures
+
+
+def unswept_snapshots(ledger: Ledger) -> list[str]:
+    """Those that have not been held to the list as it is now, such as one that was put back from a backup."""
+    names = []
+    for name in snapshot_names(ledger.home) if ledger.erasures.customers else ():
+        with suppress(IngestError):
+            if read_snapshot_manifest(ledger.home, name).erased_under != ledger.erasures.customers_digest:
+                names.append(name)
+    return names

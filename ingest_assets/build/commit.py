@@ -15,6 +15,7 @@ from ingest_assets.build.leftovers import discard
 from ingest_assets.build.update import Update
 from ingest_assets.catalog.findings import fatal_findings, unused_sections
 from ingest_assets.core.phrases import counted, listed, spans
+from ingest_assets.errors import Message, Problem, framed
 from ingest_assets.planning.output import DailyOutput, Key, Needs, Output
 from ingest_assets.planning.selection import Selection, needs_message
 from ingest_assets.storage.publishing import publish
@@ -28,10 +29,10 @@ class Outcome(Generic[Key]):
 
     built: list[Key] = field(default_factory=list)
     skipped: list[Key] = field(default_factory=list)  # they were current
-    violations: dict[Key, str] = field(default_factory=dict)  # of the blocking check
-    errors: dict[Key, str] = field(default_factory=dict)
-    problems: list[str] = field(default_factory=list)  # those two as lines, with any of the output's caches
-    cache_violations: dict[str, list[str]] = field(default_factory=dict)  # by the check of each cache that it reads
+    violations: dict[Key, Message] = field(default_factory=dict)  # of the blocking check
+    errors: dict[Key, Message] = field(default_factory=dict)
+    problems: list[Message] = field(default_factory=list)  # those two as lines, with any of the output's caches
+    cache_violations: dict[str, list[Message]] = field(default_factory=dict)  # by the check of each cache that it reads
 
 
 def commit(update: Update, output: Output[Key], keys: Collection[Key], selection: Selection) -> Outcome[Key]:
@@ -40,8 +41,6 @@ def commit(update: Update, output: Output[Key], keys: Collection[Key], selection
         # A single asset may be launched from the UI after the settings changed or the warehouse was deleted.
         retype(update)
         settings = update.home.settings
-        if selection.force:
-            update.plan.narrowed_days.clear()
         read = _commit_caches(update, output.caches(settings), selection.force and bool(keys))
         # A cache with a blocking check guards the outputs that read it. Any other only makes them quicker.
         checked = {cache.blocking_check.name: made for cache, made in read.items() if cache.blocking_check}
@@ -101,7 +100,7 @@ def _commit(update: Update, output: Output[Key], keys: Collection[Key], overwrit
             ready.append(key)
 
     for key, staged in output.stage(update.plan, update.engine, ready) if ready else ():
-        if isinstance(staged, str):
+        if isinstance(staged, Problem):
             outcome.errors[key] = staged
         elif staged.violation:
             outcome.violations[key] = staged.violation
@@ -120,11 +119,11 @@ def _commit(update: Update, output: Output[Key], keys: Collection[Key], overwrit
             time.monotonic() - started,
         )
 
-    keys_by_problem: dict[str, list[Any]] = defaultdict(list)
+    keys_by_problem: dict[Message, list[Any]] = defaultdict(list)
     for key, problem in sorted({**outcome.violations, **outcome.errors}.items()):
         keys_by_problem[problem].append(key)
     name_keys = spans if isinstance(output, DailyOutput) else listed
-    outcome.problems = [f"{output.name}, {name_keys(keys)}: {problem}" for problem, keys in keys_by_problem.items()]
+    outcome.problems = [framed(f"{output.name}, {name_keys(keys)}: ", each) for each, keys in keys_by_problem.items()]
     return outcome
 
 

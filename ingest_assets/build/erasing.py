@@ -8,14 +8,19 @@ from ingest_assets.build.clearing import erase_from_snapshots
 from ingest_assets.build.commit import catch_up, end_catching_up
 from ingest_assets.build.files import land, sweeper_of
 from ingest_assets.build.update import Update
+from ingest_assets.core.phrases import counted
 from ingest_assets.erasure.matching import Matcher
-from ingest_assets.errors import UsageError
+from ingest_assets.erasure.remains import left_to_the_user
+from ingest_assets.erasure.sweep import worded
+from ingest_assets.errors import Message, UsageError, framed
 from ingest_assets.formats.landed import Removed
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.history.lookback import lookback_start
+from ingest_assets.landing.customer_columns import standing_choices
 from ingest_assets.landing.erasure_list import ErasureList
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.records import Attempt
+from ingest_assets.migration import migrate
 from ingest_assets.planning.selection import Selection
 from ingest_assets.readme_tables.output import README_TABLES
 from ingest_assets.storage.home import Home
@@ -28,12 +33,13 @@ class Forecast:
     files: dict[str, Removed]
     snapshots: dict[str, int]  # rankings
     enriched_days: list[date]
-    problems: list[str]
+    problems: list[Message]
 
 
 def forgetting(ledger: Ledger, customers: Collection[str]) -> ErasureList:
     """The list with these customers, who are spelled as `requested_ids` gives them."""
-    return ledger.erasures.with_customers(customers, ledger.home.settings.customer_ids)
+    erasures = ledger.erasures.with_customers(customers, ledger.home.settings.customer_ids)
+    return erasures.joined(ErasureList(confirmed=standing_choices(ledger)))
 
 
 def expiring(ledger: Ledger) -> ErasureList:
@@ -52,6 +58,7 @@ def first_kept_day(home: Home) -> date:
 
 def record(ledger: Ledger, erasures: ErasureList) -> None:
     """For the holder of the home's lock."""
+    migrate(ledger.home)
     ledger.save_erasures(erasures)
     # Asked again, it looks again: a snapshot may have been put back since.
     ledger.set_clearing_due()
@@ -82,5 +89,23 @@ def forecast(update: Update, erasures: ErasureList) -> Forecast:
         {path: removed for path, removed in counts.items() if isinstance(removed, Removed)},
         snapshots,
         [day for day in days if day < before or lookback_start(plan.settings, day) <= last],
-        [f"{path}: {problem}" for path, problem in counts.items() if isinstance(problem, str)] + failures,
+        [*(framed(f"{path}: ", each) for path, each in counts.items() if not isinstance(each, Removed)), *failures],
     )
+
+
+def summary_of(update: Update) -> list[str]:
+    """How an update that has erased customers ends: what went, and what is left to the user."""
+    report = update.report
+    if not (report.erased.erased or report.erased.blanked or report.snapshots or report.has_request):
+        return []
+    removed = Removed(erased=report.erased.erased, blanked=report.erased.blanked)
+    snapshots = [f"snapshot {name}: {counted(count, 'ranking')} erased" for name, count in report.snapshots.items()]
+    state = (
+        "The erasure is not finished; see the errors" if update.ledger.is_clearing_due else "The erasure is finished"
+    )
+    return [
+        f"{state}.",
+        *(f"  {line}" for line in (f"landed copies: {worded(removed) or 'no row was found'}", *snapshots)),
+        "Left to you:",
+        *(f"  {line}" for line in left_to_the_user(update.plan)),
+    ]

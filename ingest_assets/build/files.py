@@ -1,5 +1,7 @@
 """The three things that change the loaded files: land, reload and retract."""
 
+import logging
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -7,13 +9,13 @@ from dataclasses import replace
 from ingest_assets.build.placer import DatasetPlacer
 from ingest_assets.build.update import Update
 from ingest_assets.core.paths import table_day
+from ingest_assets.core.phrases import listed
 from ingest_assets.core.progress import Progress
-from ingest_assets.erasure.narrowing import built_days, narrowed_days
 from ingest_assets.erasure.remains import other_holders
 from ingest_assets.erasure.sweep import Sweeper
 from ingest_assets.errors import Refused, UsageError
 from ingest_assets.formats.delivered import Delivered
-from ingest_assets.landing.attempts import attempt_of, now
+from ingest_assets.landing.attempts import PURGED, attempt_of, now
 from ingest_assets.landing.copies import check_copies
 from ingest_assets.landing.hashing import hash_first_large_file, md5_of
 from ingest_assets.landing.known_paths import known_paths
@@ -23,7 +25,9 @@ from ingest_assets.landing.records import Attempt
 from ingest_assets.landing.survey import Survey
 from ingest_assets.landing.typed_rows import Typist
 
-PURGED = "purged: its landed copy was deleted"
+log = logging.getLogger(__name__)
+
+MOST_WAITS = 3
 
 
 def prepare_landing(update: Update) -> bool:
@@ -38,7 +42,7 @@ def prepare_landing(update: Update) -> bool:
 def land(update: Update, reload: Collection[str] = ()) -> list[Attempt]:
     """Reads what is new or changed in every source, and the paths in `reload` whether they are or not."""
     with update.step(), update.changing_ledger():
-        before = built_days(update.plan) if update.ledger.is_clearing_due else {}
+        _let_requests_settle(update)
         found, attempts = _prepared_survey(update)
         ledger = update.ledger
         tables = due_tables(ledger) if update.settled_only else update.home.settings.tables
@@ -52,15 +56,15 @@ def land(update: Update, reload: Collection[str] = ()) -> list[Attempt]:
         found.inbox = replace(found.inbox, entries=found.inbox.entries | polled)
         # A changed day is loaded as a reloaded file is, so it is never taken for a rolling export.
         forced = {*reload, *polled} & found.inbox.entries.keys()
-        loaded, formers = list[Attempt](), {}
+        loaded: list[Attempt] = []
         if found.has_work or forced:
             sweeper = sweeper_of(update, found)
-            loaded, formers = Loader(ledger, found, sweeper.typist, sweeper).load(forced), sweeper.formers
+            loaded = Loader(ledger, found, sweeper.typist, sweeper).load(forced)
+            update.report.erased += sweeper.removed
+            update.report.has_request |= sweeper.has_request
         for poll in polls:
             poll.record(loaded)
         update.inbox.changed_documents, update.has_typed = [], True
-    if formers:
-        update.plan.narrowed_days = narrowed_days(update.plan, before, formers)
     return _reported(update, attempts + loaded)
 
 
@@ -74,6 +78,7 @@ def retype(update: Update) -> None:
             found, attempts = _prepared_survey(update)
             sweeper = sweeper_of(update, found)
             (loader := Loader(update.ledger, found, sweeper.typist, sweeper)).retype()
+            update.report.erased += sweeper.removed
         _reported(update, attempts + loader.attempts)
     update.has_typed = True
 
@@ -84,9 +89,10 @@ def reload(update: Update, path: str) -> list[Attempt]:
         ledger, present = update.ledger, update.inbox.entries
         paths = known_paths(ledger, path, present)
         files = [ledger.files[path] for path in paths if path in ledger.files and not ledger.files[path].is_detached]
-        if gone := [f.path for f in files if f.message == PURGED and f.path not in present and not table_day(f.path)]:
+        if gone := [f.path for f in files if f.is_purged and f.path not in present and not table_day(f.path)]:
             raise UsageError(f"{gone[0]}: was purged, and is not in the inbox; put it back there, and reload it")
         restored = []
+        ledger.retractions.lift(paths)
         for file in files:
             # A table's day is landed anew only if it has changed.
             from_copy = file.status == "retracted" if table_day(file.path) else file.path not in present
@@ -94,7 +100,7 @@ def reload(update: Update, path: str) -> list[Attempt]:
                 version.retracted = False
             if file.status == "retracted":
                 file.status, file.processed_at = "accepted" if file.versions else "waiting", now()
-                file.message = ""
+                file.message, file.is_purged = "", False
             if from_copy and file.versions:
                 restored.append(attempt_of(file, "loaded", "from its landed copy", file.versions[-1].typed))
         ledger.save(files, attempts=restored)
@@ -114,15 +120,36 @@ def retract(update: Update, path: str, purge: bool = False) -> list[Attempt]:
             file.status, file.processed_at, file.is_detached = "retracted", now(), False
             for version in file.versions:
                 version.retracted = True
-            file.message = PURGED if purge or file.message == PURGED else ""
-        attempts = [attempt_of(file, "retracted", file.message) for file in files]
+            file.message, file.problem, file.is_purged = "", None, purge or file.is_purged
+        attempts = [attempt_of(file, "retracted", PURGED * file.is_purged) for file in files]
+        update.ledger.retractions.add(file for file in files if not table_day(file.path))
+        update.report.warnings += other_holders(update.ledger, files, purge)
         if purge:
-            update.report.warnings += other_holders(update.ledger, files)
             update.ledger.set_clearing_due()
             for file in files:
                 file.versions = []
         update.ledger.save(files, attempts=attempts)
     return _reported(update, attempts)
+
+
+def _let_requests_settle(update: Update) -> None:
+    """Half an id is another customer's, so a file of erasures is read only once it has been still."""
+    settings = update.home.settings
+    if update.settled_only or all(section.kind != "erasures" for section in settings.datasets.values()):
+        return
+    for is_last in (*[False] * MOST_WAITS, True):
+        found = update.survey()
+        requests = [update.inbox.entries[path] for path in found.to_read if found.router.is_erasures(path)]
+        waits = {each.path: each.written_at / 1e9 + settings.settle_seconds - time.time() for each in requests}
+        if not (young := [path for path, seconds in waits.items() if seconds > 0]):
+            return
+        if is_last:
+            update.inbox.unsettled.update(young)
+            update.report.errors.append(f"{listed(young)}: is still being written, so nobody in it was erased yet")
+            return
+        log.info("Waiting for %s to be still for settle_seconds", listed(young))
+        time.sleep(min(max(waits.values()), settings.settle_seconds))
+        del update.inbox
 
 
 def _prepared_survey(update: Update) -> tuple[Survey, list[Attempt]]:

@@ -1,5 +1,6 @@
 """Removing what no loaded file or setting calls for any more."""
 
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from ingest_assets.storage.publishing import MANIFEST, names_in, withdraw
 
 def discard(plan: Plan, output: Output[Key], key: Key) -> None:
     """Takes a partition out of the warehouse and the plan."""
-    plan[output].published.pop(key, None)
+    if plan[output].published.pop(key, None) and isinstance(key, date) and key not in plan[output].expected:
+        plan.removed_days.setdefault(output.name, set()).add(key)
     _remove(plan.home, output.partition(plan.home, key))
 
 
@@ -36,7 +38,7 @@ def _unexpected_partitions(plan: Plan) -> list[tuple[Output[Any], Any]]:
 def _unused_folders(plan: Plan) -> list[Path]:
     home = plan.home
     versions = [version for file in plan.ledger.files.values() for version in file.versions]
-    typed = {version.typed.key for version in versions if version.typed and not version.retracted}
+    typed = {each.key for version in versions for each in version.all_typed if not version.retracted}
     found = [home.typed / name for name in names_in(home.typed) if name not in typed]
     # Days under an output's former name. The manifest shows that they are ours.
     in_use = {home.typed, home.staging, home.pins, *(output.folder(home) for output in plan.outputs)}

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from ingest_assets.core.columns import name_key
@@ -14,11 +15,14 @@ from ingest_assets.events.actions_job import ActionsJob
 from ingest_assets.events.erasures_job import ErasuresJob
 from ingest_assets.events.ranking_job import RankingsJob
 from ingest_assets.formats.landed import Landed
+from ingest_assets.formats.reading_options import READING_KEYS
+from ingest_assets.formats.text import readme_text
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.moved_readmes import moved_readmes
 from ingest_assets.landing.placement import HeaderReader, Placement, Waiting
 from ingest_assets.landing.records import Document, Version
 from ingest_assets.landing.routes import Router
+from ingest_assets.landing.typing_job import TypingJob
 from ingest_assets.outputs import reserved_names
 from ingest_assets.readme_tables.matching import likely_label, match
 from ingest_assets.readme_tables.partitioned import PartitionedTableJob
@@ -35,6 +39,11 @@ def _parsed(path: str, text: str) -> Readme:
     return parse_readme(text, markdown=path.lower().endswith(".md"))
 
 
+def _decoded(readme: Document, encoding: str) -> str:
+    """A README that is no UTF-8 was most likely saved as its table was."""
+    return readme_text(readme.undecoded.encode("latin-1"), encoding) if readme.undecoded else readme.text
+
+
 class DatasetPlacer:
     def __init__(self, home: Home, ledger: Ledger, router: Router, readmes: dict[str, Document]) -> None:
         self.home, self.ledger, self.router, self.present = home, ledger, router, readmes
@@ -47,7 +56,7 @@ class DatasetPlacer:
         """Raises Refused or Waiting if the file has no place."""
         route = self.router.route(path)
         if route.dataset:
-            return self._event(path, route.dataset)
+            return self._event(path, route.datasets, route.wider)
         refusals: list[Refused] = []
         for group in self._describers(path, route.readmes, previous):
             try:
@@ -57,7 +66,7 @@ class DatasetPlacer:
         # A slip in a table's README must not turn its rows into events.
         was_table = bool(refusals and previous and previous.readmes)
         if not was_table and (dataset := self._recognise(path, header)):
-            return self._event(path, dataset)
+            return replace(self._event(path, [dataset]), joined=dataset)
         if refusals:
             raise refusals[0]
         raise Waiting(
@@ -96,14 +105,25 @@ class DatasetPlacer:
             return dataset
         return None
 
-    def _event(self, path: str, dataset: str) -> Placement:
-        kind, options = self.router.kind(dataset), self.router.datasets[dataset]
-        if kind == "erasures":
-            listing = partial(ErasuresJob, self.home, dataset=dataset, options=options, path=path)
-            return Placement(dataset, options, [expected_names(kind, options)], [], listing)
-        job_type = RankingsJob if kind == "impressions" else ActionsJob
-        job = partial(job_type, self.home, dataset=dataset, options=options, path=path, kind=kind)
-        return Placement(dataset, options, [expected_names(kind, options)], [], job)
+    def _event(self, path: str, datasets: Sequence[str], wider: Sequence[str] = ()) -> Placement:
+        sections = [self.router.datasets[name] for name in datasets]
+
+        def job(dataset: str, copy_name: str, landed: Landed) -> TypingJob:
+            kind, options = self.router.kind(dataset), self.router.datasets[dataset]
+            if kind == "erasures":
+                return ErasuresJob(self.home, copy_name, landed, dataset, options, path)
+            job_type = RankingsJob if kind == "impressions" else ActionsJob
+            return job_type(self.home, copy_name, landed, dataset, options, path, kind, is_optional=dataset in wider)
+
+        # The file is read once, by what any of its sections says.
+        keys = {k: v for each in reversed(sections) for k, v in each.model_dump(exclude_defaults=True).items()}
+        reading = {key: keys[key] for key in (*READING_KEYS, "on_change") if key in keys}
+        return Placement(
+            sections[0].model_copy(update=reading),
+            [expected_names(self.router.kind(name), self.router.datasets[name]) for name in datasets],
+            [],
+            lambda copy_name, landed: [job(dataset, copy_name, landed) for dataset in (*datasets, *wider)],
+        )
 
     def _table(
         self, path: str, documents: Sequence[Document], header: HeaderReader, previous: Version | None
@@ -111,14 +131,15 @@ class DatasetPlacer:
         if not any(document.text for document in documents) and documents[0].error:
             raise Refused(f"its README {documents[0].path} can't be read: {documents[0].error}")
         readmes = [_parsed(document.path, document.text) for document in documents]
-        layouts = [layout for readme in readmes for layout in readme.layouts]
-        expected = [[column.name for column in layout.columns] for layout in layouts]
         folder, (file_folder, _, file_name) = folder_of(documents[0].path), path.rpartition("/")
         was_in = previous.typed.dataset if previous and previous.typed else None
-        labels = {layout.label for layout in layouts}
+        labels = {layout.label for readme in readmes for layout in readme.layouts}
 
         # Options belong to the table, which is known only from the header, which they may be needed to read.
         likely = self.registry.name(folder, likely_label(readmes, file_name), path, was_in, labels)
+        if encoding := self.registry.options(likely.name, file_folder, folder).encoding:
+            readmes = [_parsed(document.path, _decoded(document, encoding)) for document in documents]
+        expected = [[column.name for column in layout.columns] for readme in readmes for layout in readme.layouts]
         described = {name_key(name) for names in expected for name in names}
         from_folders = {name: value for name, value in folder_values(path).items() if name_key(name) in described}
         found = with_folder_columns(
@@ -128,10 +149,10 @@ class DatasetPlacer:
         self.registry.give(table)
         options = self.registry.options(table.name, file_folder, folder)
 
-        def job(copy_name: str, landed: Landed) -> TableJob:
+        def jobs(copy_name: str, landed: Landed) -> list[TypingJob]:
             names = with_folder_columns(landed.columns, from_folders)
             job_type = TableJob if names == landed.columns else partial(PartitionedTableJob, from_folders=from_folders)
             columns = match(readmes, file_name, names)
-            return job_type(self.home, copy_name, landed, table.name, options, path, columns, table.warning)
+            return [job_type(self.home, copy_name, landed, table.name, options, path, columns, table.warning)]
 
-        return Placement(table.name, options, expected, [document.path for document in documents], job)
+        return Placement(options, expected, [document.path for document in documents], jobs)

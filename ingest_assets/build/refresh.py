@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ingest_assets import exports
+from ingest_assets.build.clearing import unswept_snapshots
 from ingest_assets.build.leftovers import has_leftovers, remove_leftovers
 from ingest_assets.catalog.files import FileRow, file_rows, hash_cache
 from ingest_assets.core.fingerprints import fingerprint
@@ -42,7 +43,7 @@ def is_refreshed(plan: Plan) -> bool:
     return (
         (not home.catalog.exists() if home.settings.skip_tables else _catalog_is_current(plan, files, _pins(plan)))
         and _read(_cache_file(home)) == hash_cache(files)
-        and not plan.ledger.is_clearing_due
+        and not (plan.ledger.is_clearing_due or unswept_snapshots(plan.ledger))
         and not (has_leftovers(plan) or due_labels(plan.ledger) or exports.is_behind(plan))
     )
 

@@ -6,21 +6,23 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ingest_assets.build.clearing import clear_after_refresh, clear_before_refresh
+from ingest_assets.build.clearing import clear_after_refresh, clear_before_refresh, unswept_snapshots
 from ingest_assets.build.refresh import refresh
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines import open_engine
 from ingest_assets.engines.engine import Engine, connect
-from ingest_assets.errors import IngestError, UsageError
+from ingest_assets.errors import IngestError, Message, UsageError, problem_of
 from ingest_assets.exports import mirror
+from ingest_assets.formats.landed import Removed
 from ingest_assets.landing.copies import lost_copies, unknown_copies_error
 from ingest_assets.landing.inbox import Inbox, scan
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.records import Attempt
 from ingest_assets.landing.survey import Survey, survey
+from ingest_assets.migration import migrate
 from ingest_assets.outputs import OUTPUTS
 from ingest_assets.planning.plan import Plan
-from ingest_assets.storage.home import Home
+from ingest_assets.storage.home import FORMAT_VERSION, Home
 
 
 @dataclass
@@ -30,7 +32,9 @@ class Report:
     attempts: list[Attempt] = field(default_factory=list)
     built: dict[str, set[Any]] = field(default_factory=dict)  # partitions, by output
     snapshots: dict[str, int] = field(default_factory=dict)  # the erased rankings of each
-    errors: list[str] = field(default_factory=list)
+    erased: Removed = field(default_factory=Removed)  # from the landed copies that it found
+    has_request: bool = False  # whether it carried out a request to forget
+    errors: list[Message] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -71,7 +75,7 @@ class Update:
         try:
             yield
         except (IngestError, OSError) as error:
-            self.report.errors += [str(error)]
+            self.report.errors.append(problem_of(error))
             raise
 
     @contextmanager
@@ -93,9 +97,14 @@ def updating(home: Home, settled_only: bool = False) -> Iterator[Update]:
     `settled_only` leaves out files that are still being written, and tables that were read just now.
     """
     with home.writing(), ExitStack() as cleanup:
+        if home.stored_format() < FORMAT_VERSION and (error := unknown_copies_error(Ledger(home))):
+            raise UsageError(error)
+        migrate(home)
         update = Update(home, cleanup, settled_only)
         if error := unknown_copies_error(update.ledger):
             raise UsageError(error)
+        if unswept_snapshots(update.ledger):
+            update.ledger.set_clearing_due()
         try:
             yield update
         except (IngestError, OSError):
@@ -108,7 +117,7 @@ def updating(home: Home, settled_only: bool = False) -> Iterator[Update]:
 @contextmanager
 def looking(home: Home) -> Iterator[Update]:
     """Holds the home for a dry run, which writes only to staging."""
-    with home.writing(migrate=False), ExitStack() as cleanup:
+    with home.writing(), ExitStack() as cleanup:
         yield Update(home, cleanup, settled_only=False)
 
 

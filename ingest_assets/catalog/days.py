@@ -21,7 +21,7 @@ _COLUMNS = (
     Column("complete", "BOOLEAN", "Whether every action dataset reaches the day before."),
     Column("raw_rows", "BIGINT", "Delivered event rows."),
     Column("clean_rows", "BIGINT", "Rows in clean_events."),
-    Column("repeated_rows", "BIGINT", "Rows left out because another file has them."),
+    Column("repeated_rows", "BIGINT", "Rows left out because another file has them, or another row their unique_key."),
     Column("held_rows", "BIGINT", "Late rows left out by late_rows = hold."),
     Column("action_rows", "BIGINT", "Rows in actions."),
     Column("impression_rows", "BIGINT", "Rows in impressions."),
@@ -31,10 +31,10 @@ _COLUMNS = (
 
 
 def day_rows(plan: Plan) -> list[tuple[object, ...]]:
-    def count(output: DailyOutput, day: date, fact: str | None = None) -> int | None:
+    def count(output: DailyOutput, day: date, *facts: str) -> int | None:
         if not (manifest := plan[output].current(day)):
             return None if day in plan[output].expected else 0
-        return sum(manifest.facts.get(fact, {}).values()) if fact else manifest.rows
+        return sum(rows for fact in facts for rows in manifest.facts.get(fact, {}).values()) if facts else manifest.rows
 
     stale = plan.stale_days
     gaps = sorted({gap for present in plan.loaded.action_days.values() for gap in skipped_days(present)})
@@ -44,7 +44,7 @@ def day_rows(plan: Plan) -> list[tuple[object, ...]]:
             day not in stale,
             not plan.loaded.datasets_behind(day),
             count(RAW_EVENTS, day),
-            *(count(CLEAN_EVENTS, day, fact) for fact in (None, "repeated", "held")),
+            *(count(CLEAN_EVENTS, day, *facts) for facts in ((), ("repeated", "outdated"), ("held",))),
             *(count(output, day) for output in (ACTIONS, IMPRESSIONS, ENRICHED_IMPRESSIONS)),
             max(bisect_left(gaps, day) - bisect_left(gaps, lookback_start(plan.settings, day)), 0),
         )

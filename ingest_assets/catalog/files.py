@@ -8,6 +8,9 @@ from typing import NamedTuple
 from ingest_assets.catalog.view import View
 from ingest_assets.core import sql
 from ingest_assets.core.columns import PATH, Column
+from ingest_assets.core.phrases import listed
+from ingest_assets.errors import Message, framed, in_full
+from ingest_assets.landing.attempts import PURGED
 from ingest_assets.landing.loaded import LoadedFile, content_key
 from ingest_assets.landing.records import FileRecord
 from ingest_assets.planning.plan import Plan
@@ -41,7 +44,7 @@ class FileRow(NamedTuple):
     status: str
     rows_appended: int
     rows_skipped: int
-    message: str | None
+    message: Message | None
     processed_at: datetime | None
     rows_filtered: int
     rows_erased: int
@@ -81,9 +84,10 @@ def _skipped_rows(plan: Plan) -> dict[str, Counter[str]]:
 
 def _file_row(plan: Plan, file: FileRecord, contents: list[LoadedFile], skipped: dict[str, Counter[str]]) -> FileRow:
     latest = file.versions[-1] if file.versions else None
-    status, notes = str(file.status), [file.message]
+    status, notes, problem = str(file.status), [file.message, PURGED * file.is_purged], file.problem
     if latest and status == "accepted":
-        notes += [latest.note, latest.failure and f"will be typed again: {latest.failure}"]
+        problem = latest.problem
+        notes.append(latest.failure and f"will be typed again: {latest.failure}")
         if not latest.typed:
             status = "refused"
         elif latest.withheld:
@@ -106,7 +110,12 @@ def _file_row(plan: Plan, file: FileRecord, contents: list[LoadedFile], skipped:
     for typed in (loaded.typed for loaded in contents[-1:]):
         notes += [*(typed.description.disagreements if typed.description else ()), *typed.warnings]
     notes += [warning for loaded in contents[-1:] for warning in loaded.version.warnings]
-    view = latest.typed.view if latest and latest.typed else None
+    if hidden := sum(version.hidden_rows for version in file.versions):
+        notes.append(f"rows hidden until `forget` confirms their erasure: {hidden:,}")
+    if latest and latest.also_typed:
+        notes.append(f"it feeds {listed(each.dataset for each in latest.all_typed)}, and its rows count for each")
+    view, noted = latest.typed.view if latest and latest.typed else None, "; ".join(filter(None, notes))
+    copies = {loaded.version.copy_name: loaded.version.fullest.landed.removed for loaded in contents}.values()
     return FileRow(
         path=file.path,
         in_inbox=file.in_inbox,
@@ -117,11 +126,11 @@ def _file_row(plan: Plan, file: FileRecord, contents: list[LoadedFile], skipped:
         status=status,
         rows_appended=sum(loaded.typed.rows + loaded.typed.dropped for loaded in contents) - reasons.total(),
         rows_skipped=reasons.total(),
-        message="; ".join(filter(None, notes)) or None,
+        message=framed("", problem, noted and f"; {noted}") if problem else noted or None,
         processed_at=file.processed_at,
         rows_filtered=sum(loaded.typed.filtered for loaded in contents),
-        rows_erased=sum(loaded.version.landed.removed.erased for loaded in contents),
-        rows_expired=sum(loaded.version.landed.removed.expired for loaded in contents),
+        rows_erased=sum(removed.erased for removed in copies),
+        rows_expired=sum(removed.expired for removed in copies),
     )
 
 
@@ -138,5 +147,10 @@ FILES = View(
     "files",
     "One row per path that has been in the inbox, with what became of it.",
     lambda _: _COLUMNS,
-    lambda plan, connection: sql.store(connection, "_ingest.file_rows", _COLUMNS, file_rows(plan)),
+    lambda plan, connection: sql.store(
+        connection,
+        "_ingest.file_rows",
+        _COLUMNS,
+        [row._replace(message=row.message and in_full(row.message)) for row in file_rows(plan)],
+    ),
 )

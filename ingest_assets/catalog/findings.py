@@ -9,7 +9,9 @@ from ingest_assets.catalog.files import file_rows
 from ingest_assets.catalog.freshness import datasets_are_fresh
 from ingest_assets.core.kinds import BUILT_IN_DATASETS
 from ingest_assets.core.phrases import counted, listed
+from ingest_assets.errors import framed
 from ingest_assets.landing.copies import lost_copies
+from ingest_assets.landing.customer_columns import hidden_rows, unsearched_tables
 from ingest_assets.planning.checks import Finding, WarningCheck, warning_check
 from ingest_assets.planning.output import Output
 from ingest_assets.planning.plan import Plan
@@ -20,15 +22,15 @@ from ingest_assets.readme_tables.output import table_advice
 def files_are_readable(plan: Plan) -> list[Finding]:
     """No file is refused or waiting, or has rows that belong to no day."""
     findings = [
-        Finding(f"{file.path}: {file.status}: {file.message}", [file.path])
+        Finding(framed(f"{file.path}: {file.status}: ", file.message or ""), [file.path])
         for file in file_rows(plan)
         if file.status in ("refused", "waiting")
     ]
     findings += [Finding(message, [path]) for path, message in lost_copies(plan.ledger).items()]
     for file in plan.loaded.files:
         path, typed = file.path, file.typed
-        if file.version.note:
-            findings.append(Finding(f"{path}: {file.version.note}", [path]))
+        if file.version.problem and typed is file.version.typed:
+            findings.append(Finding(framed(f"{path}: ", file.version.problem), [path]))
         dayless = typed.rows + typed.dropped - sum(rows.rows for rows in plan.loaded.in_range(file).values())
         if dayless and typed.kind != "table":
             why = "dropped" if dayless == typed.dropped else "dropped, before first_day or after today"
@@ -36,7 +38,21 @@ def files_are_readable(plan: Plan) -> list[Finding]:
     return findings
 
 
-FILE_CHECKS = (files_are_readable, datasets_are_fresh)
+@warning_check
+def erasures_are_applied(plan: Plan) -> list[Finding]:
+    """No row of an erased customer waits to be deleted, and no table that seems to hold customers goes unsearched."""
+    findings = [Finding(line) for line in unsearched_tables(plan.ledger)]
+    if hidden := hidden_rows(plan.ledger):
+        message = (
+            f"{counted(sum(hidden.values()), 'row')} in {listed(hidden)} match erased customers only under changed "
+            "settings, and are hidden; if the customer column is right, `forget` any erased customer again to delete "
+            "them, and if not, correct it to get them back"
+        )
+        findings.append(Finding(message, rows=sum(hidden.values())))
+    return findings
+
+
+FILE_CHECKS = (files_are_readable, datasets_are_fresh, erasures_are_applied)
 
 
 def file_advice(plan: Plan) -> list[Finding]:
@@ -84,8 +100,7 @@ def fatal_findings(plan: Plan) -> list[str]:
 def all_findings(plan: Plan) -> list[Finding]:
     of_outputs = [found for output in plan.outputs for check in output.warning_checks for found in check.find(plan)]
     return [
-        *files_are_readable.find(plan),
-        *datasets_are_fresh.find(plan),
+        *(found for check in FILE_CHECKS for found in check.find(plan)),
         *file_advice(plan),
         *of_outputs,
         *table_advice(plan),

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
-from ingest_assets.catalog.privacy import private_columns, shown_reject
+from ingest_assets.catalog.privacy import may_be_shown, private_columns
 from ingest_assets.catalog.rejects import REJECTS_VIEW
 from ingest_assets.core import sql
 from ingest_assets.core.columns import Column, name_key
 from ingest_assets.core.sql import Connection
+from ingest_assets.errors import HIDDEN
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.assembly import describe, table_rows
@@ -41,7 +42,12 @@ def sample_rejects(plan: Plan, connection: Connection, files: int = 10) -> Rows:
                 f"select {sql.literal(file.path)} as path, * from {sql.parquet([listed])} order by line, column_name"
             )
             found += _shortened(connection, query, REJECTS_VIEW.columns(plan.settings))
-    return [row | {"value": shown_reject(plan.settings, row["column_name"], row["value"])} for row in found]
+    return [
+        row | {"value": HIDDEN}
+        if row["value"] and not may_be_shown(plan.settings, row["value"], row["column_name"])
+        else row
+        for row in found
+    ]
 
 
 def _public(plan: Plan, columns: Sequence[Column]) -> list[Column]:

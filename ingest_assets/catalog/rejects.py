@@ -4,7 +4,10 @@ from ingest_assets.catalog.view import View
 from ingest_assets.core import sql
 from ingest_assets.core.columns import LINE, PATH, Column
 from ingest_assets.core.sql import Connection
+from ingest_assets.events.clean_events import CLEAN_EVENTS
+from ingest_assets.events.impressions import IMPRESSIONS, PAST_LIMIT
 from ingest_assets.events.raw_events import LOADED_FILES, lines_by_day
+from ingest_assets.events.split_rankings import MOST_ITEMS
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.pins import through_pins
 from ingest_assets.storage.publishing import REJECTS
@@ -42,6 +45,15 @@ def _query(plan: Plan, _: Connection) -> str:
         from ({events} union all {rankings})
     """
     listed = f"{out_of_range} union all select * from {sql.parquet(files)}" if files else out_of_range
+    if cut := [day for day in plan[IMPRESSIONS].all_current if plan[IMPRESSIONS].facts(day).get("items_past_limit")]:
+        items = sql.parquet(home.pins / pin for pin in plan[IMPRESSIONS].pins(PAST_LIMIT, cut))
+        events = sql.parquet(home.pins / pin for pin in plan[CLEAN_EVENTS].pins(".parquet", cut))
+        listed += f"""
+            union all select _source, _line, 'product_id', product_id::varchar,
+                'its session is past the limit of {MOST_ITEMS:,} items, so it is an action but in no ranking', false
+            from {events} as events semi join {items} as items
+                on user_id = customer_id and product_id = item_id and event_time = first_time
+        """
     names = ", ".join(column.name for column in _COLUMNS)
     return f"select {names} from ({listed}) as listed inner join {LOADED_FILES} as files using (_source)"
 

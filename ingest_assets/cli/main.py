@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ingest_assets.cli.terminal import AsideHandler, say, say_aside
-from ingest_assets.errors import IngestError, UsageError
+from ingest_assets.core.phrases import counted
+from ingest_assets.errors import IngestError, UsageError, framed
 from ingest_assets.storage.home import Home, locate
 
 if TYPE_CHECKING:
@@ -111,11 +112,15 @@ def status(
 
 
 @app.command()
-def query(context: typer.Context, sql: Annotated[str, typer.Argument(metavar="SQL")]) -> None:
+def query(
+    context: typer.Context,
+    sql: Annotated[str, typer.Argument(metavar="SQL")],
+    raw: Annotated[bool, typer.Option("--raw", help="Put no ' before text that looks like a formula.")] = False,
+) -> None:
     """Run SQL on the catalog: a table on a terminal, CSV in a pipe."""
     from ingest_assets.cli.query import print_query
 
-    print_query(_open(context), sql)
+    print_query(_open(context), sql, raw)
 
 
 @app.command()
@@ -143,7 +148,7 @@ def forget(
 ) -> None:
     """Erase customers for good, and update the outputs."""
     from ingest_assets.build.erasing import forgetting
-    from ingest_assets.cli.erasing import print_forecast, print_forgotten, record_request
+    from ingest_assets.cli.erasing import print_forecast, record_request
     from ingest_assets.erasure.requests import requested_ids
     from ingest_assets.planning.selection import Selection
 
@@ -153,8 +158,9 @@ def forget(
     if dry_run:
         raise typer.Exit(print_forecast(home, requested))
     with home.writing():
-        before = record_request(home, requested)
-        _catch_up(home, Selection(), then=partial(print_forgotten, customers=len(ids), before=before))
+        record_request(home, requested)
+        say(f"Recorded {counted(len(ids), 'customer')} to stay out.")
+        _catch_up(home, Selection(), then=lambda update: setattr(update.report, "has_request", True))
 
 
 @app.command()
@@ -168,7 +174,8 @@ def expire(context: typer.Context, dry_run: DryRun = False) -> None:
     if dry_run:
         raise typer.Exit(print_forecast(home, expiring))
     with home.writing():
-        _catch_up(home, Selection(), then=partial(print_expired, before=record_request(home, expiring)))
+        record_request(home, expiring)
+        _catch_up(home, Selection(), then=print_expired)
 
 
 @app.command()
@@ -248,15 +255,17 @@ def _catch_up(
     change: tuple[str, str] | None = None,
     then: Callable[["Update"], None] | None = None,
 ) -> None:
+    from ingest_assets.build.erasing import summary_of
     from ingest_assets.cli.run import bring_up_to_date
     from ingest_assets.cli.summary import print_summary
-    from ingest_assets.formats.expressions import DOESNT_COMPILE
 
     update = bring_up_to_date(home, selection, change)
     print_summary(update.plan, update.report)
     if then:
         then(update)
-    has_bad_expression = any(DOESNT_COMPILE in attempt.message for attempt in update.report.attempts)
+    for line in summary_of(update):
+        say(line)
+    has_bad_expression = any(each.problem and each.problem.kind == "setting" for each in update.report.attempts)
     raise typer.Exit(2 if has_bad_expression else update.report.failed)
 
 
@@ -275,7 +284,7 @@ def main() -> None:
     try:
         app(prog_name="ingest-assets")
     except (IngestError, OSError) as error:
-        say_aside(f"error: {error}")
+        say_aside(framed("error: ", error.problem if isinstance(error, IngestError) else str(error)))
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except UnicodeEncodeError as error:
         if error.encoding == "utf-8":

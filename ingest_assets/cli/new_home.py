@@ -33,8 +33,10 @@ def make_home(root: Path, with_sample: bool, with_mess: bool = False) -> list[st
     existed = settings.exists()
     if not existed:
         text = files("ingest_assets.cli").joinpath("ingest.toml").read_text(encoding="utf-8")
-        chosen = f"first_day = {first_day}  "
-        settings.write_text(text.replace("# first_day = 2015-01-01", chosen) if with_sample else text, encoding="utf-8")
+        if with_sample:
+            text = text.replace("# first_day = 2015-01-01", f"first_day = {first_day}  ")
+            text = text.replace("# previews = false", "previews = true   ")
+        settings.write_text(text, encoding="utf-8")
     inbox.mkdir(parents=True, exist_ok=True)
     for path in contents.keys() - present:
         (inbox / path).parent.mkdir(parents=True, exist_ok=True)

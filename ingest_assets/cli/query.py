@@ -13,7 +13,7 @@ from ingest_assets.storage.home import Home
 TERMINAL_ROWS, BATCH_ROWS = 100, 2048
 
 
-def print_query(home: Home, query: str) -> None:
+def print_query(home: Home, query: str, raw: bool) -> None:
     with open_catalog(home) as connection:
         try:
             if (result := connection.sql(query)) is None:
@@ -23,7 +23,7 @@ def print_query(home: Home, query: str) -> None:
             rows = _streamed(result.project(cells))
             # Fetched before the header is printed, so that a query that fails prints nothing.
             first = list(islice(rows, 1))
-            print_rows(result.columns, chain(first, rows), TERMINAL_ROWS)
+            print_rows(result.columns, chain(first, rows), TERMINAL_ROWS, raw)
         except duckdb.IOException as error:
             remedy = "if a run has just ended, query again; if the home has moved, `run` mends the catalog"
             raise IngestError(f"{first_line(error)}; {remedy}") from None

@@ -27,7 +27,7 @@ def bring_up_to_date(home: Home, selection: Selection, change: tuple[str, str] |
         cleanup.enter_context(kept_connections())
         return Launcher(update)
 
-    with updating(home) as update, ExitStack() as cleanup:
+    with ExitStack() as cleanup, home.writing(), updating(home) as update:
         if change:
             # A mistyped path is a usage error, not a failed run.
             known_paths(update.ledger, change[1], update.inbox.entries if change[0] == "reload" else None)
@@ -42,6 +42,7 @@ def bring_up_to_date(home: Home, selection: Selection, change: tuple[str, str] |
             tried = launcher().build_days(days, selection)
             untried = [output for output in untried if output not in tried]
         end_catching_up(update, selection)
-        if launcher.cache_info().currsize:
+    if launcher.cache_info().currsize or (update.ledger.erasures.customers and home.previews_mark.exists()):
+        with home.writing():
             launcher().finish()
     return update

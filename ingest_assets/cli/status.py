@@ -5,15 +5,17 @@ from collections import Counter
 from pydantic_core import to_json
 
 from ingest_assets import exports
-from ingest_assets.build.clearing import UNFINISHED
+from ingest_assets.build.clearing import UNFINISHED, unswept_snapshots
 from ingest_assets.catalog.files import STATUSES, file_rows
 from ingest_assets.catalog.findings import all_findings, unused_sections
 from ingest_assets.catalog.health import health_of
 from ingest_assets.cli.summary import print_other_event_types
 from ingest_assets.cli.terminal import say
 from ingest_assets.core.phrases import counted, listed, spans
+from ingest_assets.errors import in_full
 from ingest_assets.events.clean_events import other_event_types
 from ingest_assets.landing.copies import unknown_copies_error
+from ingest_assets.landing.customer_columns import hidden_rows
 from ingest_assets.landing.inbox import scan
 from ingest_assets.landing.survey import survey
 from ingest_assets.outputs import plan_of
@@ -27,14 +29,16 @@ def print_status(home: Home, as_json: bool) -> bool:
     found, files = survey(plan.ledger, scan(home, plan.ledger.documents)), file_rows(plan)
     counts = Counter(file.status for file in files)
     unread = sorted({*found.to_read, *found.to_retype, *found.to_detach})
-    warnings = [finding.message for finding in all_findings(plan)] + found.inbox.warnings + unused_sections(plan)
+    warnings = (
+        [in_full(finding.message) for finding in all_findings(plan)] + found.inbox.warnings + unused_sections(plan)
+    )
     if not home.is_busy() and (unknown := unknown_copies_error(plan.ledger)):
         warnings.insert(0, unknown)
     if exports.is_behind(plan):
         warnings.append("the audit table or DataHub or a published table is behind; the next run tries again")
-    if is_erasing := bool(found.to_sweep) or plan.ledger.is_clearing_due:
+    if is_erasing := bool(found.to_sweep or unswept_snapshots(plan.ledger)) or plan.ledger.is_clearing_due:
         warnings.insert(0, f"{UNFINISHED}; the next run goes on with it")
-    health = health_of(plan, found.inbox)
+    health, is_erasing = health_of(plan, found.inbox), is_erasing or bool(hidden_rows(plan.ledger))
     needs_attention = (
         bool(unread or is_erasing or counts["refused"] or counts["waiting"] or health.overdue) or not health.is_current
     )

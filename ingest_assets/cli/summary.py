@@ -1,6 +1,6 @@
 """What `run` prints: errors and warnings on stderr, and a short summary on stdout."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import date
 from typing import Any
 
@@ -12,6 +12,7 @@ from ingest_assets.core import sql
 from ingest_assets.core.phrases import counted, listed, spans
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import connect
+from ingest_assets.errors import Message, framed
 from ingest_assets.events.clean_events import CLEAN_EVENTS, other_event_types
 from ingest_assets.events.id_keys import source_ids
 from ingest_assets.events.impressions import IMPRESSIONS
@@ -31,7 +32,7 @@ def print_summary(plan: Plan, report: Report) -> None:
     bad = {path: attempt for path, attempt in statuses.items() if attempt.status in ("refused", "failed")}
     days = {day for output in plan.daily for day in report.built.get(output.name, ())}
     for line in [*(attempt.line for attempt in bad.values()), *report.errors]:
-        say_aside(f"error: {line}")
+        say_aside(framed("error: ", line))
 
     # Only what this run touched. `status` has the rest.
     findings = [
@@ -42,11 +43,21 @@ def print_summary(plan: Plan, report: Report) -> None:
     ]
     # First what concerns the training set as a whole, which a long list must not cut off.
     findings.sort(key=lambda finding: bool(finding.files or finding.days))
-    warnings = [*report.warnings, *(finding.message for finding in findings)]
+    warnings: list[Message] = [*report.warnings, *(finding.message for finding in findings)]
     if len(warnings) > MOST_WARNINGS:
         warnings[MOST_WARNINGS:] = [f"and {len(warnings) - MOST_WARNINGS:,} more; see `ingest-assets status`"]
     for line in warnings:
-        say_aside(f"warning: {line}")
+        say_aside(framed("warning: ", line))
+    notable = [f"{attempt.path}: {attempt.message}." for attempt in statuses.values() if attempt.is_notable]
+    for line in notable[:MOST_WARNINGS]:
+        say(line)
+    if len(notable) > MOST_WARNINGS:
+        say(f"And {len(notable) - MOST_WARNINGS:,} more such files.")
+    removed: dict[str, list[str]] = defaultdict(list)
+    for output in (output for output in plan.daily if output.name in plan.removed_days):
+        removed[spans(plan.removed_days[output.name], 20)].append(plan.settings.output_name(output.name))
+    for span, outputs in removed.items():
+        say(f"Removed {span} from {', '.join(outputs)}.")
 
     done = [f"{counted(n, 'file')} {status}" for status, n in Counter(a.status for a in statuses.values()).items()]
     done += [f"{counted(len(days), 'day')} built ({spans(days, 3)})"] if days else []
@@ -54,7 +65,7 @@ def print_summary(plan: Plan, report: Report) -> None:
     if done:
         say(f"{', '.join(done)}.")
         _print_totals(plan)
-    elif not report.errors:
+    elif not (report.errors or removed):
         say("Nothing to do: " + ("the selected days are current." if plan.stale_days else "everything is up to date."))
     if not plan.ledger.files:
         say(f"The inbox has no data files. Put some in {plan.home.csv_inbox}, and run again.")

@@ -4,6 +4,7 @@ from ingest_assets.build.update import updating
 from ingest_assets.build.verify import verify
 from ingest_assets.cli.terminal import say, say_aside
 from ingest_assets.core.phrases import counted
+from ingest_assets.errors import framed
 from ingest_assets.storage.home import Home
 
 
@@ -12,7 +13,7 @@ def print_verdict(home: Home) -> bool:
     with updating(home) as update:
         verdict = verify(update)
     for line in [*(f"{what} is damaged" for what in verdict.damaged), *update.report.errors]:
-        say_aside(f"error: {line}")
+        say_aside(framed("error: ", line))
     say(f"Checked {verdict.checked:,} landed copies and folders: {len(verdict.damaged) or 'none'} damaged.")
     if verdict.unchecked:
         say(f"{counted(verdict.unchecked, 'folder')} from an earlier release had no checksums.")

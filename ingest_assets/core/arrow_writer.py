@@ -28,19 +28,6 @@ def row_groups(connection: Connection, query: str, most_rows: int = GROUP_ROWS) 
     return groups
 
 
-def stored_groups(file: Path, constants: Sequence[str] = ()) -> Iterator[pa.RecordBatch]:
-    """A file's row groups, in order. Only `constants` are read as dictionaries, which outlast a filter whole."""
-    with pq.ParquetFile(file, read_dictionary=[*constants]) as source:
-        for index in range(source.num_row_groups):
-            yield from source.read_row_group(index, use_threads=False).combine_chunks().to_batches()
-
-
-def filtered(group: pa.RecordBatch, is_kept: pa.BooleanArray) -> pa.RecordBatch:
-    # Many columns of typed rows are empty, and filtering those would take as long as the others.
-    columns = [c[: is_kept.true_count] if c.null_count == len(c) else c.filter(is_kept) for c in group.columns]
-    return pa.record_batch(columns, schema=group.schema)
-
-
 def write_parts(groups: Iterator[pa.RecordBatch], folder: Path, most_parts: int) -> int:
     """Makes the folder, and deals the groups out to its files."""
     folder.mkdir()

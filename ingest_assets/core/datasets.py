@@ -13,7 +13,7 @@ from ingest_assets.core.kinds import BUILT_IN_DATASETS, KINDS, Kind
 
 _FOR_ROWS = ("event_types", "unnest", "list_delimiter", "where", "computed", "keep")
 _FOR_EVENTS = ("columns", "files", "format", *_FOR_ROWS)
-_FOR_README_TABLES = ("types", "unique_key", "customer_column")
+_FOR_README_TABLES = ("types", "customer_column")
 TIME_WORDS = ("epoch_s", "epoch_ms", "epoch_us", "epoch_ns", "excel")
 
 
@@ -143,6 +143,8 @@ def check_section(section: str, name: str, dataset: Dataset, actions: Collection
         raise ValueError(f"{place}.{key}: a dataset of erasures is a plain list, and takes no {key}")
     if key := next((key for key in _FOR_README_TABLES if getattr(dataset, key)), None):
         raise ValueError(f"{place}.{key}: only a README table takes {key}")
+    if dataset.unique_key and kind in ("impressions", "erasures"):
+        raise ValueError(f"{place}.unique_key: only actions and README tables take one")
     if unknown := set(dataset.columns) - set(KINDS[kind].columns):
         raise ValueError(
             f"{place}.columns.{min(unknown)}: not a column of {kind}; use {', '.join(KINDS[kind].columns)}"

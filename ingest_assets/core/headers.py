@@ -20,9 +20,13 @@ def find_columns(kind: Kind, options: Dataset, header: Sequence[str], has_folder
     present = {*found, *(["dt"] if has_folder_day else [])}
     if lacking := [group for group in KINDS[kind].required if present.isdisjoint(roles[name] for name in group)]:
         names = "; ".join(" or ".join(map(options.delivered_name, group)) for group in lacking)
+        # With no known name in it, the first line may be a row of data.
+        has = listed(header, 12)
         raise Refused(
-            f"lacks a required column ({names}) and has {listed(header, 12)}; "
-            "correct the header, or map it with `columns` in a [datasets.NAME] section, which `suggest` writes"
+            f"lacks a required column ({names}) and has {has if found else '{cell}'}; "
+            "correct the header, or map it with `columns` in a [datasets.NAME] section, which `suggest` writes",
+            cell="" if found else has,
+            kind="columns",
         )
     return found
 

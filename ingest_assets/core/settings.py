@@ -81,6 +81,7 @@ class Settings(BaseSettings):
     impressions_from: Literal["auto", "sessions", "files"] = "auto"
     extra_columns: Literal["drop", "expand"] = "drop"
     fail_on: list[str] = []
+    previews: bool = False
     publish_url: Location | None = None
     publish: list[str] = ["enriched_impressions"]
     audit_url: SecretStr | None = None

@@ -92,6 +92,11 @@ def records(connection: Connection, query: str, **parameters: object) -> list[di
     return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
+def keep(connection: Connection, table: str, step: str, **parameters: object) -> int:
+    """Runs a step into a temporary table, and returns how many rows it gave."""
+    return int(rows(connection, f"create or replace temp table {table} as {statement(step)}", **parameters)[0][0])
+
+
 def write(connection: Connection, query: str, target: Path, options: str = "", **parameters: object) -> int:
     """Writes a query's rows as Parquet, and returns how many there were."""
     version = (

@@ -14,6 +14,7 @@ import dagster as dg
 from ingest_assets.build.update import Update
 from ingest_assets.catalog.health import health_of
 from ingest_assets.defs import checks, reports
+from ingest_assets.defs.cleansing import cleanse
 from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.readme_tables.output import README_TABLES
@@ -22,9 +23,12 @@ Event = dg.AssetMaterialization | dg.AssetObservation
 _MARKED_STALE = "stale"
 
 
-def correct(instance: dg.DagsterInstance, scope: Scope, update: Update) -> None:
+def correct(instance: dg.DagsterInstance, scope: Scope, update: Update, run_id: str | None = None) -> None:
     """The events belong to no run, since they are of assets and days that no run was asked for."""
     plan = update.plan
+    if cleanse(instance, update, run_id):
+        for event in _everything(scope, update):
+            instance.report_runless_asset_event(event)
     events: dict[str, list[Event]] = {
         LANDED_FILES: list(_of_files(instance, scope, update)),
         README_TABLES.name: list(_of_tables(instance, scope, update)),
@@ -40,6 +44,14 @@ def correct(instance: dg.DagsterInstance, scope: Scope, update: Update) -> None:
             _let_its_second_pass(latest)
         for evaluation in evaluations:
             instance.report_runless_asset_event(evaluation)
+
+
+def _everything(scope: Scope, update: Update) -> Iterator[Event]:
+    yield reports.of_files(scope, update)
+    for table in update.plan[README_TABLES].all_current:
+        yield from reports.of_table(scope, update, table, is_built=False)
+    for output in (output for output in update.plan.daily if output.name in scope.parents):
+        yield from reports.of_days(scope, update, output, update.plan[output].all_current).values()
 
 
 def _let_its_second_pass(latest: dg.EventLogEntry | None) -> None:

@@ -13,7 +13,7 @@ from ingest_assets.core.phrases import listed
 from ingest_assets.defs.file_jobs import file_events
 from ingest_assets.defs.scope import Scope
 from ingest_assets.defs.steps import home_job
-from ingest_assets.erasure.remains import snapshots_reaching_before, sources_with_erased_rows, unsearched
+from ingest_assets.erasure.remains import snapshots_reaching_before
 from ingest_assets.erasure.requests import requested_ids
 
 
@@ -29,9 +29,7 @@ def forget_customers_job(scope: Scope) -> dg.JobDefinition:
     def work(context: dg.OpExecutionContext, update: Update, config: ForgetConfig) -> Iterable[Any]:
         ids = requested_ids(update.home.settings, (), update.home.root / Path(config.ids_file).expanduser())
         attempts = erasing.carry_out(update, erasing.forgetting(update.ledger, ids))
-        if sources := sources_with_erased_rows(update.ledger):
-            update.report.warnings.append(f"these sources still hold rows of erased customers: {listed(sources, 50)}")
-        update.report.warnings += unsearched(update.plan)
+        update.report.has_request = True
         return file_events(context, scope, update, attempts)
 
     description = "Erases the customers that a file lists, for good, and rebuilds what held them."

@@ -93,5 +93,5 @@ def note_attempts(context: dg.OpExecutionContext, scope: Scope, update: Update, 
     went_badly = ("refused", "waiting", "failed")
     for attempt in [attempt for attempt in attempts if attempt.status in went_badly][: metadata.MOST_ROWS]:
         context.log.warning(metadata.for_dagster(attempt.line))
-    if others := [attempt.line for attempt in attempts if attempt.status not in went_badly]:
+    if others := [str(attempt.line) for attempt in attempts if attempt.status not in went_badly]:
         context.log.info(metadata.for_dagster("\n".join(others[: metadata.MOST_ROWS])))

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -10,11 +11,12 @@ import dagster as dg
 from ingest_assets.catalog.files import STATUSES, file_rows
 from ingest_assets.catalog.health import Health
 from ingest_assets.catalog.plot import bar_plot
-from ingest_assets.catalog.previews import sample_rejects, table_preview
-from ingest_assets.catalog.privacy import without_customers
+from ingest_assets.catalog.previews import Rows, sample_rejects, table_preview
 from ingest_assets.core.columns import Column
 from ingest_assets.core.phrases import listed, printable_lines, spans
+from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
+from ingest_assets.errors import Message
 from ingest_assets.landing.inbox import Inbox
 from ingest_assets.landing.records import Description
 from ingest_assets.planning.plan import Plan
@@ -25,9 +27,13 @@ MOST_ROWS = 100
 Metadata = dict[str, Any]
 
 
-def for_dagster(message: str) -> str:
-    """Every message passes through here on its way into Dagster's storage."""
-    return printable_lines(without_customers(message))
+def for_dagster(message: Message) -> str:
+    """Every message passes through here on its way into Dagster's storage, and leaves its cell behind."""
+    return printable_lines(str(message))
+
+
+def preview(settings: Settings, rows: Callable[[], Rows]) -> dg.TableMetadataValue | str:
+    return table(rows()) if settings.previews else "off; `previews = true` in ingest.toml shows rows here"
 
 
 def plain(text: str) -> str:
@@ -65,7 +71,7 @@ def of_table(plan: Plan, name: str, connection: Connection) -> Metadata:
         "rows_skipped": sum(file.typed.dropped for file in files),
         "likely_key": ", ".join(manifest.facts.get("key", ["none found"])),
         "warnings": table([{"warning": for_dagster(found.message)} for found in warnings]),
-        "preview": table(table_preview(plan, name, connection)),
+        "preview": preview(plan.settings, partial(table_preview, plan, name, connection)),
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from datetime import date
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -74,7 +75,9 @@ def of_days(
         if day in current:
             shown = {"dagster/row_count": current[day].rows, "state": _state(day in built)} | output.metadata(plan, day)
         if day == newest:
-            shown["preview"] = metadata.table(day_preview(plan, output, day, update.connection))
+            shown["preview"] = metadata.preview(
+                plan.settings, partial(day_preview, plan, output, day, update.connection)
+            )
         events[day] = materialization(scope, output.name, partitions.expected.get(day, NO_ROWS), shown, day)
     return events
 

@@ -5,16 +5,18 @@ from typing import Any, TypeVar
 
 import dagster as dg
 
+from ingest_assets.build.erasing import summary_of
 from ingest_assets.build.update import Update
 from ingest_assets.catalog.findings import fatal_findings
+from ingest_assets.defs.cleansing import note_previews
 from ingest_assets.defs.corrections import correct
 from ingest_assets.defs.metadata import for_dagster
 from ingest_assets.defs.resources import HomeResource
 from ingest_assets.defs.scope import STATUS, Scope
-from ingest_assets.errors import IngestError
+from ingest_assets.errors import IngestError, Message, problem_of
 
 Config = TypeVar("Config", bound=dg.Config)
-# Does a step's work, and gives the events for Dagster. A string among them is a problem, which fails the step.
+# Does a step's work, and gives the events for Dagster. A message among them is a problem, which fails the step.
 Work = Callable[[Update], Iterable[Any]]
 
 
@@ -25,14 +27,15 @@ def run_step(
     resource: HomeResource = getattr(context.resources, scope.resource)
     in_run, update, events = scope.assets_in_run(context), None, list[Any]()
     is_last = not any(asset in scope.parents[other] for other in in_run)
-    problems: list[str] = []
+    problems: list[Message] = []
     with resource.holding(context.log):
         try:
             with resource.update(settled_only) as update:
+                note_previews(update)
                 for event in work(update):
-                    (problems if isinstance(event, str) else events).append(event)
+                    (problems if isinstance(event, Message) else events).append(event)
         except (IngestError, OSError) as error:
-            problems.append(str(error))
+            problems.append(problem_of(error))
         yield from events
         if update and not resource.is_shared:
             for warning in update.report.warnings:
@@ -40,12 +43,14 @@ def run_step(
             # A job of one op has no later step to tell what went wrong as its update ended.
             problems += [] if asset else [error for error in update.report.errors if error not in problems]
             if is_last or problems:
-                correct(context.instance, scope, update)
+                correct(context.instance, scope, update, context.run_id)
+            if lines := summary_of(update):
+                context.log.info(for_dagster("\n".join(lines)))
     # A step that fails holds back those after it, so the status is left to fail the run wherever it can.
     if update and not problems and (asset == STATUS if STATUS in in_run else is_last):
         problems += fatal_findings(update.plan)
     if problems:
-        raise dg.Failure(for_dagster("\n".join(problems)))
+        raise dg.Failure("\n".join(map(for_dagster, problems)))
 
 
 def home_job(

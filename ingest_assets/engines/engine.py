@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
-from ingest_assets.errors import IngestError, first_line
+from ingest_assets.errors import IngestError, Problem, first_line, problem_of
 
 Result = TypeVar("Result")
 # A unit is picklable, reads only published files, and writes only to a new staging folder, which it
@@ -43,16 +43,16 @@ def prepare(connection: Connection) -> Connection:
     return connection
 
 
-def attempt(unit: Unit[Result], connection: Connection) -> Result | str:
+def attempt(unit: Unit[Result], connection: Connection) -> Result | Problem:
     """Runs a unit, or says why it failed, so that one day's failure spares the others."""
     import duckdb
 
     try:
         return unit(connection)
     except duckdb.OutOfMemoryException as error:
-        return f"{first_line(error)}; raise memory_limit, or lower threads"
+        return Problem(f"{first_line(error)}; raise memory_limit, or lower threads")
     except (IngestError, OSError, MemoryError, duckdb.Error) as error:
-        return first_line(error)
+        return problem_of(error)
 
 
 def connect(config: dict[str, str] | None = None) -> Connection:

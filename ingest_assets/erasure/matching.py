@@ -22,13 +22,15 @@ class Matcher:
 
     file: Path
     secrets: tuple[tuple[Form, str], ...]
+    digest: str  # of the list's customers
 
     @classmethod
     def of(cls, erasures: ErasureList, connection: Connection, scratch: Path) -> "Matcher":
         hashes = ",".join(hash for each in erasures.customers for hash in each.hashes)
         query = "select unnest(string_split($hashes, ',')) as hash"
         sql.write(connection, query, scratch / "hashes.parquet", hashes=hashes)
-        return cls(scratch / "hashes.parquet", tuple((each.form, each.secret) for each in erasures.customers))
+        secrets = tuple((each.form, each.secret) for each in erasures.customers)
+        return cls(scratch / "hashes.parquet", secrets, erasures.customers_digest)
 
     def erased(self, connection: Connection, rows: str, values: Mapping[Form, str], name: str) -> str | None:
         """A condition on `rows` for the erased customers, or None if it has none. `name` is free for tables."""

@@ -1,22 +1,25 @@
 """Keeping erased ids out of the messages that the ledger holds."""
 
-from ingest_assets.landing.erasure_list import ERASED
+from ingest_assets.errors import HIDDEN
 from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.records import FileRecord, Version
 
 
 def scrub_ledger(ledger: Ledger) -> None:
     erasures, files, documents = ledger.erasures, [], []
     for file in ledger.files.values():
-        before = file.model_copy(deep=True)
-        file.message = erasures.scrubbed(file.message)
-        for version in file.versions:
-            version.note = erasures.scrubbed(version.note)
-        files += [file] if file != before else []
+        holders: list[FileRecord | Version] = [file, *file.versions]
+        for holder in (each for each in holders if erasures.scrubbed(each.problem) != each.problem):
+            holder.problem = erasures.scrubbed(holder.problem)
+            files.append(file)
     for document in ledger.documents.values():
-        if (columns := [ERASED if erasures.holds(name) else name for name in document.columns]) != document.columns:
+        if (columns := [HIDDEN if erasures.holds(name) else name for name in document.columns]) != document.columns:
             documents.append(document.model_copy(update={"columns": columns}))
     ledger.save(files, documents=documents)
-    messages = {number: (each, erasures.scrubbed(each.message)) for number, each in ledger.attempts().items()}
     ledger.replace_attempts(
-        {n: each.model_copy(update={"message": text}) for n, (each, text) in messages.items() if text != each.message}
+        {
+            number: attempt.model_copy(update={"problem": problem})
+            for number, attempt in ledger.attempts().items()
+            if (problem := erasures.scrubbed(attempt.problem)) != attempt.problem
+        }
     )

@@ -1,5 +1,6 @@
 """Naming what the product leaves as it is, though it holds rows that were erased, expired or purged."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
@@ -10,9 +11,10 @@ from ingest_assets.core.settings import Settings
 from ingest_assets.errors import IngestError
 from ingest_assets.history.lookback import lookback_start
 from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.loaded import content_key
 from ingest_assets.landing.records import FileRecord
 from ingest_assets.planning.plan import Plan
-from ingest_assets.storage.home import OLD_PREVIEWS, Home
+from ingest_assets.storage.home import Home
 from ingest_assets.storage.snapshots import Snapshot, read_snapshot_manifest, snapshot_names
 
 
@@ -26,19 +28,22 @@ def sources_with_erased_rows(ledger: Ledger) -> list[str]:
     return list(dict.fromkeys(f"[tables.{day[0]}]" if (day := table_day(path)) else path for path in sorted(holding)))
 
 
-def unsearched(plan: Plan) -> list[str]:
-    """A line for each kind of place where a customer may still be."""
+def left_to_the_user(plan: Plan) -> list[str]:
+    """A line for each kind of place where an erased customer may still be."""
     files, lines = plan.ledger.files.values(), []
+    if sources := sources_with_erased_rows(plan.ledger):
+        lines.append(
+            f"the inbox and databases are never changed, and these still hold their rows: {listed(sources, 50)}"
+        )
     if unread := [f.path for f in files if f.in_inbox and (f.status in ("refused", "waiting") or not f.versions)]:
         lines.append(f"these inbox files have not loaded, and so were not searched: {listed(unread, 50)}")
     if tables := [name for name, own in plan.loaded.tables.items() if not own[-1].typed.customer_column]:
-        lines.append(f"these README tables set no `customer_column`, and so were not searched: {listed(tables, 50)}")
-    if (marker := plan.home.state / OLD_PREVIEWS).exists():
+        lines.append(f"these README tables name no `customer_column`, and so were not searched: {listed(tables, 50)}")
+    if os.environ.get("DAGSTER_HOME"):
         lines.append(
-            "an earlier release stored previews with customer ids in Dagster; "
-            f"stop the UI and delete {marker.parent}, which holds only the history of runs"
+            "the Dagster instance in DAGSTER_HOME, if `previews` was ever on or an earlier release wrote to it"
         )
-    return lines
+    return [*lines, "backups, exports and trained models that you made"]
 
 
 def snapshots_reaching_before(home: Home, day: date) -> list[str]:
@@ -52,10 +57,15 @@ def snapshots_reaching_before(home: Home, day: date) -> list[str]:
     return [name for name, snapshot in _snapshots(home) if first_reached(snapshot) < day]
 
 
-def other_holders(ledger: Ledger, purged: Sequence[FileRecord]) -> list[str]:
-    """A line for the duplicates of these files, and one for the snapshots that were made from them."""
-    contents, paths = {version.md5 for file in purged for version in file.versions}, {file.path for file in purged}
-    twins = [p for p, f in ledger.files.items() if p not in paths and any(v.md5 in contents for v in f.versions)]
+def other_holders(ledger: Ledger, retracted: Sequence[FileRecord], is_purge: bool) -> list[str]:
+    """A line for the duplicates that keep these files' rows, and for a purge one for the snapshots made from them."""
+    contents, paths = {version.md5 for file in retracted for version in file.versions}, {f.path for f in retracted}
+    keys = {content_key(file.path, version) for file in retracted for version in file.versions}
+    others = [(path, v) for path, file in ledger.files.items() for v in file.versions if path not in paths]
+    if not is_purge:
+        twins = [path for path, version in others if version.is_in and content_key(path, version) in keys]
+        return [f"the same rows stay loaded from its duplicate {listed(twins)}; retract that too"] if twins else []
+    twins = [path for path, version in others if version.md5 in contents]
     frozen = [
         name
         for name, snapshot in _snapshots(ledger.home)

@@ -1,15 +1,18 @@
 """Writing a landed copy anew, without the rows that were found. Every other row keeps its values and its line."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ingest_assets.core import sql
 from ingest_assets.core.headers import position_of
 from ingest_assets.core.sql import Connection
+from ingest_assets.engines.engine import prepare
 from ingest_assets.erasure.finding import Finder, Found, Request, numbered_rows
 from ingest_assets.erasure.subjects import Subject
-from ingest_assets.errors import IngestError
+from ingest_assets.errors import IngestError, Refused
 from ingest_assets.formats.landed import Landed, Removed
 from ingest_assets.formats.lists import as_json_list
 from ingest_assets.storage.home import Home
@@ -25,8 +28,41 @@ class Rewritten:
     staged: Path | None  # the new copy, unless no row goes or this is a dry run
 
 
-def without_rows(home: Home, subject: Subject, request: Request, is_dry: bool, connection: Connection) -> Rewritten:
-    """A unit of work. The landed copy itself is only read."""
+class Swept(NamedTuple):
+    kept: Rewritten  # without the rows that go for good
+    shown: Rewritten  # that, less the rows that are only hidden
+
+
+def sweep_copy(
+    home: Home, subjects: Sequence[Subject], request: Request, is_dry: bool, connection: Connection
+) -> Swept:
+    """A unit of work, with a subject for each dataset that the copy feeds. The landed copy itself is only read."""
+    # A second pass must not count the rows that the first has taken.
+    is_dry = is_dry and len(subjects) == 1
+
+    def apply(done: Rewritten, subject: Subject, request: Request) -> Rewritten:
+        if not (request.matcher or request.expire_before):
+            return done
+        subject = replace(subject, copy=done.staged or subject.copy, landed=done.landed)
+        try:
+            with connection.cursor() as cursor:
+                now = _without_rows(home, subject, request, is_dry, prepare(cursor))
+        except Refused as refusal:
+            if subject.job and subject.job.can_pass_over(refusal):
+                return done
+            raise
+        return Rewritten(done.removed + now.removed, now.landed, now.staged or done.staged)
+
+    kept = Rewritten(Removed(), subjects[0].landed, None)
+    for subject in subjects:
+        kept = apply(kept, subject, request if subject.is_confirmed else replace(request, matcher=None))
+    shown = kept
+    for subject in (subject for subject in subjects if not subject.is_confirmed):
+        shown = apply(shown, subject, replace(request, expire_before=None))
+    return Swept(kept, shown)
+
+
+def _without_rows(home: Home, subject: Subject, request: Request, is_dry: bool, connection: Connection) -> Rewritten:
     scratch = home.stage()
     try:
         found = Finder(subject, request, connection, scratch).find() if subject.landed.rows else Found(Removed())

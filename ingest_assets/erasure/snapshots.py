@@ -10,7 +10,7 @@ from ingest_assets.core.sql import Connection
 from ingest_assets.erasure.matching import Matcher
 from ingest_assets.landing.erasure_list import Form
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import flush, move_durably
+from ingest_assets.storage.publishing import flush, move_durably, write_durably
 from ingest_assets.storage.snapshots import SNAPSHOT_MANIFEST, read_snapshot_manifest, require_sizes
 
 _NEXT = ".next"
@@ -31,12 +31,9 @@ def erase_from_snapshot(home: Home, name: str, matcher: Matcher, connection: Con
                 found = [each for (each,) in sql.rows(connection, f"select customer_id from {rows} where {is_erased}")]
                 erased, frozen.rankings = erased + len(found), frozen.rankings - len(found)
                 frozen.files[file.name] = 0 if is_dry else _write_without(file, found)
-    if erased and not is_dry:
-        stored.rankings_erased += erased
-        staged = folder / f"{SNAPSHOT_MANIFEST}.new"
-        staged.write_text(stored.model_dump_json(indent=1), encoding="utf-8")
-        flush(staged)
-        move_durably(staged, folder / f"{SNAPSHOT_MANIFEST}{_NEXT}")
+    if (erased or stored.erased_under != matcher.digest) and not is_dry:
+        stored.rankings_erased, stored.erased_under = stored.rankings_erased + erased, matcher.digest
+        write_durably(folder / f"{SNAPSHOT_MANIFEST}{_NEXT}", stored.model_dump_json(indent=1))
         _finish_swap(folder)
     return erased
 

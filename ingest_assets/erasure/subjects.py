@@ -8,8 +8,11 @@ from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.headers import position_of, positions_found
 from ingest_assets.core.kinds import CUSTOMER_COLUMNS
 from ingest_assets.core.paths import folder_of, folder_values
+from ingest_assets.events.erasures_job import ErasuresJob
 from ingest_assets.events.event_job import EventJob
 from ingest_assets.formats.landed import Landed
+from ingest_assets.landing.customer_columns import choice_of
+from ingest_assets.landing.erasure_list import ErasureList
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.records import Version
 from ingest_assets.landing.routes import Router
@@ -29,6 +32,8 @@ class Subject:
     customer_names: Sequence[str] = ()  # where no job says; the first that it has counts
     has_customers: bool = True  # a README table has only if the settings say so
 
+    is_confirmed: bool = True  # whether a request has vouched for where its customers are
+
     def customer_position(self, columns: Sequence[str]) -> int | None:
         """Among the columns after reshaping."""
         if isinstance(self.job, EventJob):
@@ -40,11 +45,12 @@ class Subject:
         return next((at for name in names if (at := position_of(name, columns)) is not None), None)
 
 
-def subject_of(job: TypingJob) -> Subject:
+def subject_of(job: TypingJob, erasures: ErasureList) -> Subject:
     is_table, from_folders = not isinstance(job, EventJob), getattr(job, "from_folders", {})
     # One section may serve several layouts, of which only some have its column.
     has_customers = not isinstance(job, TableJob) or bool(job.options.customer_column and not job.match.label)
-    return Subject(job.copy, job.landed, job.options, from_folders, is_table, job, has_customers=has_customers)
+    is_confirmed = choice_of(job.dataset, job.options) in erasures.confirmed or isinstance(job, ErasuresJob)
+    return Subject(job.copy, job.landed, job.options, from_folders, is_table, job, (), has_customers, is_confirmed)
 
 
 def unplaced_subject(ledger: Ledger, router: Router, path: str, version: Version) -> Subject:
@@ -53,9 +59,10 @@ def unplaced_subject(ledger: Ledger, router: Router, path: str, version: Version
     declared = _declared_columns(ledger, router, path, version) if is_table else set(CUSTOMER_COLUMNS)
     # Where tables of one README disagree, a column of that name may hold anything in this one.
     usual = CUSTOMER_COLUMNS if not is_table else declared if len(declared) == 1 else ()
-    copy, names = ledger.home.landed / version.copy_name, list(filter(None, (last, *usual)))
-    has_customers = bool(last) or any(declared)
-    return Subject(copy, version.landed, Dataset(), folder_values(path), is_table, None, names, has_customers)
+    copy, names = ledger.home.landed / version.fullest.copy_name, list(filter(None, (last, *usual)))
+    has_customers, landed = bool(last) or any(declared), version.fullest.landed
+    is_confirmed = not version.original
+    return Subject(copy, landed, Dataset(), folder_values(path), is_table, None, names, has_customers, is_confirmed)
 
 
 def _declared_columns(ledger: Ledger, router: Router, path: str, version: Version) -> set[str | None]:

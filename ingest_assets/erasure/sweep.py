@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from ingest_assets.core.paths import folder_values
 from ingest_assets.core.phrases import counted
@@ -12,25 +13,24 @@ from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import BYTES_FOR_A_ROW, LocalEngine, side_by_side
 from ingest_assets.erasure.finding import Request
 from ingest_assets.erasure.matching import Matcher
-from ingest_assets.erasure.narrowing import narrowing_job
 from ingest_assets.erasure.requests import delivered_ids
-from ingest_assets.erasure.rewriting import Rewritten, emptied, without_rows
+from ingest_assets.erasure.rewriting import Swept, emptied, sweep_copy
 from ingest_assets.erasure.subjects import Subject, subject_of, unplaced_subject
-from ingest_assets.errors import Refused, first_line
+from ingest_assets.errors import Message, Refused, framed, problem_of
+from ingest_assets.events.actions_job import ActionsJob
 from ingest_assets.events.erasures_job import ErasuresJob
-from ingest_assets.events.event_job import EventJob
 from ingest_assets.formats.landed import Removed
 from ingest_assets.landing.attempts import attempt_of, now
 from ingest_assets.landing.candidates import Candidate
 from ingest_assets.landing.copies import check_copies, making_durable, new_copy_names, take_in
+from ingest_assets.landing.customer_columns import choice_of, hidden_rows, standing_choices
 from ingest_assets.landing.erasure_list import ErasureList
 from ingest_assets.landing.labels import write_labels
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.placement import Waiting
-from ingest_assets.landing.records import Attempt, FileRecord, Version
-from ingest_assets.landing.sweeping import is_swept, mark_swept
+from ingest_assets.landing.records import Attempt, FileRecord, Original, Version
+from ingest_assets.landing.sweeping import is_swept, mark_swept, unswept_paths
 from ingest_assets.landing.typed_rows import Typist, result_or_problem
-from ingest_assets.landing.typing_job import Former
 from ingest_assets.storage.home import Home
 
 BATCH_COPIES = 64
@@ -40,34 +40,39 @@ Holders = list[tuple[FileRecord, Version]]
 @dataclass(frozen=True)
 class Task:
     holders: Holders  # the versions that share the copy, and read it alike
-    subject: Subject
+    subjects: list[Subject]
     request: Request
+
+    @property
+    def copy(self) -> Path:
+        return self.subjects[0].copy
 
 
 class Sweeper:
     def __init__(self, ledger: Ledger, typist: Typist) -> None:
         self.ledger, self.home, self.typist, self.router = ledger, ledger.home, typist, typist.placer.router
-        self.formers: dict[str, Former] = {}  # by the key of the typed rows that were narrowed from them
+        self.removed = Removed()  # from the copies that were loaded before
+        self.has_request = False  # whether a file of erasures has added to the list
         self._matchers: dict[str, Matcher] = {}
 
     def screen(self, candidates: list[Candidate]) -> None:
         """Takes the listed rows out of new copies. A file of erasures first adds its ids to the list."""
         for candidate in candidates:
-            if isinstance(candidate.job, ErasuresJob) and candidate.version and _is_a_request(candidate):
-                candidate.problem = result_or_problem(partial(self._take_request, candidate, candidate.job))
-        erasures, tasks = self.ledger.erasures, []
-        waiting = [each for each in candidates if each.job and each.version and not each.problem and erasures.digest]
-        for candidate in waiting:
-            assert candidate.job and candidate.version
-            request = Request(self._matcher(erasures), erasures.expired_before)
-            tasks.append(Task([(candidate.file, candidate.version)], subject_of(candidate.job), request))
+            for job in (job for job in candidate.jobs if isinstance(job, ErasuresJob) and _is_a_request(candidate)):
+                candidate.problem = result_or_problem(partial(self._take_request, candidate, job))
+        erasures = self.ledger.erasures
+        waiting = [each for each in candidates if each.jobs and not each.problem and erasures.digest]
+        tasks = [self._new_task(each, Request(self._matcher(erasures), erasures.expired_before)) for each in waiting]
         for candidate, task, outcome in zip(waiting, tasks, self._work(tasks, is_dry=False), strict=True):
             if isinstance(outcome, Exception):
                 candidate.problem = outcome
             else:
                 self._replace_new_copy(candidate, task, outcome)
-        for candidate in (each for each in candidates if each.problem):
-            candidate.job = None
+
+    def _new_task(self, candidate: Candidate, request: Request) -> Task:
+        assert candidate.version
+        subjects = [subject_of(job, self.ledger.erasures) for job in candidate.jobs]
+        return Task([(candidate.file, candidate.version)], subjects, request)
 
     def sweep(self, paths: Collection[str]) -> list[Attempt]:
         """Each new copy takes the old one's place in one transaction of the ledger, and is typed later."""
@@ -82,42 +87,33 @@ class Sweeper:
                 attempts += self._save(list(zip(batch, outcomes, strict=True)))
         return attempts
 
-    def _save(self, done: list[tuple[Task, Rewritten | Exception]]) -> list[Attempt]:
+    def _save(self, done: list[tuple[Task, Swept | Exception]]) -> list[Attempt]:
         # A new checksum must not vouch for damaged bytes.
-        read = [task.subject.copy.name for task, outcome in done if isinstance(outcome, Exception) or outcome.staged]
+        read = [task.copy.name for task, outcome in done if isinstance(outcome, Exception) or outcome.shown.staged]
         damaged = check_copies(self.ledger, read, self.typist.engine.connection)
-        done = [(task, outcome) for task, outcome in done if task.subject.copy.name not in damaged]
-        if rewritten := [task for task, outcome in done if isinstance(outcome, Rewritten) and outcome.staged]:
+        done = [(task, outcome) for task, outcome in done if task.copy.name not in damaged]
+        if count := sum(len(_staged(outcome)) for _, outcome in done if isinstance(outcome, Swept)):
             self.ledger.set_clearing_due()
-        names = new_copy_names(self.ledger, len(rewritten))
+        names = new_copy_names(self.ledger, count)
         unused = iter(names)
         attempts = [attempt for task, outcome in done for attempt in self._record(task, outcome, unused)]
         with making_durable(self.ledger, names):
-            self._narrow(rewritten)
-        self.ledger.save([file for task, _ in done for file, _ in task.holders], attempts=attempts)
+            files = [file for task, _ in done for file, _ in task.holders]
+        self.ledger.save(files, attempts=attempts)
         write_labels(self.ledger)
         return attempts
 
-    def _narrow(self, rewritten: list[Task]) -> None:
-        """Puts typed rows for the new copies into the warehouse, where typing them then finds its work done."""
-        scratch = self.home.stage()
-        found = (narrowing_job(task.subject.job, (v for _, v in task.holders), scratch) for task in rewritten)
-        jobs = list(filter(None, found))
-        for job, typed in zip(jobs, self.typist.type([*jobs]), strict=True):
-            if job.former and not isinstance(typed, Exception):
-                self.formers[job.key] = job.former
-
-    def count(self, erasures: ErasureList) -> dict[str, Removed | str]:
+    def count(self, erasures: ErasureList) -> dict[str, Removed | Message]:
         """What `sweep` would take out of each file under this list, or why it couldn't tell."""
         tasks = self._tasks(self.ledger.files, erasures)
-        counts: dict[str, Removed | str] = {}
+        counts: dict[str, Removed | Message] = {}
         for task, outcome in zip(tasks, self._work(tasks, is_dry=True), strict=True):
             for file, _ in task.holders:
                 before = counts.get(file.path, Removed())
                 if isinstance(outcome, Exception):
                     counts[file.path] = _why_not(outcome)
-                elif outcome.removed.rows and isinstance(before, Removed):
-                    counts[file.path] = before + outcome.removed
+                elif outcome.kept.removed.rows and isinstance(before, Removed):
+                    counts[file.path] = before + outcome.kept.removed
         return counts
 
     def _tasks(self, paths: Collection[str], erasures: ErasureList) -> list[Task]:
@@ -131,73 +127,99 @@ class Sweeper:
 
     def _task(self, holders: Holders, erasures: ErasureList) -> Task:
         file, version = holders[0]
+        if not (self.home.landed / version.fullest.copy_name).exists():
+            version.original = None
         try:
-            subject = subject_of(self.typist.job_of(file, version)[1])
+            placement = self.typist.placement_of(file, version)
+            jobs = placement.jobs(version.fullest.copy_name, version.fullest.landed)
+            subjects = [subject_of(job, erasures) for job in jobs]
         except (Refused, Waiting):
-            subject = unplaced_subject(self.ledger, self.router, file.path, version)
+            subjects = [unplaced_subject(self.ledger, self.router, file.path, version)]
         # Rows expire only when asked, or a slip in `time_format` would take a whole dataset.
         before, typed = erasures.expired_before, version.typed
-        is_known = not subject.job or version.context == self.router.route(file.path).context
+        is_known = not subjects[0].job or version.context == self.router.route(file.path).context
         # The days of filtered and dropped rows are not recorded.
-        is_dated = typed and is_known and not (typed.filtered or typed.dropped)
+        is_dated = typed and is_known and not (typed.filtered or typed.dropped or version.original)
         has_none = before and typed and is_dated and all(day >= before for day in typed.days)
         is_due = version.expired_before != before and not has_none
-        return Task(holders, subject, Request(self._matcher(erasures), before if is_due else None))
+        return Task(holders, subjects, Request(self._matcher(erasures), before if is_due else None))
 
     def _matcher(self, erasures: ErasureList) -> Matcher | None:
         if (digest := erasures.customers_digest) and digest not in self._matchers:
             self._matchers[digest] = Matcher.of(erasures, self.typist.engine.connection, self.home.stage())
         return self._matchers.get(digest)
 
-    def _work(self, tasks: list[Task], is_dry: bool) -> Iterator[Rewritten | Exception]:
-        units = [partial(_rewrite, self.home, task.subject, task.request, is_dry) for task in tasks]
-        most_rows = max((task.subject.landed.rows for task in tasks), default=0)
+    def _work(self, tasks: list[Task], is_dry: bool) -> Iterator[Swept | Exception]:
+        units = [partial(_sweep, self.home, task.subjects, task.request, is_dry) for task in tasks]
+        most_rows = max((task.subjects[0].landed.rows for task in tasks), default=0)
         return self.typist.engine.map(units, side_by_side(self.home.settings, most_rows * BYTES_FOR_A_ROW))
 
     def _take_request(self, candidate: Candidate, job: ErasuresJob) -> None:
         def unit(connection: Connection) -> None:
             ids, removed = delivered_ids(job, connection), Removed(erased=job.landed.rows)
-            self.ledger.save_erasures(self.ledger.erasures.with_customers(ids, self.home.settings.customer_ids))
-            assert candidate.version
-            task = Task([(candidate.file, candidate.version)], subject_of(job), Request(None, None))
-            self._replace_new_copy(candidate, task, emptied(self.home, task.subject, removed, connection))
+            erasures = self.ledger.erasures.with_customers(ids, self.home.settings.customer_ids)
+            self.ledger.save_erasures(erasures.joined(ErasureList(confirmed=self._harmless_choices())))
+            task = self._new_task(candidate, Request(None, None))
+            empty = emptied(self.home, task.subjects[0], removed, connection)
+            self._replace_new_copy(candidate, task, Swept(empty, empty))
+            self.has_request = True
 
         if job.landed.rows:
             next(LocalEngine(self.typist.engine.connection).map([unit]))
 
-    def _replace_new_copy(self, candidate: Candidate, task: Task, outcome: Rewritten) -> None:
-        job, version = candidate.job, candidate.version
-        assert job and version
-        self._take_in(task, outcome, new_copy_names(self.ledger, 1)[0] if outcome.staged else "")
-        if outcome.staged:
-            candidate.job = replace(job, copy_name=version.copy_name, landed=version.landed)
-            if self.ledger.copies[job.copy_name].state == "incoming":
-                job.copy.unlink()
+    def _harmless_choices(self) -> list[str]:
+        """Nobody looks at the settings as a file arrives, so it vouches only for those that match no earlier id."""
+        ledger = self.ledger
+        if not ledger.erasures.customers:
+            return standing_choices(ledger)
+        if hidden_rows(ledger) or unswept_paths(ledger, self.router):
+            return []
+        loaded = {typed.dataset for file in ledger.files.values() for v in file.versions for typed in v.all_typed}
+        return [choice_of(name, options) for name, options in self.home.settings.sections.items() if name in loaded]
 
-    def _record(self, task: Task, outcome: Rewritten | Exception, names: Iterator[str]) -> list[Attempt]:
+    def _replace_new_copy(self, candidate: Candidate, task: Task, outcome: Swept) -> None:
+        version, count = candidate.version, len(_staged(outcome))
+        assert version
+        self._take_in(task, outcome, iter(new_copy_names(self.ledger, count) if count else ()))
+        candidate.jobs = [replace(job, copy_name=version.copy_name, landed=version.landed) for job in candidate.jobs]
+        if outcome.kept.staged and self.ledger.copies[task.copy.name].state == "incoming":
+            task.copy.unlink()
+
+    def _record(self, task: Task, outcome: Swept | Exception, names: Iterator[str]) -> list[Attempt]:
         if isinstance(outcome, Exception):
             return [attempt_of(file, "failed", _why_not(outcome)) for file, _ in task.holders]
-        self._take_in(task, outcome, next(names) if outcome.staged else "")
-        attempts, removed = [], outcome.removed
-        for file, version in task.holders if outcome.staged else ():
+        before = task.holders[0][1].copy_name
+        self._take_in(task, outcome, names)
+        attempts, removed = [], outcome.kept.removed
+        self.removed += removed
+        for file, version in (holder for holder in task.holders if holder[1].copy_name != before):
             version.context, file.processed_at = "", now()
-            attempts.append(attempt_of(file, "expired" if removed.rows == removed.expired else "erased", told(removed)))
+            if removed.rows:
+                status = "expired" if removed.rows == removed.expired else "erased"
+                attempts.append(attempt_of(file, status, worded(removed)))
         return attempts
 
-    def _take_in(self, task: Task, outcome: Rewritten, name: str) -> None:
-        """`name` is for the new copy, if there is one."""
-        job, is_in = task.subject.job, any(not version.retracted for _, version in task.holders)
-        if outcome.removed.last_day and is_in and isinstance(job, EventJob) and job.kind != "impressions":
-            self.ledger.save_erasures(ErasureList(last_expired_day=outcome.removed.last_day))
-        if outcome.staged:
-            take_in(self.ledger, outcome.staged, name)
+    def _take_in(self, task: Task, outcome: Swept, names: Iterator[str]) -> None:
+        """`names` are for the new copies."""
+        last_day, is_in = outcome.kept.removed.last_day, any(not version.retracted for _, version in task.holders)
+        if last_day and is_in and any(isinstance(subject.job, ActionsJob) for subject in task.subjects):
+            self.ledger.save_erasures(ErasureList(last_expired_day=last_day))
+        named: dict[Path | None, str] = {None: task.copy.name}
+        for staged in _staged(outcome):
+            named[staged] = next(names)
+            take_in(self.ledger, staged, named[staged])
+        kept, shown = outcome
+        original = Original(copy_name=named[kept.staged], landed=kept.landed) if kept.staged != shown.staged else None
         for file, version in task.holders:
-            if outcome.staged:
-                version.copy_name, version.landed = name, outcome.landed
+            version.copy_name, version.landed, version.original = named[shown.staged], shown.landed, original
             mark_swept(version, self.ledger.erasures, self.router.route(file.path).context)
 
 
-def told(removed: Removed) -> str:
+def _staged(outcome: Swept) -> list[Path]:
+    return list(dict.fromkeys(filter(None, (outcome.kept.staged, outcome.shown.staged))))
+
+
+def worded(removed: Removed) -> str:
     counts = {"erased": removed.erased, "expired": removed.expired}
     parts = [f"{counted(rows, 'row')} {what}" for what, rows in counts.items() if rows]
     return ", ".join([*parts, *([f"{counted(removed.blanked, 'broken row')} blanked"] if removed.blanked else [])])
@@ -209,12 +231,12 @@ def _is_a_request(candidate: Candidate) -> bool:
     return not candidate.has_changed() and (candidate.reload or not was_data)
 
 
-def _rewrite(
-    home: Home, subject: Subject, request: Request, is_dry: bool, connection: Connection
-) -> Rewritten | Exception:
-    return result_or_problem(partial(without_rows, home, subject, request, is_dry, connection))
+def _sweep(
+    home: Home, subjects: list[Subject], request: Request, is_dry: bool, connection: Connection
+) -> Swept | Exception:
+    return result_or_problem(partial(sweep_copy, home, subjects, request, is_dry, connection))
 
 
-def _why_not(problem: Exception) -> str:
-    remedy = "correct the settings, or `retract --purge` it" if isinstance(problem, Refused) else "run again"
-    return f"its erased or expired rows are still there: {first_line(problem)}; {remedy}"
+def _why_not(error: Exception) -> Message:
+    remedy = "correct the settings, or `retract --purge` it" if isinstance(error, Refused) else "run again"
+    return framed("its erased or expired rows are still there: ", problem_of(error), f"; {remedy}")

@@ -1,30 +1,26 @@
 """Typing a landed file of events, clicks, carts or orders."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
 from ingest_assets.core import ids, sql
-from ingest_assets.core.columns import name_key
+from ingest_assets.core.headers import position_of
 from ingest_assets.core.kinds import KINDS
 from ingest_assets.core.phrases import listed
 from ingest_assets.core.sql import Connection
+from ingest_assets.errors import Refused
 from ingest_assets.events.event_job import EventJob, Reading
 from ingest_assets.events.text_ids import Role, list_ids, write_keys
 from ingest_assets.formats import rejects
 from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.values import PlainReader, Time, ValueReader
 from ingest_assets.landing.records import Typed
-from ingest_assets.landing.typing_job import Former
 from ingest_assets.storage.publishing import parts
 
-# The row numbers that pandas, R and Spark write. Each export numbers its rows anew, so they tell no rows apart.
-_INDEX = re.compile(r"__index_level_\d+__|Unnamed: \d+(\.\d+)?|level_0|\.\.\.1|__null_dask_index__")
-_FIRST = ("index", "column_1")  # the second had no name
 ROWS_FOR_A_WRITER = 1_000_000
 _FILE_OPTIONS = f"{sql.FEW_DICTIONARIES}, {sql.FLOATS}"
 _ID_COLUMNS: dict[Role, str] = {"customer": "user_id", "item": "product_id"}
@@ -33,8 +29,6 @@ _DOUBTFUL_DOT = r"'\.\d{3}\s*$'"
 
 @dataclass(frozen=True)
 class ActionsJob(EventJob):
-    former: Former | None = field(default=None, kw_only=True)  # if given, its rows are filtered and not typed anew
-
     def summaries(self, connection: Connection, typed_rows: str, source: str = "''") -> list[dict[str, Any]]:
         """For the rows of several files, `source` is the column that tells them apart."""
         fields = "".join(
@@ -49,11 +43,6 @@ class ActionsJob(EventJob):
 
     def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
         as_written = self._list_ids(connection, reader)
-        if self.former:
-            from ingest_assets.events.narrowing import narrow_days
-
-            narrow_days(self.home.typed / self.former.key, self.copy, self.key, staged, self.former.customers)
-            return self._finish_days(connection, reader, staged, warnings)
         plain = self._plain_reader(connection)
         reading = self._reading(plain, as_written)
         only_day = self._only_day(connection, plain) if (is_plain := plain.is_proven()) else None
@@ -73,7 +62,7 @@ class ActionsJob(EventJob):
 
     @property
     def likeness(self) -> Hashable | None:
-        if self.options.reshapes or self.from_folders or self.options.keep or self.former:
+        if self.options.reshapes or self.from_folders or self.options.keep or self.options.unique_key:
             return None
         return self.dataset, self.folder_day, self.landed.model_dump_json(exclude={"rows", "warnings"})
 
@@ -201,7 +190,7 @@ class ActionsJob(EventJob):
             "user_id": read_id("customer"),
             "category_id": reader.id(cells["category_id"]) if "category_id" in cells else "null::bigint",
             "price": reader.number(cells["price"]) if "price" in cells else "null::double",
-            "other_values": self._other_values(reader),
+            "unique_key": self._unique_key(reader),
         }
         for role in ("category_code", "brand", "user_session"):
             columns[role] = reader.lowered(cells[role]) if role in cells else "null::varchar"
@@ -230,19 +219,14 @@ class ActionsJob(EventJob):
         branches = " ".join(f"when {sql.literal(name)} then {sql.literal(to)}" for name, to in mapping)
         return f"case {delivered} {branches} else {delivered} end" if mapping else delivered
 
-    def _other_values(self, reader: ValueReader) -> str:
-        """The columns that `clean_events` has no place for. They still tell one row from another."""
-        placed = {position for role, position in self.positions.items() if role != "simple_id"}
-        placed |= {
-            at for at, name in enumerate(self.landed.columns) if _INDEX.fullmatch(name) or (not at and name in _FIRST)
-        }
-        keys = [name_key(name) for name in self.landed.columns]
-        names = [
-            key if keys.count(key) == 1 else name.lower() for key, name in zip(keys, self.landed.columns, strict=True)
-        ]
-        others = sorted((name, index) for index, name in enumerate(names) if index not in placed)
-        values = [f"{sql.literal(name + '=')} || {reader.lowered(self.cell(i))}" for name, i in others]
-        return f"nullif(concat_ws(chr(31), {', '.join(values)}), '')" if values else "null::varchar"
+    def _unique_key(self, reader: ValueReader) -> str:
+        """NULL where any of its columns is."""
+        values = []
+        for name in self.options.unique_key:
+            if (at := position_of(self.options.delivered_name(name), self.landed.columns)) is None:
+                raise Refused(f"has no column {name}, which `unique_key` names; correct one of them", kind="columns")
+            values.append(reader.text(self.cell(at)))
+        return " || chr(31) || ".join(values) or "null::varchar"
 
 
 def _label(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import date
+from datetime import date, timedelta
 from functools import partial
 from typing import Any, ClassVar
 
@@ -13,7 +13,7 @@ from ingest_assets.core.settings import Settings
 from ingest_assets.engines.engine import Unit
 from ingest_assets.events import cleaning
 from ingest_assets.events.id_keys import ID_KEYS
-from ingest_assets.events.overlap import contested_datasets
+from ingest_assets.events.overlap import contested_datasets, keyed_files
 from ingest_assets.events.raw_events import DATASET, EVENT, RAW_EVENTS
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.planning.checks import BlockingCheck, Finding, warning_check
@@ -78,7 +78,11 @@ class CleanEvents(DailyOutput):
     group = "events"
     blocking_check = BlockingCheck("rows_are_accounted_for", "Every raw row of a day is clean, repeated or held.")
     warning_checks = (files_do_not_overlap, no_rows_behind_watermark, rows_have_customers)
-    left_out: ClassVar = {"repeated": "in another file too", "held": "late and held"}
+    left_out: ClassVar = {
+        "repeated": "in another file too",
+        "outdated": "whose unique_key another row has",
+        "held": "late and held",
+    }
 
     def columns(self, settings: Settings) -> Sequence[Column]:
         return (*EVENT, DATASET, DT, *settings.kept_columns(of_rankings=False))
@@ -96,17 +100,21 @@ class CleanEvents(DailyOutput):
                 for file, delivery in with_deliveries(plan.loaded.events[day])
             ]
 
-        return {day: fingerprint(of_day(day)) for day in plan.loaded.event_days}
+        return {day: fingerprint(of_day(day), *_keyed_sources(plan, day)) for day in plan.loaded.event_days}
 
     def unit(self, plan: Plan, key: date) -> Unit[Staged]:
         raw_rows = plan[RAW_EVENTS].current(key)
         assert raw_rows
-        return partial(cleaning.clean_day, plan.home, key, self.files(plan, key), raw_rows.rows)
+        return partial(
+            cleaning.clean_day, plan.home, key, self.files(plan, key), _keyed_before(plan, key), raw_rows.rows
+        )
 
     def metadata(self, plan: Plan, day: date) -> dict[str, Any]:
         facts = plan[self].facts(day)
         late = {"late_rows": sum(facts["late"].values())} if "late" in facts else {}
-        others = {"other_event_types": types} if (types := _not_actions(plan, facts)) else {}
+        types = _not_actions(plan, facts)
+        # Their names are cells.
+        others = {"other_event_types": types if plan.settings.previews else sum(types.values())} if types else {}
         return late | super().metadata(plan, day) | others
 
 
@@ -127,9 +135,20 @@ def action_contents(plan: Plan) -> dict[date, str]:
             )
             for file, delivery in with_deliveries(files)
         ]
-        return sorted(content, key=str)
+        return [*sorted(content, key=str), *_keyed_sources(plan, day)]
 
     return {day: fingerprint(of_day(day)) for day in plan.loaded.event_days}
+
+
+def _keyed_before(plan: Plan, day: date) -> list[LoadedFile]:
+    """An event that is sent again just after midnight counts on the day on which it first came."""
+    if not keyed_files(plan.settings, plan.loaded.events[day]):
+        return []
+    return keyed_files(plan.settings, plan.loaded.events.get(day - timedelta(days=1), ()))
+
+
+def _keyed_sources(plan: Plan, day: date) -> list[str]:
+    return [f.typed.key for f in (*keyed_files(plan.settings, plan.loaded.events[day]), *_keyed_before(plan, day))]
 
 
 def other_event_types(plan: Plan) -> Counter[str]:
@@ -144,7 +163,7 @@ def _not_actions(plan: Plan, facts: Mapping[str, Any]) -> dict[str, int]:
     return {name: n for name, n in facts.get("other_event_types", {}).items() if name not in plan.settings.action_types}
 
 
-def with_deliveries(files: list[LoadedFile]) -> list[tuple[LoadedFile, int]]:
+def with_deliveries(files: Sequence[LoadedFile]) -> list[tuple[LoadedFile, int]]:
     """Numbers say which files belong together, since a move would change their paths."""
     numbers: dict[str, int] = {}
     return [(file, numbers.setdefault(file.delivery, len(numbers))) for file in files]

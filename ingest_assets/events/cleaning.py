@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 from ingest_assets.core import sql
 from ingest_assets.core.actions import ACTION_TYPES
+from ingest_assets.core.datasets import Dataset
+from ingest_assets.core.kinds import EVENT_COLUMNS
 from ingest_assets.core.sql import Connection
-from ingest_assets.events.overlap import contested_datasets
+from ingest_assets.events.overlap import contested_datasets, keyed_files
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.publishing import REJECTS, Staged, link, parts
@@ -18,8 +20,18 @@ def typed_parts(home: Home, file: LoadedFile, day: date) -> list[Path]:
     return parts(home.typed / file.typed.key / f"dt={day}")
 
 
-def clean_day(home: Home, day: date, files: Sequence[LoadedFile], raw_rows: int, connection: Connection) -> Staged:
-    """Links the typed rows into place, and rewrites only those of files that lose repeated or held rows."""
+def clean_day(
+    home: Home,
+    day: date,
+    files: Sequence[LoadedFile],
+    earlier: Sequence[LoadedFile],
+    raw_rows: int,
+    connection: Connection,
+) -> Staged:
+    """Links the typed rows into place, and rewrites only those of files that lose rows.
+
+    `earlier` are the files of the day before that have a `unique_key`.
+    """
     folder = home.stage()
     counts: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
     for file in (file for file in files if file.is_late_on(day)):
@@ -27,7 +39,7 @@ def clean_day(home: Home, day: date, files: Sequence[LoadedFile], raw_rows: int,
         counts["late"][file.typed.key] = sql.rows(connection, late, mark=file.watermark)[0][0]
 
     overlaps = set()
-    for key, outcome, original, rows in _find_skipped(home, day, files, connection):
+    for key, outcome, original, rows in _find_skipped(home, day, files, earlier, connection):
         counts[outcome][key] += rows
         overlaps |= {key, original} if original else set()
     if counts["held"]:
@@ -35,7 +47,7 @@ def clean_day(home: Home, day: date, files: Sequence[LoadedFile], raw_rows: int,
 
     for file in files:
         key, typed = file.typed.key, typed_parts(home, file, day)
-        if key in counts["held"] or key in counts["repeated"]:
+        if any(key in counts[outcome] for outcome in ("held", "repeated", "outdated")):
             sql.define(connection, typed_rows=f"select * from {sql.parquet(typed)}")
             sql.write(connection, sql.statement("events/keep_events"), folder / f"{key}.parquet")
         else:
@@ -46,7 +58,7 @@ def clean_day(home: Home, day: date, files: Sequence[LoadedFile], raw_rows: int,
     written = sql.rows(connection, by_type) if parts(folder) else []
     clean, repeated, held = (
         sum(n for _, n in written),
-        sum(counts["repeated"].values()),
+        sum(counts["repeated"].values()) + sum(counts["outdated"].values()),
         sum(counts["held"].values()),
     )
     other_types = [(name or "(empty)", rows) for name, rows in written if name not in ACTION_TYPES]
@@ -61,23 +73,35 @@ def clean_day(home: Home, day: date, files: Sequence[LoadedFile], raw_rows: int,
 
 
 def _find_skipped(
-    home: Home, day: date, files: Sequence[LoadedFile], connection: Connection
+    home: Home, day: date, files: Sequence[LoadedFile], earlier: Sequence[LoadedFile], connection: Connection
 ) -> list[tuple[str, str, str | None, int]]:
     """Fills `skipped_events`, and counts it by file, outcome and the file that has the original."""
-    contested = contested_datasets(day, files)
-    holding = home.settings.late_rows == "hold"
-    involved = [s for s in files if s.typed.dataset in contested or (holding and s.is_late_on(day))]
+    settings, contested = home.settings, contested_datasets(day, files)
+    holding = settings.late_rows == "hold"
+    ranks = {file.typed.key: rank for rank, file in enumerate(keyed_files(settings, files))}
+    involved = [
+        file
+        for file in files
+        if file.typed.dataset in contested or file.typed.key in ranks or (holding and file.is_late_on(day))
+    ]
     if not involved:
         return []
     deliveries = {file.delivery: rank for rank, file in enumerate(involved)}
     described = ", ".join(
-        f"({sql.literal(s.typed.key)}, {rank}, {deliveries[s.delivery]}, {_held_until(s, holding)})"
-        for rank, s in enumerate(involved)
+        f"({sql.literal(file.typed.key)}, {arrival}, {deliveries[file.delivery]}, {_held_until(file, holding)}, "
+        f"{ranks.get(file.typed.key, 0)}, {bool(settings.sections.get(file.typed.dataset, Dataset()).unnest)})"
+        for arrival, file in enumerate(involved)
     )
+    names = "_source, arrival, delivery, held_until, path_rank, is_unnested"
+    kept = (sql.identifier(column.name) for column in settings.kept_columns(of_rankings=False))
+    content = ", ".join(("dataset", *EVENT_COLUMNS, *kept, "_is_date"))
+    rows = sql.parquet(part for file in involved for part in typed_parts(home, file, day))
+    before = [part for file in earlier for part in typed_parts(home, file, day - timedelta(days=1))]
     sql.define(
         connection,
-        day_sources=f"select * from (values {described}) as sources (_source, arrival, delivery, held_until)",
-        typed_rows=f"select * from {sql.parquet(p for s in involved for p in typed_parts(home, s, day))}",
+        day_sources=f"select * from (values {described}) as sources ({names})",
+        typed_rows=f"select *, row({content}) as _content from {rows}",
+        keys_of_the_day_before=f"from {sql.parquet(before)}" if before else f"from {rows} where false",
     )
     connection.execute(f"create or replace temp table skipped_events as {sql.statement('events/skip_events')}")
     return sql.rows(connection, "select _source, outcome, original, count(*) from skipped_events group by all")

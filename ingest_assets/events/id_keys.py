@@ -9,6 +9,7 @@ from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import Unit
+from ingest_assets.errors import Problem
 from ingest_assets.events.text_ids import ROLES, Role, is_text, keys_file
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.planning.checks import BlockingCheck
@@ -79,9 +80,11 @@ def merge_keys(home: Home, role: str, paths: list[Path], typed: list[str], conne
     rows = sql.count(connection, [target])
     sql.define(connection, id_keys=f"select * from {sql.parquet([target])}")
     clashes = sql.rows(connection, sql.statement("events/find_shared_keys"))
-    remedy = "tell them apart with `computed`, or leave one out with `where`"
-    violation = "; ".join(f"the {role} ids {one!r} and {other!r} share a key" for one, other in clashes)
-    return Staged(folder, rows, {"typed": typed}, violation and f"{violation}; {remedy}")
+    violation = Problem(
+        f"the {role} ids {{cell}} share a key; tell them apart with `computed`, or leave one out with `where`",
+        ", as do ".join(f"{one!r} and {other!r}" for one, other in clashes),
+    )
+    return Staged(folder, rows, {"typed": typed}, violation if clashes else "")
 
 
 def source_ids(plan: Plan, role: Role, keys: Collection[int], connection: Connection) -> dict[int, str]:

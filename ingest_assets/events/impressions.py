@@ -1,5 +1,6 @@
 """`impressions`: a file a day, sorted by customer, with one row a ranking."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import date
@@ -11,17 +12,19 @@ from ingest_assets.core import sql
 from ingest_assets.core.actions import ORDER
 from ingest_assets.core.columns import CUSTOMER, DT, Column
 from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.phrases import counted, listed, spans
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import Unit
-from ingest_assets.events.clean_events import CLEAN_EVENTS, action_contents
+from ingest_assets.events.clean_events import CLEAN_EVENTS, action_contents, with_deliveries
 from ingest_assets.events.cleaning import typed_parts
-from ingest_assets.events.split_rankings import join_pieces, joined_files
+from ingest_assets.events.split_rankings import MOST_ITEMS, join_pieces
 from ingest_assets.landing.loaded import LoadedFile
+from ingest_assets.planning.checks import Finding, warning_check
 from ingest_assets.planning.output import DailyOutput, Needs, Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import DAY_FILE, REJECTS, Staged, parts
+from ingest_assets.storage.publishing import DAY_FILE, Staged, parts
 
 # Enrichment reads a few thousand rankings at a time.
 ROW_GROUPS = "row_group_size 2048"
@@ -35,11 +38,43 @@ LOGGED_POSITION = Column("logged_position", "BIGINT", "The item's position as it
 DETAILS = "_details"
 
 
+# The items that derived rankings lack for their length. `rejects` finds their lines in clean_events.
+PAST_LIMIT = "_past_limit.pq"
+
+
+@warning_check
+def rankings_are_whole(plan: Plan) -> list[Finding]:
+    """No ranking was replaced by a later one, or cut to the limit of 10,000 items."""
+    by_key, cut = plan.loaded.by_key, dict[date, int]()
+    replaced: dict[tuple[str, ...], dict[date, int]] = defaultdict(dict)
+    for day, manifest in plan[IMPRESSIONS].all_current.items():
+        facts = manifest.facts
+        if items := facts.get("items_past_limit", 0) + sum(facts.get("past_limit", {}).values()):
+            cut[day] = items
+        for key, rows in facts.get("resent", {}).items():
+            replaced[tuple(by_key[each].path for each in (key, *facts["replaced_by"][key]))][day] = rows
+    findings = [
+        Finding(
+            f"{listed(dict.fromkeys(later))} replaces {counted(sum(days.values()), 'row')} of rankings in {earlier} on "
+            f"{spans(days)}; they are listed in `rejects`, and rows with different `position`s would be joined",
+            [earlier, *later],
+            list(days),
+            sum(days.values()),
+        )
+        for (earlier, *later), days in replaced.items()
+    ]
+    message = (
+        f"{spans(cut)}: {counted(sum(cut.values()), 'item')} past a ranking's limit of {MOST_ITEMS:,}; see `rejects`"
+    )
+    return findings + ([Finding(message, days=list(cut), rows=sum(cut.values()))] if cut else [])
+
+
 class Impressions(DailyOutput):
     name = "impressions"
     description = "One row per ranking shown to a customer, from impressions files or else from sessions."
     group = "training"
-    left_out: ClassVar = {"resent": "sent again later"}
+    left_out: ClassVar = {"resent": "sent again later", "past_limit": "past their ranking's limit"}
+    warning_checks = (rankings_are_whole,)
     reads_landed_files = True
 
     def columns(self, settings: Settings) -> Sequence[Column]:
@@ -68,9 +103,10 @@ class Impressions(DailyOutput):
             return {day: fingerprint(contents[day], rules, kept) for day in days_with_sessions(plan)}
         return {
             day: fingerprint(
-                [file.typed.key for file in files] if len(files) > 1 else files[0].typed.days[day].digest,
+                [(file.typed.key, delivery, bool(file.version.part)) for file, delivery in with_deliveries(files)]
+                if len(files) > 1
+                else files[0].typed.days[day].digest,
                 kept,
-                *joined_files(files),
             )
             for day, files in sorted(plan.loaded.rankings.items())
         }
@@ -96,23 +132,13 @@ def days_with_sessions(plan: Plan) -> list[date]:
 
 
 def from_files(home: Home, day: date, files: Sequence[LoadedFile], connection: Connection) -> Staged:
-    """`files` are in order of arrival and path: the last to send a ranking gives it."""
-    folder = home.stage()
-    typed = [part for file in files for part in typed_parts(home, file, day)]
-    keys = [file.typed.key for file in files]
-    sql.define(connection, typed_rows=f"select * from {sql.parquet(typed)}")
-    connection.execute(
-        f"create temp table resent_rows as {sql.statement('events/list_resent_rankings')}", {"sources": keys}
+    """`files` are in order of arrival and path."""
+    folder, typed = home.stage(), sql.parquet(part for file in files for part in typed_parts(home, file, day))
+    rankings, facts = join_pieces(connection, typed, files, folder, home.stage())
+    rows = _write_rankings(
+        connection, rankings, max(f.typed.days[day].longest_ranking for f in files), folder / DAY_FILE
     )
-    rankings = join_pieces(connection, sql.parquet(typed), files, home)
-    if max(file.typed.days[day].longest_ranking for file in files) <= LONG_RANKING:
-        rows = sql.write(connection, sql.statement("events/keep_rankings"), folder / DAY_FILE, ROW_GROUPS)
-    else:
-        rows = _keep_in_slices(connection, rankings, folder / DAY_FILE)
-    by_source = dict(sql.rows(connection, "select _source, count(*) from resent_rows group by all"))
-    if by_source:
-        sql.write(connection, "select * exclude (_line, _row) from resent_rows", folder / REJECTS)
-    return Staged(folder, rows, _labels(connection, folder) | ({"resent": by_source} if by_source else {}))
+    return Staged(folder, rows, _labels(connection, folder) | facts)
 
 
 def _labels(connection: Connection, folder: Path) -> dict[str, object]:
@@ -121,37 +147,43 @@ def _labels(connection: Connection, folder: Path) -> dict[str, object]:
     return sql.records(connection, sql.statement("events/count_labels"))[0]
 
 
-def _keep_in_slices(connection: Connection, typed: str, target: Path) -> int:
-    """Writes a row group for each slice of the rankings, in their order."""
+def _write_rankings(connection: Connection, rankings: str, longest: int, target: Path) -> int:
+    """In their order. Long ones get a row group for each slice."""
+    sql.define(connection, whole_rankings=rankings)
+    if longest <= LONG_RANKING:
+        return sql.write(connection, sql.statement("events/keep_rankings"), target, ROW_GROUPS)
     import pyarrow.parquet as pq
 
-    connection.execute(f"create temp table slices as {sql.statement('events/slice_rankings')}", {"most": ITEMS_AT_ONCE})
+    sql.keep(connection, "slices", "events/slice_rankings", most=ITEMS_AT_ONCE)
     with ExitStack() as stack:
         writer = None
         for (number,) in sql.rows(connection, "select distinct slice from slices order by slice"):
-            in_slice = f"(select * from slices where slice = {number})"
+            in_slice = f"(from slices where slice = {number})"
             sql.define(
-                connection, typed_rows=f"select * from {typed} semi join {in_slice} using (customer_id, ranking_id)"
+                connection, whole_rankings=f"from ({rankings}) semi join {in_slice} using (customer_id, ranking_id)"
             )
-            rankings = connection.sql(sql.statement("events/keep_rankings")).to_arrow_table()
-            writer = writer or stack.enter_context(pq.ParquetWriter(target, rankings.schema, compression="zstd"))
-            writer.write_table(rankings)
+            table = connection.sql(sql.statement("events/keep_rankings")).to_arrow_table()
+            writer = writer or stack.enter_context(pq.ParquetWriter(target, table.schema, compression="zstd"))
+            writer.write_table(table)
     return sql.count(connection, [target])
 
 
 def from_sessions(home: Home, day: date, connection: Connection) -> Staged:
     """Each customer's session with an action stands for a ranking."""
-    folder = home.stage()
+    folder, settings = home.stage(), home.settings
     sql.define(connection, day_events=f"select * from {sql.parquet(parts(CLEAN_EVENTS.partition(home, day)))}")
-    settings = home.settings
-    step = sql.statement("events/derive_rankings")
-    rows = sql.write(
+    sql.keep(
         connection,
-        f"select *, null::{details_column(settings).type} as {DETAILS} from ({step})",
-        folder / DAY_FILE,
-        ROW_GROUPS,
+        "session_items",
+        "events/list_session_items",
         actions=list(settings.actions),
         orders=[name for name, action_type in settings.actions.items() if action_type == ORDER],
         gap=settings.session_gap_minutes,
     )
-    return Staged(folder, rows, _labels(connection, folder))
+    if past_limit := sql.keep(connection, "items_past_limit", "events/limit_sessions", most=MOST_ITEMS):
+        sql.write(connection, "from items_past_limit", folder / PAST_LIMIT)
+    rankings = (
+        f"select *, null::{details_column(settings).type} as {DETAILS} from ({sql.statement('events/derive_rankings')})"
+    )
+    rows = sql.write(connection, rankings, folder / DAY_FILE, ROW_GROUPS)
+    return Staged(folder, rows, _labels(connection, folder) | {"items_past_limit": past_limit})

@@ -1,8 +1,9 @@
-"""Which files could share a row, judged by their time spans alone."""
+"""Which files could share a row, judged without reading them."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
 
+from ingest_assets.core.settings import Settings
 from ingest_assets.landing.loaded import LoadedFile
 
 
@@ -20,3 +21,9 @@ def contested_datasets(day: date, files: Sequence[LoadedFile]) -> set[str]:
             contested.add(dataset)
         reached[dataset] = max(last, reached.get(dataset, last))
     return contested
+
+
+def keyed_files(settings: Settings, files: Sequence[LoadedFile]) -> list[LoadedFile]:
+    """Those of datasets with a `unique_key`. Of two rows with one key, the later file's is kept."""
+    keyed = {name for name, section in settings.sections.items() if section.unique_key}
+    return sorted((file for file in files if file.typed.dataset in keyed), key=lambda f: (f.path, f.version.arrival))

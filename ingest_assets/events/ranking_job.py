@@ -12,6 +12,7 @@ from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.events.event_job import EventJob, Reading
 from ingest_assets.events.impressions import ITEMS_AT_ONCE, LONG_RANKING
+from ingest_assets.events.split_rankings import MOST_ITEMS
 from ingest_assets.events.text_ids import Role, id_text, write_keys
 from ingest_assets.formats import rejects
 from ingest_assets.formats.landed import landed_rows
@@ -20,7 +21,6 @@ from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.values import Cell, ValueReader
 from ingest_assets.formats.values.reader import Time
 
-MOST_ITEMS = 10_000
 _TYPED_ITEMS = "STRUCT(item_id BIGINT, is_order BOOLEAN)[]"
 
 

@@ -49,8 +49,8 @@ def refusal(unusable: int, rows: int, found: list[Cause], ids: Mapping[str, Role
         (c for c in found if c.reason != NO_CUSTOMER and (c.dropped or c.column in ids or c.reason == "no item")),
         found[0],
     )
-    # The message reaches logs, which must hold no customer's id.
-    shown = "" if not cause.column or ids.get(cause.column) == "customer" else f" {(cause.value or '')[:40]!r}"
+    # A whole row or a customer's id is left to `rejects`.
+    cell = "" if not cause.column or ids.get(cause.column) == "customer" else repr((cause.value or "")[:40])
     if cause.reason in (NO_CUSTOMER, "no item"):
         advice = "check `columns`, or leave such rows out with `where`"
     elif cause.column in ids and ("float" in cause.reason or "rounded" in cause.reason):
@@ -67,7 +67,10 @@ def refusal(unusable: int, rows: int, found: list[Cause], ids: Mapping[str, Role
         advice = "export them again, or correct the dataset's settings"
     return Refused(
         f"{unusable:,} of {rows:,} rows have no usable time, customer or item "
-        f"({cause.example}{shown}: {cause.reason}); {advice}; `ingest-assets suggest` proposes settings"
+        f"({cause.example}{cell and ' {cell}'}: {cause.reason}); {advice}; `ingest-assets suggest` proposes settings",
+        cell=cell,
+        line=cause.line,
+        column=cause.column or None,
     )
 
 

@@ -1,33 +1,46 @@
-"""Rankings whose items' rows lie in several files of one Delta table, whose writers cut files wherever they like."""
+"""Rankings that come in several pieces, each of which is either a part of the latest or replaced by it."""
 
-from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from ingest_assets.core import sql
 from ingest_assets.core.sql import Connection
+from ingest_assets.events.clean_events import with_deliveries
 from ingest_assets.landing.loaded import LoadedFile
-from ingest_assets.storage.home import Home
+from ingest_assets.storage.publishing import REJECTS
+
+MOST_ITEMS = 10_000
 
 
-def joined_files(files: Sequence[LoadedFile]) -> list[tuple[str, int]]:
-    """The keys of the files that may hold pieces of rankings, each with a number for its table."""
-    by_item = [file for file in files if file.version.part and file.typed.has_a_row_an_item]
-    sizes = Counter(file.delivery for file in by_item)
-    return [(file.typed.key, list(sizes).index(file.delivery)) for file in by_item if sizes[file.delivery] > 1]
-
-
-def join_pieces(connection: Connection, typed: str, files: Sequence[LoadedFile], home: Home) -> str:
-    """Takes the pieces out of `resent_rows`, and joins them in `typed_rows`. Returns `typed` joined likewise."""
-    if not (joined := joined_files(files)):
-        return typed
-    values = ", ".join(f"({sql.literal(key)}, {table}, {place})" for place, (key, table) in enumerate(joined))
-    sql.define(connection, table_files=f"select * from (values {values}) as files (_source, delivery, place)")
-    connection.execute(f"create temp table ranking_pieces as {sql.statement('events/find_ranking_pieces')}")
-    if not sql.write(connection, sql.statement("events/join_ranking_pieces"), whole := home.stage() / "joined.parquet"):
-        return typed
-    row = "(_source, _line, _row)"
-    connection.execute(f"delete from resent_rows where {row} in (select {row} from ranking_pieces)")
-    others = f"select * from {typed} anti join ranking_pieces using {row}"
-    rankings = f"{others} union all by name select * from {sql.parquet([whole])}"
-    sql.define(connection, typed_rows=rankings)
-    return f"({rankings})"
+def join_pieces(
+    connection: Connection, typed: str, files: Sequence[LoadedFile], folder: Path, scratch: Path
+) -> tuple[str, dict[str, object]]:
+    """Lists the rows that lose in `folder`. Returns a query with one row a ranking, and facts about those rows."""
+    values = ", ".join(
+        f"({sql.literal(file.typed.key)}, {place}, {delivery}, "
+        f"{file.typed.has_a_row_an_item}, {bool(file.version.part)})"
+        for place, (file, delivery) in enumerate(with_deliveries(files))
+    )
+    sql.define(
+        connection,
+        typed_rows=f"select * from {typed}",
+        day_sources=f"from (values {values}) as files (_source, place, delivery, is_by_item, is_a_tables)",
+    )
+    if not sql.keep(connection, "ranking_pieces", "events/judge_ranking_pieces"):
+        return f"select * from {typed}", {}
+    sql.keep(connection, "ranking_items", "events/place_ranking_items")
+    sql.write(connection, sql.statement("events/join_ranking_pieces"), scratch / "joined.parquet", most=MOST_ITEMS)
+    facts: dict[str, Any] = {}
+    if sql.keep(connection, "lost_rows", "events/list_resent_rankings", most=MOST_ITEMS):
+        sql.write(connection, "select * exclude (outcome, latest_source) from lost_rows", folder / REJECTS)
+        counts = "select outcome, _source, count(*), list(distinct latest_source) from lost_rows group by all"
+        for outcome, source, rows, later in sql.rows(connection, counts):
+            facts.setdefault(outcome, {})[source] = rows
+            facts.setdefault("replaced_by", {}).setdefault(source, []).extend(sorted(later))
+    # A ranking with no items has none to join.
+    joined = f"from {sql.parquet([scratch / 'joined.parquet'])}"
+    others = (
+        f"from {typed} anti join (from ranking_pieces where age > 1 or item_ids <> []) using (_source, _line, _row)"
+    )
+    return f"from ({others}) anti join ({joined}) using (customer_id, ranking_id) union all by name {joined}", facts

@@ -2,7 +2,7 @@
 
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.phrases import counted
-from ingest_assets.errors import IngestError
+from ingest_assets.errors import IngestError, in_full
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.storage.home import Home
 
@@ -51,7 +51,8 @@ def catch_up(home: Home, ledger: Ledger) -> str | None:
             ):
                 attempts = ledger.attempts()
             rows = [
-                {**attempt.model_dump(), "home": str(home.root), "message": attempt.message.replace("\0", "")}
+                attempt.model_dump()
+                | {"home": str(home.root), "message": in_full(attempt.problem or attempt.message).replace("\0", "")}
                 for attempt in attempts.values()
             ]
             # A crash before the cursor moves sends rows again, and their ids keep them out.

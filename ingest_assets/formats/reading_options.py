@@ -3,6 +3,7 @@
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.fingerprints import fingerprint
 
+READING_KEYS = ("encoding", "delimiter", "header", "quote", "escape", "footer_rows")
 NEED_THE_FILE = "`encoding`, `delimiter`, `header`, `quote` and `escape` need the file itself"
 
 

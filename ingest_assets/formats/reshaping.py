@@ -208,7 +208,9 @@ class Reshaper:
                 if "VARCHAR" in str(error)
                 else ""
             )
-            raise Refused(f"{self.section}.{key}: {DOESNT_COMPILE}: {first_line(error)}{advice}") from None
+            raise Refused(
+                f"{self.section}.{key}: {DOESNT_COMPILE}: {first_line(error)}{advice}", kind="setting"
+            ) from None
         return f"concat_ws(' ', {', '.join(f'before.{cell}::varchar' for cell in cells if cell) or 'null'})"
 
     def _bind(self, key: str, reference: Reference, scope: dict[str, Any]) -> str:
@@ -238,7 +240,9 @@ class Reshaper:
         if not self.may_lack_columns:
             raise Refused(
                 f"{self.section}.{key}: {DOESNT_COMPILE}: the file has no column {name}, "
-                f"only {listed(self.names, 12)}; put text in single quotes, and odd names in double ones"
+                "only {cell}; put text in single quotes, and odd names in double ones",
+                cell=listed(self.names, 12),
+                kind="setting",
             )
         self.absent.add(name)
 

@@ -10,6 +10,7 @@ import numpy as np
 from ingest_assets.core import sql
 from ingest_assets.core.progress import Progress
 from ingest_assets.engines.engine import Engine, attempt, side_by_side
+from ingest_assets.errors import Problem
 from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.history import enrichment, verification
 from ingest_assets.history.enrichment import CustomerRange, Part
@@ -24,7 +25,7 @@ from ingest_assets.storage.publishing import Staged, parts
 DAYS_AT_ONCE = 16
 
 
-def enrich(plan: Plan, engine: Engine, days: Sequence[date]) -> Iterator[tuple[date, Staged | str]]:
+def enrich(plan: Plan, engine: Engine, days: Sequence[date]) -> Iterator[tuple[date, Staged | Problem]]:
     rankings = {day: getattr(plan[IMPRESSIONS].current(day), "rows", 0) for day in days}
     yield from ((day, Staged(plan.home.stage(), 0)) for day in days if not rankings[day])
     days = [day for day in days if rankings[day]]
@@ -33,7 +34,7 @@ def enrich(plan: Plan, engine: Engine, days: Sequence[date]) -> Iterator[tuple[d
             yield from _enrich_together(plan, engine, days[start : start + DAYS_AT_ONCE], progress).items()
 
 
-def _enrich_together(plan: Plan, engine: Engine, days: list[date], progress: Progress) -> dict[date, Staged | str]:
+def _enrich_together(plan: Plan, engine: Engine, days: list[date], progress: Progress) -> dict[date, Staged | Problem]:
     home = plan.home
     calendar, customers, reaches = Calendar.of(plan), {}, set[Reach]()
     for day in days:
@@ -48,10 +49,10 @@ def _enrich_together(plan: Plan, engine: Engine, days: list[date], progress: Pro
     ]
 
     written: dict[date, list[Part]] = defaultdict(list)
-    errors: dict[date, str] = {}
+    errors: dict[date, Problem] = {}
     for rows, result in zip(ranges, engine.map(units, side_by_side(plan.settings, BYTES_FOR_A_RANGE)), strict=True):
         for day, (start, stop) in rows.items():
-            if isinstance(result, str):
+            if isinstance(result, Problem):
                 errors[day] = result
             else:
                 written[day].append(result[day])
@@ -67,7 +68,7 @@ def _enrich_together(plan: Plan, engine: Engine, days: list[date], progress: Pro
     action_days = sorted({reached for day in folders for reached in lookback(plan, day)})
     violations = verification.find_differences(home, sampled, folders, action_days, engine.connection)
 
-    results: dict[date, Staged | str] = dict(errors)
+    results: dict[date, Staged | Problem] = dict(errors)
     for day, folder in folders.items():
         lengths = np.sum([part.lengths for part in written[day]], axis=0)
         count = sql.count(engine.connection, parts(folder))

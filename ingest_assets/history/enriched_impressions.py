@@ -9,6 +9,7 @@ from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.phrases import spans
 from ingest_assets.core.settings import Settings
 from ingest_assets.engines.engine import Engine
+from ingest_assets.errors import Problem
 from ingest_assets.events.impressions import IMPRESSIONS, ITEMS, RANKING, SHOWN_AT
 from ingest_assets.history.extracts import ACTIONS
 from ingest_assets.history.fields import history_fields
@@ -83,7 +84,7 @@ class EnrichedImpressions(DailyOutput):
     def overwrites(self, settings: Settings, incremental: bool) -> bool:
         return settings.impressions_output_mode == "overwrite"
 
-    def stage(self, plan: Plan, engine: Engine, keys: Sequence[date]) -> Iterator[tuple[date, Staged | str]]:
+    def stage(self, plan: Plan, engine: Engine, keys: Sequence[date]) -> Iterator[tuple[date, Staged | Problem]]:
         from ingest_assets.history.enriched_days import enrich
 
         return enrich(plan, engine, keys)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from datetime import date
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ingest_assets.core import sql
 from ingest_assets.core.actions import CART, CLICK, ORDER
@@ -19,9 +19,6 @@ from ingest_assets.planning.output import DailyOutput, Needs, Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.publishing import DAY_FILE, Staged, parts
-
-if TYPE_CHECKING:
-    from ingest_assets.history.narrowing import Narrowing
 
 # Small groups let a range of customers be read without much of its neighbours. Many make a long footer.
 GROUP_ROWS, MOST_GROUPS = 16_384, 512
@@ -48,13 +45,6 @@ class _OfActions(DailyOutput):
         mode = settings.actions_incremental_output_mode if incremental else settings.actions_normalize_output_mode
         return mode == "overwrite"
 
-    def narrowing(self, plan: Plan, day: date, anew: Unit[Staged]) -> "Narrowing | None":
-        if day not in plan.narrowed_days:
-            return None
-        from ingest_assets.history.narrowing import Narrowing
-
-        return Narrowing(plan.home, self.partition(plan.home, day), plan.narrowed_days[day], anew)
-
 
 class Extract(_OfActions):
     blocking_check = BlockingCheck(
@@ -74,13 +64,7 @@ class Extract(_OfActions):
 
     def unit(self, plan: Plan, key: date) -> Unit[Staged]:
         codes = {self.action_type} if self.action_type else set(plan.settings.action_types.values())
-        anew = partial(extract_day, plan.home, codes, key)
-        if not (narrowing := self.narrowing(plan, key, anew)):
-            return anew
-        settings, by_type = plan.settings, plan[CLEAN_EVENTS].facts(key).get("action_event_types", {})
-        events = sum(rows for word, rows in by_type.items() if settings.actions.get(word) in codes)
-        actions = actions_of(sql.parquet(parts(CLEAN_EVENTS.partition(plan.home, key))), settings, codes)
-        return partial(narrowing.of_extract, events, actions, f"{_file_options(settings)}, {sql.ANY_ORDER}")
+        return partial(extract_day, plan.home, codes, key)
 
     def metadata(self, plan: Plan, day: date) -> dict[str, Any]:
         return plan[self].facts(day)
@@ -99,11 +83,7 @@ class Actions(_OfActions):
     def unit(self, plan: Plan, key: date) -> Unit[Staged]:
         is_capped = any(plan[extract].facts(key)["over_cap"] for extract in self.parents(plan.settings))
         rows = sum(file.typed.days[key].rows for file in self.files(plan, key))
-        anew = partial(union_day, plan.home, key, is_capped, max(GROUP_ROWS, rows // MOST_GROUPS))
-        if is_capped or not (narrowing := self.narrowing(plan, key, anew)):
-            return anew
-        manifests = filter(None, (plan[extract].current(key) for extract in self.parents(plan.settings)))
-        return partial(narrowing.of_union, sum(manifest.rows for manifest in manifests))
+        return partial(union_day, plan.home, key, is_capped, max(GROUP_ROWS, rows // MOST_GROUPS))
 
 
 EXTRACTS = (

@@ -1,11 +1,13 @@
 """Reading a file of the inbox into a landed copy, unless the ledger holds its content already."""
 
 import shutil
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
+from ingest_assets.core.paths import folder_values
 from ingest_assets.engines.engine import Engine
 from ingest_assets.errors import Refused
 from ingest_assets.formats import FORMATS
@@ -19,6 +21,7 @@ from ingest_assets.landing.hashing import LARGE_BYTES, md5_of
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.placement import Placement, Placer
 from ingest_assets.landing.records import FileRecord, Version
+from ingest_assets.landing.retractions import Retraction
 from ingest_assets.landing.typed_rows import result_or_problem
 from ingest_assets.landing.typing_job import TypingJob
 from ingest_assets.sources.source import Entry
@@ -37,7 +40,9 @@ class Candidate:
     context: str = ""
     md5: str | None = None
     version: Version | None = None
-    job: TypingJob | None = None
+    placement: Placement | None = None
+    jobs: list[TypingJob] = field(default_factory=list)
+    retraction: Retraction | None = None  # that the content has brought along
     problem: Exception | None = None
 
     def md5_from(self, delivered: Delivered) -> str:
@@ -57,6 +62,7 @@ class CandidateReader:
     contents: Contents
     engine: Engine
     scan: int
+    entries: Mapping[str, Entry]
 
     def read(self, candidate: Candidate) -> None:
         """Gives the candidate a version and the job that types it, or a problem."""
@@ -90,12 +96,15 @@ class CandidateReader:
             md5 = candidate.md5 = candidate.md5 or candidate.md5_from(delivered)
             if self._is_unchanged(candidate):
                 return
+            candidate.retraction = self._retraction(candidate, md5)
+            if candidate.retraction and candidate.retraction.is_purged:
+                return
             versions = (self.contents.moved_from(file, md5, candidate.entry.part) or file).versions
             placement = self.placer.place(file.path, header, versions[-1] if versions else None)
             known = self._known_copy(candidate, md5, placement)
             copy_name, landed = known or self._new_copy(candidate, format, delivered, placement)
 
-        candidate.job = placement.job(copy_name, landed)
+        candidate.placement, candidate.jobs = placement, placement.jobs(copy_name, landed)
         candidate.version = Version(
             md5=md5,
             copy_name=copy_name,
@@ -110,7 +119,7 @@ class CandidateReader:
 
     def _is_surely_new(self, candidate: Candidate) -> bool:
         size = candidate.entry.stat[0]
-        if size < LARGE_BYTES or candidate.file.md5 or candidate.entry.member:
+        if size < LARGE_BYTES or candidate.file.md5 or candidate.entry.member or self.ledger.retractions.all:
             return False
         return not any(file.md5 and (not file.stat or file.stat[0] == size) for file in self.ledger.files.values())
 
@@ -126,13 +135,38 @@ class CandidateReader:
         if file.status == "retracted" or (file.context == candidate.context and file.status != "waiting"):
             return True
         current = [version for version in file.versions[-1:] if version.md5 == file.md5 and version.typed]
-        return file.status == "accepted" and bool(current) and not current[0].note
+        return file.status == "accepted" and bool(current) and not current[0].problem
+
+    def _retraction(self, candidate: Candidate, md5: str) -> Retraction | None:
+        """The one that holds for this content here. It follows a rename, but not a copy or a move elsewhere."""
+        file, retractions = candidate.file, self.ledger.retractions
+        for retraction in () if candidate.reload else retractions.of(md5):
+            if retraction.path == file.path:
+                if file.md5 in (None, md5):
+                    return retraction
+                retractions.lift([file.path])  # it was changed, and has been changed back
+            elif self._place(retraction.path) == self._place(file.path) and not self._holds(retraction.path, md5):
+                retractions.move(retraction, file.path)
+                return retraction
+        return None
+
+    def _place(self, path: str) -> object:
+        return self.placer.router.route(path).datasets, folder_values(path)
+
+    def _holds(self, path: str, md5: str) -> bool:
+        if not (entry := self.entries.get(path)) or entry.error:
+            return False
+        if (file := self.ledger.files.get(path)) and file.stat == entry.stat:
+            return file.md5 == md5
+        with entry.source.open(entry) as location:
+            return md5_of(Delivered(location, entry.member)) == md5
 
     def _known_copy(self, candidate: Candidate, md5: str, placement: Placement) -> tuple[str, Landed] | None:
         wanted = reading_of(placement.options), candidate.context, candidate.entry.part
         for version in () if candidate.reload else self.contents.landed(md5):
-            if (version.reading, version.context, version.part) == wanted and is_sound(self.ledger, version.copy_name):
-                return version.copy_name, version.landed
+            copy = version.fullest
+            if (version.reading, version.context, version.part) == wanted and is_sound(self.ledger, copy.copy_name):
+                return copy.copy_name, copy.landed
         return None
 
     @cached_property

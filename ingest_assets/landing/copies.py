@@ -121,7 +121,8 @@ def is_sound(ledger: Ledger, name: str) -> bool:
 def check_copies(ledger: Ledger, names: Iterable[str], connection: Connection) -> list[str]:
     """Sets aside those of the copies that are damaged, and returns their names. A scan then reads their files again."""
     home, sound, damaged = ledger.home, [], []
-    rows = {version.copy_name: version.landed.rows for file in ledger.files.values() for version in file.versions}
+    versions = [version for file in ledger.files.values() for version in file.versions]
+    rows = {each.copy_name: each.landed.rows for version in versions for each in (version, version.original) if each}
     present = sorted(name for name in set(names) if name in rows and (home.landed / name).exists())
     with Progress("checksums", len(present), "landed copies") as progress:
         for name in present:

@@ -4,6 +4,7 @@ import hashlib
 import re
 import secrets
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -13,16 +14,11 @@ from pydantic import BaseModel, ValidationError
 
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.ids import id_key, source_id
-from ingest_assets.errors import UsageError
+from ingest_assets.errors import Problem, UsageError
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import flush, move_durably
 
 # An id is matched as it was read when it was erased, whatever customer_ids says later. Snapshots hold only its key.
 Form = Literal["integer", "text", "key"]
-ERASED = "(erased)"
-# A value in quotes, or one in a list of columns, as which the first row of a file with no header is shown.
-# Each has a pass of its own, since a match of one may enclose a match of another.
-_VALUES = (r"(?<=')[^']+(?=')", r'(?<=")[^"]+(?=")', r"(?:(?<=, )|(?<=has )|(?<=only ))[^,;]+?(?=, |;| and \d|$)")
 
 
 class Hashes(BaseModel, frozen=True):
@@ -45,6 +41,8 @@ class Hashes(BaseModel, frozen=True):
 
 class ErasureList(BaseModel, frozen=True):
     customers: list[Hashes] = []
+    # The ways of finding a dataset's customers under which a request was made. Any other only hides rows.
+    confirmed: list[str] = []
     expired_before: date | None = None
     last_expired_day: date | None = None  # of an event, which a history that reaches back to it would lack
 
@@ -63,11 +61,11 @@ class ErasureList(BaseModel, frozen=True):
         spellings = ((each, source_id(written, each.form)) for each in self.customers if each.form != "key")
         return any(spelled is not None and each.hash_of(spelled) in each.members for each, spelled in spellings)
 
-    def scrubbed(self, message: str) -> str:
-        """A message about a refused file may quote any of its values."""
-        for pattern in _VALUES:
-            message = re.sub(pattern, lambda value: ERASED if self.holds(value[0]) else value[0], message)
-        return message
+    def scrubbed(self, problem: Problem | None) -> Problem | None:
+        """Without its cell, if that holds an erased id. The cell of a file with no header is its first row."""
+        cell = problem.cell if problem else ""
+        values = {each.strip(" '\"`") for marks in (r"[,;|\s]", r", | and |`") for each in re.split(marks, cell)}
+        return replace(problem, cell="") if problem and any(map(self.holds, values)) else problem
 
     def with_customers(self, customers: Collection[str], form: Form) -> "ErasureList":
         """`customers` are spelled as `source_id` spells them."""
@@ -87,6 +85,7 @@ class ErasureList(BaseModel, frozen=True):
             by_secret[each.secret] = former.adding(each.hashes) if former else each
         return ErasureList(
             customers=[by_secret[secret] for secret in sorted(by_secret)],
+            confirmed=sorted({*self.confirmed, *other.confirmed}),
             expired_before=max(filter(None, (self.expired_before, other.expired_before)), default=None),
             last_expired_day=max(filter(None, (self.last_expired_day, other.last_expired_day)), default=None),
         )
@@ -108,10 +107,3 @@ def read_list(home: Home, has_spare: bool) -> ErasureList:
         raise UsageError(
             f"{list_file(home)}: is damaged; restore it from a backup, or delete it and `forget` those customers again"
         ) from None
-
-
-def write_list(home: Home, erasures: ErasureList) -> None:
-    staged = list_file(home).with_suffix(".new")
-    staged.write_text(erasures.model_dump_json(), encoding="utf-8")
-    flush(staged)
-    move_durably(staged, list_file(home))

@@ -14,7 +14,7 @@ from ingest_assets.core.phrases import listed
 from ingest_assets.errors import IngestError, Refused
 from ingest_assets.formats import FORMATS, PACKED_ENDINGS, format_of
 from ingest_assets.formats.delivered import Delivered, zip_members
-from ingest_assets.formats.text import read_readme
+from ingest_assets.formats.text import read_readme, readme_text
 from ingest_assets.landing.delta_tables import DeltaTables, TableSorter, has_log, is_never_data
 from ingest_assets.landing.records import Document
 from ingest_assets.landing.routes import Router
@@ -191,7 +191,9 @@ class _Sorter:
 def _read_document(document: Document, entry: Entry) -> None:
     if _is_readme(entry.path):
         with entry.source.open(entry) as file:
-            document.text = read_readme(Delivered(file, entry.member))
+            content = read_readme(Delivered(file, entry.member))
+        document.text = readme_text(content)
+        document.undecoded = content.decode("latin-1") if "\N{REPLACEMENT CHARACTER}" in document.text else ""
     elif entry.path.lower().endswith(".zip"):
         with entry.source.open(entry) as file:
             document.members = zip_members(file)

@@ -12,9 +12,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ingest_assets.errors import UsageError
-from ingest_assets.landing.erasure_list import ErasureList, read_list, write_list
+from ingest_assets.landing.erasure_list import ErasureList, list_file, read_list
 from ingest_assets.landing.records import Attempt, Copy, Document, FileRecord, TableName
+from ingest_assets.landing.retractions import Retractions
 from ingest_assets.storage.home import Home
+from ingest_assets.storage.publishing import write_durably
 
 _SCHEMA = """
 create table if not exists files (path text primary key, record text not null);
@@ -103,11 +105,15 @@ class Ledger:
         self._are_erasures_saved = stored == spare
         return stored if self._are_erasures_saved else stored.joined(spare)
 
+    @cached_property
+    def retractions(self) -> Retractions:
+        return Retractions(self.home)
+
     def save_erasures(self, added: ErasureList) -> None:
         """Once this returns, the request survives a kill. It also mends a list or a spare that has fallen behind."""
         erasures = self.erasures.joined(added)
         if erasures != self.erasures or not self._are_erasures_saved:
-            write_list(self.home, erasures)
+            write_durably(list_file(self.home), erasures.model_dump_json())
             self.set_fact("erasures", erasures.model_dump(mode="json"))
             self.erasures, self._are_erasures_saved = erasures, True
 
@@ -183,7 +189,7 @@ class Ledger:
                 touched |= self._saved_copies.get(file.path, set()) | _copies_of(file)
                 self._saved_copies[file.path] = _copies_of(file)
                 database.execute("replace into files values (?, ?)", (file.path, file.model_dump_json()))
-                if any(v.typed and v.typed.kind == "impressions" for v in file.versions):
+                if any(typed.kind == "impressions" for version in file.versions for typed in version.all_typed):
                     database.execute("replace into facts values ('impressions_have_loaded', 'true')")
             for path in forget:
                 self.files.pop(path, None)
@@ -227,4 +233,4 @@ class Ledger:
 
 
 def _copies_of(file: FileRecord) -> set[str]:
-    return {version.copy_name for version in file.versions}
+    return {each.copy_name for version in file.versions for each in (version, version.original) if each}

@@ -45,9 +45,9 @@ class LoadedFile:
         return self.is_actions and self.watermark is not None and self.typed.days[day].first <= self.watermark
 
 
-def content_key(path: str, version: Version) -> tuple[object, ...]:
+def content_key(path: str, version: Version, typed: Typed | None = None) -> tuple[object, ...]:
     """Paths that agree in this are duplicates. Two files of one Delta table never are."""
-    typed, folders = version.typed, tuple(sorted(folder_values(path).items()))
+    typed, folders = typed or version.typed, tuple(sorted(folder_values(path).items()))
     return typed and (typed.kind == "table", typed.dataset), folders, version.md5, version.part
 
 
@@ -60,10 +60,11 @@ class Loaded:
         holders = [(file, version) for file in ledger.files.values() for version in file.versions if version.is_in]
         self.by_content: dict[tuple[object, ...], LoadedFile] = {}
         for file, version in sorted(holders, key=lambda holder: holder[0].precedence(holder[1])):
-            if version.typed and (content := content_key(file.path, version)) not in self.by_content:
-                watermark = ledger.watermarks[version.found].get(version.typed.dataset)
-                is_superseded = version is not file.versions[-1]
-                self.by_content[content] = LoadedFile(file.path, version, version.typed, watermark, is_superseded)
+            for typed in version.all_typed:
+                if (content := content_key(file.path, version, typed)) not in self.by_content:
+                    watermark = ledger.watermarks[version.found].get(typed.dataset)
+                    is_superseded = version is not file.versions[-1]
+                    self.by_content[content] = LoadedFile(file.path, version, typed, watermark, is_superseded)
         self.files = sorted(self.by_content.values(), key=lambda s: (s.version.arrival, s.path))
         self.by_key = {file.typed.key: file for file in self.files}
 

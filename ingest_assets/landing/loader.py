@@ -55,10 +55,12 @@ class Loader:
 
     def _read(self, to_read: Collection[str], reload: Collection[str], postponed: dict[str, list[Attempt]]) -> None:
         contents = Contents(self.ledger)
-        reader = CandidateReader(self.ledger, self.placer, contents, self.engine, self.scan)
+        reader = CandidateReader(self.ledger, self.placer, contents, self.engine, self.scan, self.survey.inbox.entries)
         recorder = OutcomeRecorder(self.typist, contents, self.loaded_before, self.scan)
 
-        entries, hashing = [self.survey.inbox.entries[path] for path in sorted(to_read)], self.survey.inbox.hashing
+        # New paths come first, since one may hold the rows that a known path is about to lose.
+        paths = sorted(to_read, key=lambda path: (bool(self.ledger.files[path].versions), path))
+        entries, hashing = [self.survey.inbox.entries[path] for path in paths], self.survey.inbox.hashing
         with Progress("landed_files", _size(entries) / 1e6, "MB") as progress:
             for batch in _batches(entries):
                 named = zip(batch, new_copy_names(self.ledger, len(batch)), strict=True)
@@ -88,7 +90,8 @@ class Loader:
         swept = self.sweeper.sweep(unswept_paths(self.ledger, self.survey.router))
         rewritten = {attempt.path for attempt in swept if attempt.status != "failed"}
         self.attempts += swept
-        paths = sorted({*self.survey.to_retype, *rewritten} & self.ledger.files.keys())
+        untyped = [path for path, file in self.ledger.files.items() if any(not v.context for v in file.versions)]
+        paths = sorted({*self.survey.to_retype, *untyped} & self.ledger.files.keys())
         files = [self.ledger.files[path] for path in paths]
         postponed: dict[str, list[Attempt]] = {}
         with Progress("landed_files", len(files), "files") as progress:
@@ -127,7 +130,7 @@ class Loader:
                 continue
             elif file.status in ("refused", "waiting"):
                 file.status = "retracted" if file.versions[-1].retracted else "accepted"
-                file.stat, file.md5, file.message = None, file.versions[-1].md5, ""
+                file.stat, file.md5, file.message, file.problem = None, file.versions[-1].md5, "", None
             noted.append(file)
         self._save(noted, forgotten, [])
 
@@ -136,14 +139,15 @@ class Loader:
     ) -> None:
         # Checked before typing, which reads only the landed copy, and after a refusal, which it may explain.
         moving = {candidate.file.path for candidate in candidates if candidate.has_changed()}
-        jobs = [(c, c.job) for c in candidates if c.job and c.file.path not in moving]
-        with making_durable(self.ledger, [each.version.copy_name for each in candidates if each.version]):
-            outcomes = self.typist.type([job for _, job in jobs])
-        for (candidate, _), typed in zip(jobs, outcomes, strict=True):
-            if isinstance(typed, Exception):
-                candidate.problem = typed
-            elif candidate.version:
-                candidate.version.typed = typed
+        typable = [each for each in candidates if each.jobs and not each.problem and each.file.path not in moving]
+        copies = {copy.copy_name for each in candidates if (v := each.version) for copy in (v, v.fullest)}
+        with making_durable(self.ledger, copies):
+            typings = self.typist.type_files([candidate.jobs for candidate in typable])
+        for candidate, typing in zip(typable, typings, strict=True):
+            if typing.typed and candidate.version:
+                typing.give_to(candidate.version)
+            else:
+                candidate.problem = typing.error
 
         forget: list[str] = []
         attempts: list[Attempt] = []

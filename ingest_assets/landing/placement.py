@@ -22,11 +22,11 @@ class Waiting(IngestError):
 
 @dataclass(frozen=True)
 class Placement:
-    dataset: str
-    options: Dataset
+    options: Dataset  # by which the file is read
     expected: Expected
     readmes: list[str]
-    job: Callable[[str, Landed], TypingJob]  # from the landed copy's name and layout
+    jobs: Callable[[str, Landed], list[TypingJob]]  # one for each dataset, from the landed copy's name and layout
+    joined: str = ""  # the dataset that a file outside its folder joins by its columns
 
 
 class Placer(Protocol):

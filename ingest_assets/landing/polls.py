@@ -77,7 +77,7 @@ def detach(ledger: Ledger, changes: Mapping[str, bool]) -> list[Attempt]:
     """Their landed copies stay, since the database may have purged those days by the time that it is named again."""
     files, attempts = [ledger.files[path] for path in changes], []
     for file in files:
-        file.is_detached, file.processed_at = changes[file.path], now()
+        file.is_detached, file.processed_at, file.problem = changes[file.path], now(), None
         for version in file.versions:
             version.retracted = file.is_detached
         if file.is_detached:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from ingest_assets.core.columns import Column
 from ingest_assets.core.kinds import Kind
 from ingest_assets.core.phrases import counted
+from ingest_assets.errors import Message, Problem, framed
 from ingest_assets.formats.landed import Landed
 from ingest_assets.sources.source import Stat
 
@@ -63,6 +64,13 @@ class Typed(BaseModel, frozen=True):
         return {"table": self.dataset, "impressions": "impressions", "erasures": None}.get(self.kind, "clean_events")
 
 
+class Original(BaseModel, frozen=True):
+    """A landed copy that is kept beside the one in use, which lacks some of its rows."""
+
+    copy_name: str
+    landed: Landed
+
+
 class Version(BaseModel):
     """One accepted content of a path."""
 
@@ -70,19 +78,37 @@ class Version(BaseModel):
     copy_name: str  # of the landed copy
     landed: Landed
     reading: str  # fingerprint of the options that need the file itself
+    part: str = ""  # for a file of a Delta table, its path within the table
+    lost_rows: int = 0  # for a warehouse table's day that is now empty, the rows that it had
+
     arrival: int  # the scan that accepted it
     found: int  # the scan whose watermarks say which rows are late
+    retracted: bool = False
+    withheld: bool = False  # a new part of a rewritten folder or Delta table, until all the others load
+
     context: str = ""  # fingerprint of the settings and READMEs with which it was last typed
     readmes: list[str] = Field(default_factory=list)
     typed: Typed | None = None  # None while those settings refuse it
-    note: str = ""
+    also_typed: list[Typed] = Field(default_factory=list)  # for the other datasets whose sections match it
+    problem: Problem | None = None  # why a dataset refuses it, or why it is not read as the settings say
     failure: str = ""  # the fault of the machine that keeps `typed` out of date
-    retracted: bool = False
-    withheld: bool = False  # a new part of a rewritten folder or Delta table, until all the others load
-    part: str = ""  # for a file of a Delta table, its path within the table
-    lost_rows: int = 0  # for a warehouse table's day that is now empty, the rows that it had
+
     erased_under: str = ""  # fingerprint of the erased customers that its copy is known to lack
     expired_before: date | None = None  # likewise, the first day that it may have
+    original: Original | None = None  # set while rows are hidden, until a request confirms that they must go
+
+    @property
+    def all_typed(self) -> list[Typed]:
+        return [self.typed, *self.also_typed] if self.typed else []
+
+    @property
+    def fullest(self) -> Original:
+        """Its copy, with any hidden rows."""
+        return self.original or Original(copy_name=self.copy_name, landed=self.landed)
+
+    @property
+    def hidden_rows(self) -> int:
+        return self.landed.removed.rows - self.original.landed.removed.rows if self.original else 0
 
     @property
     def warnings(self) -> list[str]:
@@ -106,6 +132,8 @@ class FileRecord(BaseModel):
     context: str = ""
     status: Literal["accepted", "waiting", "refused", "retracted"] = "waiting"
     message: str = "not read yet"
+    problem: Problem | None = None  # why it is refused or waiting
+    is_purged: bool = False
     processed_at: datetime | None = None
     success_marker: int | None = None  # mtime of the _SUCCESS last seen beside it
     versions: list[Version] = Field(default_factory=list)  # oldest first; several for on_change = "append"
@@ -134,6 +162,7 @@ class Document(BaseModel):
     path: str
     stat: Stat
     text: str = ""
+    undecoded: str = ""  # a README's bytes as Latin-1, if they are no UTF-8, for a table that sets `encoding`
     members: list[str] = Field(default_factory=list)
     format: str = ""  # if its first bytes show one
     columns: list[str] = Field(default_factory=list)
@@ -160,7 +189,11 @@ class Attempt(BaseModel):
     rows_skipped: int
     message: str
     processed_at: datetime
+    problem: Problem | None = None  # in place of a message
+    is_notable: bool = False  # whether the run must say so, though all went well
 
     @property
-    def line(self) -> str:
-        return ": ".join(filter(None, (self.path, self.status, self.message)))
+    def line(self) -> Message:
+        said = self.problem or self.message
+        start = f"{self.path}: {self.status}{': ' if said else ''}"
+        return framed(start, said)

@@ -79,7 +79,7 @@ def _is_news(labelled: FileRecord, known: FileRecord | None) -> bool:
 
 def _restore_surroundings(ledger: Ledger, labels: dict[str, Label], files: list[FileRecord]) -> None:
     """The watermarks, READMEs, table names and checksums that these records refer to."""
-    names = {version.copy_name for file in files for version in file.versions}
+    names = {each.copy_name for file in files for v in file.versions for each in (v, v.fullest)} & labels.keys()
     needed = sorted((labels[name] for name in names), key=lambda label: label.written_at)
     # Later scans must get higher numbers than any that a record holds.
     last_scan = max((scan for file in files for scan in (file.since, *(v.arrival for v in file.versions))), default=0)

@@ -2,33 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from datetime import date
 
 from ingest_assets.core.paths import dated_folder, folder_of
-from ingest_assets.errors import Refused
 from ingest_assets.landing.loaded import content_key
 from ingest_assets.landing.records import FileRecord, Version
-
-
-def check_not_rolling(old: Version, new: Version, first_day: date) -> None:
-    """Replacing a rolling export would silently take out the days that have rolled off it."""
-    if not (old.typed and old.typed.days and new.typed):
-        return
-    before, after = old.typed.days, new.typed.days
-    # A stray time before first_day is no start, so correcting one is no sign of rolling.
-    starts = [min((day for day in days if day >= first_day), default=None) for days in (before, after)]
-    if not after:
-        change = "now has no rows"
-    elif starts[0] and starts[1] and starts[1] > starts[0]:
-        change = f"now starts on {starts[1]}, not {starts[0]}"
-    elif any((min(after) - day).days == 1 for day in before):
-        change = f"now starts on {min(after)}, not {min(before)}"
-    else:
-        return
-    raise Refused(
-        f"{change}, so it looks like a rolling export; `reload` it to replace its old rows, "
-        'or set on_change = "append" in its [datasets.NAME] section to keep them'
-    )
 
 
 def add_version(file: FileRecord, version: Version, append: bool) -> None:

@@ -99,8 +99,8 @@ def survey(ledger: Ledger, inbox: Inbox, thorough: bool = True) -> Survey:
         if present != file.in_inbox or (present and file.success_marker != found.success_marker(path)):
             found.to_note.append(path)
         for version in file.versions:
-            key = version.typed and version.typed.key
-            lost = key and (key not in typed or (thorough and not read_manifest(f"{typed_root}/{key}")))
+            keys = (each.key for each in version.all_typed)
+            lost = any(key not in typed or (thorough and not read_manifest(f"{typed_root}/{key}")) for key in keys)
             outdated = version.failure or version.context != found.router.route(path).context
             if not version.retracted and (lost or outdated):
                 found.to_retype.append(path)

@@ -32,4 +32,4 @@ def unswept_paths(ledger: Ledger, router: Router) -> list[str]:
 
 def _stamp(erasures: ErasureList, context: str) -> str:
     """Other settings may show a listed customer in another column."""
-    return erasures.customers_digest and fingerprint(erasures.customers_digest, context)
+    return erasures.customers_digest and fingerprint(erasures.customers_digest, erasures.confirmed, context)

@@ -5,12 +5,13 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ingest_assets.core.datasets import Dataset
+from ingest_assets.core.phrases import listed
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import BYTES_FOR_A_ROW, Engine, side_by_side
-from ingest_assets.errors import IngestError, Refused, first_line
+from ingest_assets.errors import IngestError, Problem, Refused, first_line, framed, problem_of
 from ingest_assets.formats import amendments, format_of
 from ingest_assets.formats.csv import Csv
 from ingest_assets.formats.landed import EDITION, Landed
@@ -38,7 +39,7 @@ def result_or_problem(work: Callable[[], Result]) -> Result | Exception:
     except duckdb.InterruptException:
         raise
     except duckdb.Error as error:
-        return Refused(f"its values can't be read: {first_line(error)}")
+        return Refused("its values can't be read: {cell}", cell=first_line(error))
 
 
 def type_copy(job: TypingJob, connection: Connection) -> tuple[Typed, Path] | Exception:
@@ -53,6 +54,29 @@ def type_copies(jobs: list[TypingJob], connection: Connection) -> list[tuple[Typ
     """If they fail together, typing them apart shows which is at fault."""
     together = result_or_problem(partial(jobs[0].write_together, connection, jobs)) if len(jobs) > 1 else None
     return [*together] if isinstance(together, list) else [type_copy(job, connection) for job in jobs]
+
+
+class Typing(NamedTuple):
+    """What a file's datasets made of it. One's refusal doesn't keep it from the others."""
+
+    typed: list[Typed]
+    error: Exception | None
+
+    def give_to(self, version: Version) -> None:
+        version.typed, version.also_typed = next(iter(self.typed), None), self.typed[1:]
+        version.problem = problem_of(self.error) if self.error else None
+
+
+def _typing(outcomes: list[tuple[TypingJob, Typed | Exception]]) -> Typing:
+    typed = [outcome for _, outcome in outcomes if isinstance(outcome, Typed)]
+    errors = [(job, each) for job, each in outcomes if isinstance(each, Exception) and not job.can_pass_over(each)]
+    if faults := [error for _, error in errors if not isinstance(error, IngestError)]:
+        return Typing([], faults[0])
+    if errors and typed:
+        job, error = errors[0]
+        loaded = f"; it is loaded only as {listed(each.dataset for each in typed)}"
+        return Typing(typed, Refused(framed(f"as {job.dataset}: ", problem_of(error), loaded)))
+    return Typing(typed, errors[0][1] if errors else None)
 
 
 def _groups(jobs: Iterable[TypingJob]) -> list[list[TypingJob]]:
@@ -85,29 +109,35 @@ class Typist:
                 publish(self.home, Staged(staged, result[0].rows, {"typed": result[0]}), self.home.typed / key, key)
         return [results[job.key] for job in jobs]
 
+    def type_files(self, jobs: list[list[TypingJob]]) -> list[Typing]:
+        """Each file has a job for each of its datasets."""
+        outcomes = iter(self.type([job for of_file in jobs for job in of_file]))
+        return [_typing([(job, next(outcomes)) for job in of_file]) for of_file in jobs]
+
     def retype(self, files: list[FileRecord]) -> list[Attempt]:
         """Types the files' landed copies under today's settings and READMEs."""
-        placed: list[tuple[FileRecord, Version, Placement, TypingJob]] = []
+        placed: list[tuple[FileRecord, Version, Placement, list[TypingJob]]] = []
         attempts = []
         for file in files:
             for version in (version for version in file.versions if not version.retracted):
                 try:
-                    placed.append((file, version, *self.job_of(file, version)))
+                    placement = self.placement_of(file, version)
+                    placed.append((file, version, placement, placement.jobs(version.copy_name, version.landed)))
                 except (Refused, Waiting) as problem:
-                    attempts += self._retyped(file, version, problem)
-        for (file, version, placement, _), typed in zip(placed, self.type([p[3] for p in placed]), strict=True):
+                    attempts += self._retyped(file, version, Typing([], problem))
+        for (file, version, placement, _), typing in zip(placed, self.type_files([p[3] for p in placed]), strict=True):
             version.readmes = placement.readmes
-            attempts += self._retyped(file, version, typed)
-            if version.typed and not _is_read_as_set(file, version, placement.options):
-                version.note = f"{NEED_THE_FILE}, so its rows are as first read"
+            attempts += self._retyped(file, version, typing)
+            if version.typed and not (version.problem or _is_read_as_set(file, version, placement.options)):
+                version.problem = Problem(f"{NEED_THE_FILE}, so its rows are as first read")
         return attempts
 
-    def job_of(self, file: FileRecord, version: Version) -> tuple[Placement, TypingJob]:
+    def placement_of(self, file: FileRecord, version: Version) -> Placement:
         """Raises Refused or Waiting if today's settings and READMEs give the copy no place."""
         placement = self.placer.place(file.path, partial(_landed_header, version), version)
         # A copy that can't be read fails again when it is typed, which reports it.
         result_or_problem(partial(self._amend, file, version, placement.options))
-        return placement, placement.job(version.copy_name, version.landed)
+        return placement
 
     def _amend(self, file: FileRecord, version: Version, options: Dataset) -> None:
         """Brings a copy in line with today's readers, and has its file read again where that does it better."""
@@ -123,17 +153,17 @@ class Typist:
             amendments.with_footer_rows(connection, copy, landed, options.footer_rows) if is_csv else landed
         )
 
-    def _retyped(self, file: FileRecord, version: Version, outcome: Typed | Exception) -> list[Attempt]:
-        if not isinstance(outcome, Typed | IngestError):
-            version.failure = first_line(outcome)
+    def _retyped(self, file: FileRecord, version: Version, typing: Typing) -> list[Attempt]:
+        if typing.error and not isinstance(typing.error, IngestError):
+            version.failure = first_line(typing.error)
             return [attempt_of(file, "failed", version.failure)]
-        before, version.failure = (version.typed, version.note), ""
-        version.context = self.placer.router.route(file.path).context
-        version.typed, version.note = (outcome, "") if isinstance(outcome, Typed) else (None, str(outcome))
-        if (version.typed, version.note) == before or (version.typed and version.typed == before[0]):
+        typed, problem = version.all_typed, version.problem
+        version.failure, version.context = "", self.placer.router.route(file.path).context
+        typing.give_to(version)
+        if version.all_typed == typed and version.problem in (problem, None):
             return []
         file.processed_at = now()
-        return [attempt_of(file, "loaded" if version.typed else "refused", version.note, version.typed)]
+        return [attempt_of(file, "refused" if version.problem else "loaded", version.problem or "", version.typed)]
 
 
 def _is_csv(file: FileRecord, landed: Landed) -> bool:

@@ -5,25 +5,19 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from ingest_assets.core import sql
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.sql import Connection
+from ingest_assets.errors import Refused
 from ingest_assets.formats.landed import Landed, landed_rows
 from ingest_assets.formats.spelling_samples import with_samples
 from ingest_assets.formats.values import Cell
 from ingest_assets.landing.records import Typed
 from ingest_assets.landing.routes import TYPING_VERSION
 from ingest_assets.storage.home import Home
-
-
-class Former(NamedTuple):
-    """The typed rows of a copy from before an erasure took whole lines out of it."""
-
-    key: str
-    customers: Path  # a Parquet file in staging, for the `customer_id` of those lines
 
 
 @dataclass(frozen=True)
@@ -36,6 +30,10 @@ class TypingJob(ABC):
     path: str
     # Read in place of the landed copy, if the dataset's keys reshape its rows. `landed` then describes this file.
     reshaped_copy: Path | None = field(default=None, kw_only=True)
+    is_optional: bool = field(default=False, kw_only=True)  # whether the file may lack this dataset's columns
+
+    def can_pass_over(self, outcome: object) -> bool:
+        return self.is_optional and isinstance(outcome, Refused) and outcome.problem.kind != "other"
 
     @abstractmethod
     def inputs(self) -> tuple[object, ...]:

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING, NamedTuple
 
+from ingest_assets.errors import Message
+
 if TYPE_CHECKING:
     from ingest_assets.planning.plan import Plan
 
 
 @dataclass(frozen=True)
 class Finding:
-    message: str
+    message: Message
     files: Collection[str] = ()
     days: Collection[date] = ()
     rows: int = 0

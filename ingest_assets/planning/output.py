@@ -15,6 +15,7 @@ from ingest_assets.core.progress import Progress
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import BYTES_FOR_A_ROW, Engine, Unit, attempt, side_by_side
+from ingest_assets.errors import Problem
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.planning.checks import BlockingCheck, WarningCheck
 from ingest_assets.storage.home import Home
@@ -97,7 +98,7 @@ class Output(ABC, Generic[Key]):
     def units_at_once(self, plan: "Plan", keys: Sequence[Key]) -> int:
         return 1
 
-    def stage(self, plan: "Plan", engine: Engine, keys: Sequence[Key]) -> Iterator[tuple[Key, Staged | str]]:
+    def stage(self, plan: "Plan", engine: Engine, keys: Sequence[Key]) -> Iterator[tuple[Key, Staged | Problem]]:
         """Each partition staged, or why it couldn't be."""
         units = [partial(attempt, self.unit(plan, key)) for key in keys]
         with Progress(self.name, len(keys), f"{self.partition_noun}s") as progress:

@@ -6,7 +6,6 @@ Nothing here is remembered between runs. A partition is stale if the two differ.
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 from ingest_assets.landing.ledger import Ledger
@@ -29,8 +28,7 @@ class Plan:
         self.loaded = Loaded(ledger)
         # Typing a file again may move its rows to any day, so no day is current while that has failed.
         self.untyped_events = [f for f in self.loaded.files if f.version.failure and f.typed.kind != "table"]
-        # Days whose published actions differ from those expected just by the customers in these Parquet files.
-        self.narrowed_days: dict[date, list[Path]] = {}
+        self.removed_days: dict[str, set[date]] = {}  # by output
         self._partitions = {output.name: Partitions(self, output) for output in self.outputs}
         self._shared: dict[object, Any] = {}
 

@@ -9,6 +9,7 @@ from typing import ClassVar
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.phrases import counted
 from ingest_assets.engines.engine import Engine, LocalEngine, attempt
+from ingest_assets.errors import Problem
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.planning.checks import Finding, warning_check
 from ingest_assets.planning.output import LOGIC_VERSION, Output
@@ -56,7 +57,7 @@ class ReadmeTables(Output[str]):
         tables = plan.loaded.tables.items()
         return {table: fingerprint(LOGIC_VERSION, [file.typed.key for file in files]) for table, files in tables}
 
-    def stage(self, plan: Plan, engine: Engine, keys: Sequence[str]) -> Iterator[tuple[str, Staged | str]]:
+    def stage(self, plan: Plan, engine: Engine, keys: Sequence[str]) -> Iterator[tuple[str, Staged | Problem]]:
         """In this process, since it mostly links files."""
         units = [partial(attempt, partial(assemble, plan.home, self.files(plan, table))) for table in keys]
         return zip(keys, LocalEngine(engine.connection).map(units), strict=True)

@@ -18,9 +18,7 @@ from ingest_assets.core.locations import S3Url, is_url, overlap
 from ingest_assets.core.settings import Settings, load_settings
 from ingest_assets.errors import UsageError
 
-FORMAT_VERSION = 2
-# In the state. It marks a Dagster folder to which format 1 wrote previews, and goes when that is deleted.
-OLD_PREVIEWS = "dagster/has_previews_with_customer_ids"
+FORMAT_VERSION = 3
 log = logging.getLogger(__name__)
 
 
@@ -43,7 +41,7 @@ class Home:
         if not folder.is_dir():
             raise UsageError(f"{folder}: no home here; make one with `ingest-assets init`, or give --home")
         home = cls(folder, load_settings(folder / "ingest.toml"))
-        home._check_format()
+        home.stored_format()
         for inbox in (home.csv_inbox, home.parquet_inbox):
             if overlap(inbox, home.warehouse):
                 raise UsageError(f"output_base_path: must not hold the inbox {inbox}, or lie inside it")
@@ -82,6 +80,11 @@ class Home:
     @property
     def snapshots(self) -> Path:
         return self.root / "snapshots"
+
+    @property
+    def previews_mark(self) -> Path:
+        """There while the home's own Dagster instance may hold cells."""
+        return self.state / "dagster" / "may_hold_cells"
 
     @property
     def catalog(self) -> Path:
@@ -135,15 +138,13 @@ class Home:
             return True
 
     @contextmanager
-    def writing(self, migrate: bool = True) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
         """Holds the home against other writers. It nests, and a kill releases it."""
         lock = self._lock()
         if self.is_busy():
             log.info("Waiting for another run in this home to finish")
         with lock:
             outermost = lock.lock_counter == 1
-            if migrate:
-                self._migrate()
             try:
                 if outermost:
                     shutil.rmtree(self.staging, ignore_errors=True)
@@ -152,20 +153,18 @@ class Home:
                 if outermost:
                     shutil.rmtree(self.staging, ignore_errors=True)
 
-    def _migrate(self) -> None:
-        """Format 2 only adds to format 1. Its number keeps out a release that would load erased customers again."""
-        file = self.state / "format_version"
-        stored = self._check_format()
-        if file.exists() and stored == FORMAT_VERSION:
-            return
-        if stored == 1 and (self.state / OLD_PREVIEWS).parent.is_dir():
-            (self.state / OLD_PREVIEWS).touch()
-        file.with_suffix(".new").write_text(f"{FORMAT_VERSION}\n")
-        file.with_suffix(".new").replace(file)
+    def mark_format(self) -> None:
+        staged = self.state / "format_version.new"
+        staged.write_text(f"{FORMAT_VERSION}\n")
+        staged.replace(self.state / "format_version")
 
-    def _check_format(self) -> int:
+    def stored_format(self) -> int:
+        """0 for a home that has no state yet."""
         file = self.state / "format_version"
-        version = file.read_text(errors="replace").strip() if file.exists() else str(FORMAT_VERSION)
+        if not file.exists():
+            # The first release wrote the file with its first run, so state without one has lost it.
+            return int(self.landed.exists())
+        version = file.read_text(errors="replace").strip()
         if not version.isdecimal():
             raise UsageError(f"{file}: holds no format version; restore it from a backup")
         if int(version) > FORMAT_VERSION:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ingest_assets.core.fingerprints import checksum
+from ingest_assets.errors import Message
 from ingest_assets.storage.home import Home
 
 MANIFEST = "_manifest.json"
@@ -32,7 +33,7 @@ class Staged:
     folder: Path
     rows: int
     facts: dict[str, object] = field(default_factory=dict)
-    violation: str = ""  # what the blocking check found wrong
+    violation: Message = ""  # what the blocking check found wrong
 
 
 def read_manifest(folder: Path | str) -> Manifest | None:
@@ -100,6 +101,14 @@ def move_durably(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.move(source, target)
     flush(target, target.parent)
+
+
+def write_durably(target: Path, text: str) -> None:
+    """A reader, or a power cut, finds the old text or the new."""
+    staged = target.with_name(f"{target.name}.new")
+    staged.write_text(text, encoding="utf-8")
+    flush(staged)
+    move_durably(staged, target)
 
 
 def flush(*paths: Path) -> None:

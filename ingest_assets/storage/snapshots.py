@@ -40,6 +40,7 @@ class Snapshot(BaseModel):
     inputs: list[Input]
     settings: dict[str, Any]
     rankings_erased: int = 0
+    erased_under: str = ""  # fingerprint of the erased customers that it is known to lack
 
 
 def snapshot_names(home: Home) -> list[str]:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -15,13 +15,13 @@ from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.headers import position_of
 from ingest_assets.core.paths import folder_values
 from ingest_assets.core.sql import Connection
-from ingest_assets.errors import Refused
+from ingest_assets.errors import Refused, framed
 from ingest_assets.formats import FORMATS, format_of
 from ingest_assets.formats.csv.layout import NUMBER
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.formats.landed import Landed, landed_rows
 from ingest_assets.formats.parquet import UNREADABLE
-from ingest_assets.formats.text import Text
+from ingest_assets.formats.text import USUAL_CODE_PAGE, Text, Undecodable
 from ingest_assets.sources.source import Entry
 
 MOST_FILES, MOST_BYTES, MOST_PARQUET_ROWS = 12, 48_000_000, 500_000
@@ -57,11 +57,12 @@ def read_sample(connection: Connection, entries: Sequence[Entry], scratch: Path)
         (folder := scratch / uuid4().hex).mkdir()
         try:
             format, is_all = _write_start(entry, folder / "start", MOST_BYTES // count)
-            keys = _reading_keys(entry, format, folder / "start") if keys is None else keys
+            encoding = _encoding_key(format, folder / "start")
+            keys = (_reading_keys(entry, format, folder / "start", encoding) if keys is None else keys) | encoding
             options = Dataset(**{name: key.value for name, key in keys.items()})
             landed = FORMATS[format].copy(connection, Delivered(folder / "start"), options, [], folder / "copy", folder)
         except Refused as refusal:
-            refusals.append(Refused(f"{entry.path}: {refusal}"))
+            refusals.append(Refused(framed(f"{entry.path}: ", refusal.problem)))
             continue
         constants = {
             name: v for name, v in folder_values(entry.path).items() if position_of(name, landed.columns) is None
@@ -116,7 +117,16 @@ def _write_first_rows(stream: BinaryIO, target: Path) -> bool:
     return bool(file.metadata.num_rows <= MOST_PARQUET_ROWS)
 
 
-def _reading_keys(entry: Entry, format: str, start: Path) -> Keys:
+def _encoding_key(format: str, start: Path) -> Keys:
+    try:
+        deque(Text(Delivered(start), None).recoded() if FORMATS[format].is_text else (), maxlen=0)
+    except Undecodable as error:
+        why = f"line {error.problem.line} is not UTF-8; if the text isn't Western European, name its own code page"
+        return {"encoding": Key(USUAL_CODE_PAGE, why)}
+    return {}
+
+
+def _reading_keys(entry: Entry, format: str, start: Path, encoding: Keys) -> Keys:
     keys: Keys = (
         {}
         if format == (entry.format or format_of(entry.path))
@@ -124,7 +134,8 @@ def _reading_keys(entry: Entry, format: str, start: Path) -> Keys:
     )
     if format != "csv":
         return keys
-    lines = [line.rstrip("\r\n") for line in islice(Text(Delivered(start), None).lines(), 5000) if line.strip()]
+    text = Text(Delivered(start), encoding["encoding"].value if encoding else None)
+    lines = [line.rstrip("\r\n") for line in islice(text.lines(), 5000) if line.strip()]
     delimiter = _delimiter(lines[:200])
     if delimiter in _ODD_DELIMITERS:
         keys["delimiter"] = Key(delimiter, "every line has it equally often")

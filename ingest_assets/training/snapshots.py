@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ingest_assets.core.phrases import counted, spans
-from ingest_assets.errors import UsageError
+from ingest_assets.errors import StaleDayError, UsageError
 from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.history.lookback import lookback
+from ingest_assets.landing.ledger import Ledger
 from ingest_assets.outputs import plan_of
 from ingest_assets.planning.guards import require_typed
 from ingest_assets.planning.plan import Plan
@@ -63,6 +64,8 @@ def make_snapshot(home: Home, name: str, first: date, last: date) -> str:
 
 def read_snapshot(home: Home, name: str) -> dict[date, Day]:
     snapshot, folder = read_snapshot_manifest(home, name), snapshot_folder(home, name)
+    if snapshot.erased_under != Ledger(home).erasures.customers_digest:
+        raise StaleDayError(f"snapshot {name}: may hold erased customers; `ingest-assets run` takes them out")
     item_ids = snapshot.settings.get("item_ids", "integer")
     return {
         dt: Day(dt, folder / f"dt={dt}", day.files, snapshot.history_length, day.complete, item_ids)
@@ -87,6 +90,7 @@ def _describe(plan: Plan, days: list[Day]) -> Snapshot:
         days={day.dt: FrozenDay(rankings=rankings[day.dt], complete=day.complete, files=day.files) for day in days},
         inputs=[Input(path=path, md5=md5) for path, md5 in sorted({(f.path, f.version.md5) for f in files})],
         settings=plan.settings.model_dump(mode="json", exclude=ADDRESSES),
+        erased_under=plan.ledger.erasures.customers_digest,
     )
 
 

@@ -253,3 +253,18 @@ def test_verify_and_repair(shop, command):
     assert (command("run").returncode, "ingest-assets repair" in command("status").stdout) == (2, True)
     assert "Restored 2 files to the ledger." in command("repair").stdout
     assert shop.histories() == sabotage.HISTORIES
+
+
+def test_query_writes_text_that_a_spreadsheet_takes_for_text(shop):
+    shop.load()
+    query = "select '=1+1' as \"@a\", -5 as b, '-2.5' as c, 'x' || chr(13) || 'y' as d, -1e-7 as e"
+    line = [sys.executable, "-m", "ingest_assets", "--home", shop.root, "query", query]
+    assert subprocess.check_output(line) == b"'@a,b,c,d,e\n'=1+1,-5,-2.5,\"x\ry\",-1e-07\n"
+    assert subprocess.check_output([*line, "--raw"]).startswith(b"@a,b,c,d,e\n=1+1,")
+
+
+@pytest.mark.slow
+def test_a_run_names_the_files_that_joined_a_dataset_and_the_days_that_it_removed(shop):
+    shop.put_events("elsewhere/a.csv", "2025-01-01 10:00,view,1,7")
+    assert "elsewhere/a.csv: is outside every dataset's folder, and joined events" in shop.command("run").stdout
+    assert "Removed 2025-01-01 from raw_events, clean_events" in shop.command("retract", "elsewhere/a.csv").stdout

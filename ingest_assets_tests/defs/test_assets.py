@@ -42,6 +42,8 @@ def test_the_public_names(deployment):
         ("rows_have_customers", False),
         ("training_set_is_usable", False),
         ("datasets_are_fresh", False),
+        ("erasures_are_applied", False),
+        ("rankings_are_whole", False),
         *((f"{noun}_are_current", False) for noun in ("days", "tables", "outputs")),
     }
 
@@ -51,7 +53,7 @@ def test_full_load_lands_builds_and_describes_a_range(deployment, shop):
     result = deployment.launch("full_load", (date(2025, 1, 1), date(2025, 1, 4)))
     assert shop.histories() == sabotage.HISTORIES
     failed = [name for (_, name), check in checks_of(result).items() if not check.passed]
-    assert (len(checks_of(result)), failed) == (22, ["training_set_is_usable"])
+    assert (len(checks_of(result)), failed) == (24, ["training_set_is_usable"])
     overlap = checks_of(result)["clean_events", "files_do_not_overlap"].metadata
     assert {name: entry.value for name, entry in overlap.items()} == {
         "checked": "No event is in more than one file.",
@@ -79,7 +81,7 @@ def test_full_load_lands_builds_and_describes_a_range(deployment, shop):
 
 
 def test_warning_checks_name_days_files_and_counts(deployment, shop):
-    shop.configure(first_day="2025-01-01", actions_lookback_days=30)
+    shop.configure(first_day="2025-01-01", actions_lookback_days=30, previews=True)
     shop.put_events("events/new.csv", "2025-01-02 10:00,view,2,7")
     shop.load()
     shop.put_events("events/old.csv", "2025-01-01 10:00,view,1,7", "2025-01-02 10:00,view,2,7", "never,view,3,7")
@@ -162,6 +164,7 @@ def test_overwrite_rewrites_current_days_and_doubles_nothing(deployment, shop, s
 
 
 def test_a_table_shows_its_columns_as_text(deployment, shop):
+    shop.configure(previews=True)
     shop.put("fish/README.md", "# Fish", "## Schema", "- name (string): see `![x](y)`", "- weight (numeric): kg")
     shop.put("fish/a.csv", "name,colour", "**cod**,grey")
     deployment.launch("land_files")

@@ -76,6 +76,7 @@ def test_a_warning_stands_while_its_cause_does_and_every_file_is_accounted_for(d
 
 
 def test_a_table_is_an_asset_of_its_own_until_it_is_retracted(deployment, shop):
+    shop.configure(previews=True)
     shop.put("fish/README.md", "# Fish", "", "What was caught.", "## Schema", "- name (string): Its name")
     shop.put("fish/a.csv", "name", "cod")
     deployment.launch("land_files")

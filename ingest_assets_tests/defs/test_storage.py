@@ -6,10 +6,10 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from ingest_assets.catalog.privacy import without_customers
 from ingest_assets.cli.run import bring_up_to_date
 from ingest_assets.planning.selection import Selection
 from ingest_assets_tests import sabotage
+from ingest_assets_tests.defs.conftest import Deployment
 from ingest_assets_tests.shop import EVENTS
 
 pytestmark = pytest.mark.slow
@@ -36,7 +36,7 @@ def test_the_manuals_instance_on_postgres(shop, postgres, tmp_path, monkeypatch)
 @pytest.mark.parametrize(("ids", "customer"), [("integer", "73519846201"), ("text", "ada@example.org")])
 def test_no_customer_reaches_the_storage(shop, ids, customer):
     sections = "[datasets.events]\nkeep = { note = 'string' }\n[datasets.members]\ncustomer_column = 'member'"
-    shop.configure(sections, first_day="2025-01-01", customer_ids=ids)
+    shop.configure(sections, first_day="2025-01-01", customer_ids=ids, previews=True)
     good = [f"2025-01-01 10:00,view,{item},{customer},s-{customer},{customer},{customer}" for item in range(12)]
     broken = [f"2025-01-01 10:00,view,1,{customer},s,n,o,extra,cells", f"{customer},view,1,7,s,n,o"]
     shop.put("events/a.csv", f"{EVENTS},user_session,note,other", *broken, *good)
@@ -56,9 +56,49 @@ def test_no_customer_reaches_the_storage(shop, ids, customer):
     assert re.findall(rb".{0,150}(?:73519846201|ada\W+example).{0,40}", stored) == []
 
 
-def test_customers_who_share_a_key_are_named_only_by_the_command():
-    message = "id keys, customer: the customer ids 'ada' and 'bob' share a key; the item ids 'x' and 'y' share a key"
-    assert without_customers(message) == (
-        "id keys, customer: two customer ids, which `ingest-assets run` names, share a key; "
-        "the item ids 'x' and 'y' share a key"
+def stored_in_dagster(shop):
+    return b"".join(file.read_bytes() for file in (shop.home.state / "dagster").rglob("*") if file.is_file())
+
+
+def put_personal_rows(shop):
+    shop.put(
+        "events/a.csv",
+        f"{EVENTS},brand,price",
+        "2025-01-01 10:00,view,918273645,7,rarebrand,notaprice",
+        "2025-01-01 10:00,oddtype,1,7,,",
+        "2025-01-01 11:00,view,5,8,,",
     )
+    shop.put("members/README.md", "## Schema", "- member (integer): Who", "- mail (string): Where")
+    shop.put("members/a.csv", "member,mail", "7,adalovelace@example.org", "8,other@example.org")
+
+
+PERSONAL = (b"918273645", b"rarebrand", b"notaprice", b"oddtype", b"adalovelace")
+MEMBERS = "[datasets.members]\ncustomer_column = 'member'"
+
+
+def test_dagster_is_given_no_cell_by_default(shop):
+    shop.configure(MEMBERS, first_day="2025-01-01")
+    put_personal_rows(shop)
+    shop.put_events("events/refused.csv", "adalovelace,view,1,7")
+    bring_up_to_date(shop.home, Selection())
+    stored = stored_in_dagster(shop)
+    assert b"refused.csv" in stored and [cell for cell in PERSONAL if cell in stored] == []
+    assert "'adalovelace'" in shop.message("events/refused.csv")
+
+
+@pytest.mark.parametrize("way", ["command", "job"])
+def test_forgetting_clears_the_previews_from_the_homes_own_instance(shop, way):
+    shop.configure(MEMBERS, first_day="2025-01-01", previews=True)
+    put_personal_rows(shop)
+    bring_up_to_date(shop.home, Selection())
+    assert all(cell in stored_in_dagster(shop) for cell in PERSONAL)
+    with dg.DagsterInstance.from_config(str(shop.home.state / "dagster")) as instance:
+        if way == "command":
+            assert shop.command("forget", 7).returncode == 0
+        else:
+            (shop.root / "ids.txt").write_text("7\n")
+            config = {"ops": {"forget_listed": {"config": {"ids_file": "ids.txt"}}}}
+            assert Deployment(shop, instance).launch("forget_customers", run_config=config).success
+        stored = stored_in_dagster(shop)
+        assert [cell for cell in PERSONAL if cell in stored] == []
+        assert Deployment(shop, instance).page("actions")["dagster/row_count"] == 1

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pandas  # noqa: F401  DuckDB would otherwise import it again in every child.
 
-from ingest_assets.erasure import narrowing
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets_tests.shop import Shop
 
@@ -38,7 +37,7 @@ def die_at_step(number):
 
 
 if __name__ == "__main__":
-    original, narrowing.SMALL_ROWS = Path(sys.argv[1]), 0
+    original = Path(sys.argv[1])
     for number in count(1):
         shop = Shop(shutil.copytree(original, original.with_name(f"erasing-{number:02}")))
         if not (child := os.fork()):

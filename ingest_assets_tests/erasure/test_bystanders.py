@@ -162,3 +162,23 @@ def test_numbers_for_times_are_read_as_before(shop, time_format, erased, kept):
     before = times()
     shop.forget(GONE)
     assert times() == before != []
+
+
+@pytest.mark.parametrize(
+    ("erased", "kept"),
+    [
+        (["0.30000000000000004"] * 20, ["1,234"]),
+        (["1.5e3"] * 20, ["1,234"]),
+        (["1.234.567,8"], ["1.234"]),
+        (["3"] * 100, ["2,5", "2,5", "1,234", "1.5"]),
+        (["0.30000000000000004"] * 100, ["1,234", "2,5", "3"]),
+    ],
+)
+def test_the_erased_rows_go_on_settling_how_numbers_are_read(shop, erased, kept):
+    rows = [("2025-01-01 10:00:00", "view", item, 7, price) for item, price in enumerate(kept)]
+    rows += [("2025-01-01 10:00:00", "view", 1, GONE, price) for price in erased]
+    shop.put_rows("events/a.csv", "event_time,event_type,product_id,user_id,price", rows)
+    shop.load()
+    before = shop.rows("select product_id, price from clean_events where user_id = 7 order by 1")
+    shop.forget(GONE)
+    assert shop.rows("select product_id, price from clean_events order by 1") == before

@@ -31,7 +31,7 @@ def test_forget_expire_and_purge_from_the_command_and_as_jobs(shop):
     done = shop.command("forget", GONE)
     assert done.returncode == 0, done.stderr
     assert "3 rows erased" in done.stdout
-    assert done.stdout.endswith("erased customers:\n  events/a.csv\n  impressions/a.csv\n")
+    assert "still hold their rows: events/a.csv, impressions/a.csv" in done.stdout.partition("Left to you:")[2]
     assert (places_holding(shop.root, GONE), str(GONE) in done.stdout + done.stderr) == ([], False)
 
     definitions = build_definitions(shop.root)

@@ -7,8 +7,8 @@ import pytest
 from ingest_assets.build.erasing import forecast, forgetting
 from ingest_assets.build.update import looking
 from ingest_assets.erasure.requests import requested_ids
-from ingest_assets.errors import StaleDayError, UsageError
-from ingest_assets.landing.erasure_list import ERASED, ErasureList
+from ingest_assets.errors import Problem, StaleDayError, UsageError, in_full
+from ingest_assets.landing.erasure_list import ErasureList
 from ingest_assets.landing.repair import repair_ledger
 from ingest_assets.training import batches
 from ingest_assets.training.snapshots import make_snapshot
@@ -261,6 +261,8 @@ def test_a_table_that_gains_a_customer_column_loses_the_customer(shop):
     assert len(shop.rows("from members")) == 2
     shop.configure('[datasets.members]\ncustomer_column = "Member"')
     shop.load()
+    assert shop.rows("from members") == [("7", 20)]
+    shop.forget(GONE)
     assert (shop.rows("from members"), places_holding(shop.root, GONE)) == ([("7", 20)], [])
 
 
@@ -295,9 +297,10 @@ def test_a_file_that_the_settings_refuse_is_erased_from_or_keeps_the_request_ope
     shop.run()
     shop.forget(GONE, run=False)
     report = shop.run()
-    assert "lacks a required column" in report.attempts[0].message
+    assert "lacks a required column" in str(report.attempts[0].line)
     assert "not finished: events/a.csv" in report.errors[0]
     shop.configure('[datasets.events]\ncolumns = { user_id = "who" }')
+    shop.forget(GONE, run=False)
     shop.load()
     assert (shop.items(), places_holding(shop.root, GONE)) == ([2], [])
 
@@ -322,17 +325,12 @@ def test_an_id_leaves_the_messages_about_a_refused_file(shop):
     assert places_holding(shop.root, GONE) == []
 
 
-@pytest.mark.parametrize("customer", ["ann", "O'Neil"])
-@pytest.mark.parametrize(
-    "message",
-    [
-        "no usable time, customer or item (line 2, event_time {!r}: not a time)",
-        "the file has {!r}, '1', and the README",
-    ],
-)
-def test_an_id_is_found_wherever_a_message_quotes_it(message, customer):
-    scrubbed = ErasureList().with_customers([customer], "text").scrubbed(message.format(customer))
-    assert scrubbed == message.format(customer).replace(customer, ERASED)
+@pytest.mark.parametrize("customer", ["ann", "O'Neil", "Ann Lee"])
+@pytest.mark.parametrize("cell", ["{!r}", "{!r}, '1'", "2025-01-01, {}, 5", "- `{}` (string):"])
+def test_a_problem_loses_its_cell_if_that_holds_an_erased_id(cell, customer):
+    erasures, problem = ErasureList().with_customers([customer], "text"), Problem("has {cell}", cell.format(customer))
+    assert in_full(erasures.scrubbed(problem)) == "has …"
+    assert erasures.scrubbed(other := Problem("has {cell}", cell.format("bo"))) == other
 
 
 def test_purging_deletes_the_landed_copy_and_names_the_snapshots(shop):
@@ -366,5 +364,5 @@ def test_a_list_of_lists_loses_whole_outer_elements_or_is_named(shop):
     assert (shop.items(), places_holding(shop.root, GONE)) == ([1, 2, 5], [])
     shop.configure(section.format("orders.lines.for"))
     shop.forget(5, run=False)
-    assert "a list within a list" in shop.run().attempts[0].message
+    assert "a list within a list" in str(shop.run().attempts[0].line)
     assert shop.items() == [1, 2, 5]

@@ -86,8 +86,8 @@ def test_a_row_in_several_files_loads_as_often_as_the_file_with_most_copies_has_
     shop.put("events/d.csv", f"Device,{EVENTS}", f" Phone,{view(1, 2)}", f"desk,{view(1, 2)}")
     shop.put("clicks/a.csv", "customer_id,item_id,click_time", "1,1,2024-01-01 10:00:00")
     shop.load()
-    assert shop.items() == [1, 1, 1, 1, 2, 2, 2]
-    assert [row[1:] for row in shop.rows(COUNTS)] == [(1, 0), (3, 0), (1, 2), (1, 0), (1, 1)]
+    assert shop.items() == [1, 1, 1, 1, 2, 2]
+    assert [row[1:] for row in shop.rows(COUNTS)] == [(1, 0), (3, 0), (1, 2), (0, 1), (1, 1)]
     shop.load(("retract", "events/a.csv"))
     assert shop.items() == [1, 1, 1, 1, 2, 2]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ingest_assets.events.ranking_job import MOST_ITEMS
+from ingest_assets.events.split_rankings import MOST_ITEMS
 from ingest_assets_tests.events.rows import view
 from ingest_assets_tests.shop import EVENTS
 

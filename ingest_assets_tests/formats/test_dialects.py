@@ -1,9 +1,9 @@
 """Quotes, escapes, long delimiters, footers, rows of units, row names and zstd."""
 
 import pytest
+from backports import zstd
 
 from ingest_assets.errors import Refused
-from ingest_assets.formats.delivered import zstd
 
 NAMES = ["id", "name", "price"]
 HEADER = "id,name,price\n"

@@ -10,17 +10,15 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from ingest_assets.catalog.findings import file_advice
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.errors import Refused
 from ingest_assets.formats import limits
 from ingest_assets.formats.csv import Csv
 from ingest_assets.formats.delivered import Delivered, zip_members
-from ingest_assets.formats.text import read_readme
-from ingest_assets_tests.shop import EVENTS
+from ingest_assets.formats.text import read_readme, readme_text
 
 NAMES = ["id", "name", "price"]
 CLEAN = "id,name,price\n1,café,2.5\n2,tea,3\n"
@@ -52,7 +50,7 @@ def parquet_bytes(table):
         (CLEAN + "\n\n,,\n", [2, 3]),
         *((CLEAN.replace(",", delimiter), [2, 3]) for delimiter in ";\t|"),
         *((CLEAN.replace("\n", end), [2, 3]) for end in ("\r\n", "\r", ",\n")),
-        *((CLEAN.encode(encoding), [2, 3]) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        *((CLEAN.encode(encoding), [2, 3]) for encoding in ("utf-8-sig", "utf-16")),
         (("\ufeff" + CLEAN).encode("utf-16-be"), [2, 3]),
         (gzip.compress(CLEAN.encode()), [2, 3]),
         ("sep=^\n" + CLEAN.replace(",", "^"), [3, 4]),
@@ -166,11 +164,12 @@ def test_decimal_commas_do_not_decide_the_delimiter(read):
     assert read("price\n1,5\n2,5\n", expected=[["price"]]).values == [("1,5",), ("2,5",)]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_the_encoding_is_settled_after_a_long_stretch_of_ascii(read, encoding):
+def test_text_beyond_ascii_may_begin_after_a_long_stretch(read):
     start = "id,name,price\n" + f"1,{'a' * 995},3\n" * 2000 + "2,"
     value = "b" * (2 * limits.MEGABYTE - len(start) - 1) + "€"  # across two blocks
-    assert read(f"{start}{value},3\n".encode(encoding)).values[-1] == ("2", value, "3")
+    assert read(f"{start}{value},3\n".encode()).values[-1] == ("2", value, "3")
+    with pytest.raises(Refused, match="line 2002 is not UTF-8"):
+        read(f"{start}{value},3\n".encode("cp1252"))
 
 
 @pytest.mark.parametrize(
@@ -212,7 +211,7 @@ def test_zip_members_are_files(read, tmp_path):
     source = tmp_path / "a.zip"
     source.write_bytes(content)
     assert zip_members(source) == ["in/a.csv", "README.md"]
-    assert read_readme(Delivered(source, "README.md")) == "# Café\n"
+    assert readme_text(read_readme(Delivered(source, "README.md"))) == "# Café\n"
     with Delivered(source, "in/a.csv").open() as stream:
         assert stream.read() == CLEAN.encode()
     assert read(content, "a.zip", "in/a.csv").values == VALUES
@@ -271,7 +270,7 @@ def test_importing_the_reader_is_light():
     delimiter=st.sampled_from(",;\t|"),
     line_end=st.sampled_from(["\n", "\r\n", "\r"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     has_title=st.booleans(),
     is_packed=st.booleans(),
 )
@@ -294,7 +293,6 @@ def test_every_written_row_is_loaded_or_listed(
         write(["Weekly export"])
     write(names)
     for kind in data.draw(st.lists(kinds, max_size=8)):
-        # Not a bare number: a file of only long rows that start with those is R's, with row names.
         cells = [f"{len(written)}:", *data.draw(st.lists(cell, min_size=width - 1, max_size=width - 1))]
         if kind in ("whole", "run"):
             for row in [cells] if kind == "whole" else [["7"] * width] * 210:
@@ -305,6 +303,7 @@ def test_every_written_row_is_loaded_or_listed(
         else:
             write([""] * width if kind == "empty" else [name.upper() for name in names])
 
+    assume(values or not faults)  # a file of only long rows is taken for R's, with row names
     content = b"".join(written).decode().encode(encoding)
     result = read(gzip.compress(content) if is_packed else content, expected=[names])
     assert result[:3] == (names, values, lines)
@@ -323,11 +322,3 @@ def test_an_archive_that_expands_too_far_is_refused_as_soon_as_it_does(tmp_path,
         for block in Delivered(tmp_path / "a", "a.gz" if in_zip else None).blocks():
             unpacked += len(block)
     assert unpacked < 85 * limits.MEGABYTE
-
-
-def test_a_legacy_code_page_is_warned_of_until_it_is_confirmed(shop):
-    shop.put("events/a.csv").write_bytes(f"{EVENTS},brand\n2024-01-01,view,1,1,Nestlé\n".encode("cp1252"))
-    [finding] = file_advice(shop.load().plan)
-    assert "Windows-1252" in finding.message and "`encoding`" in finding.message
-    shop.configure('[datasets.events]\nencoding = "cp1252"')
-    assert (file_advice(shop.load().plan), shop.column("select brand from clean_events")) == ([], ["nestlé"])

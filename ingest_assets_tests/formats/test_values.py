@@ -5,8 +5,8 @@ import pytest
 
 from ingest_assets.core import sql
 from ingest_assets.core.datasets import Dataset
-from ingest_assets.errors import Refused
 from ingest_assets.formats.values import Cell, ValueReader
+from ingest_assets_tests.conftest import refused
 
 
 def read(connection, expression, values, type="VARCHAR", zone="UTC", **options):
@@ -56,7 +56,7 @@ def test_three_zeros_after_a_dot_may_be_thousands(connection):
     check(connection, "id", {"2.000": None, "2.00": 2, "2000.000": 2000})
     check(connection, "id", {"2.000": 2}, decimal=".")
     for values in (["2.000", "15.000", "500"], ["2.000", "2.500"], ["2.000", "a, b"]):
-        with pytest.raises(Refused, match=r"'Amount'.*\.000'.*`decimal`"):
+        with refused(r"'Amount'.*\.000'.*`decimal`"):
             read(connection, "integer", values)
     check(connection, "integer", {"2.000": 2000, "500": 500}, decimal=",")
     check(connection, "integer", {"2.000": 2, "1500.000": 1500})
@@ -93,7 +93,7 @@ def test_the_column_settles_its_decimal_mark(connection, expected):
 
 @pytest.mark.parametrize("values", [["1,234", "5"], ["1,234", "1.234"], ["1,5", "2.5"], ["1,5", *["1.234"] * 30]])
 def test_an_open_decimal_mark_is_refused(connection, values):
-    with pytest.raises(Refused, match=f"'Amount'.*'{values[0]}'.*`decimal`"):
+    with refused(f"'Amount'.*'{values[0]}'.*`decimal`"):
         read(connection, "number", values)
 
 

@@ -3,6 +3,7 @@ from datetime import date, datetime
 import pytest
 
 from ingest_assets.errors import Refused
+from ingest_assets_tests.conftest import refused
 from ingest_assets_tests.formats.test_values import check, nothing, read
 
 DAY, EVENING = datetime(2024, 1, 13), datetime(2024, 1, 13, 21, 5)
@@ -64,7 +65,7 @@ def test_the_column_settles_its_spelling(connection, expected):
     ],
 )
 def test_an_open_spelling_is_refused(connection, values, type):
-    with pytest.raises(Refused, match=f"'Amount'.*'{values[0]}'.*time_format"):
+    with refused(f"'Amount'.*'{values[0]}'.*time_format"):
         read(connection, instant, values, type)
 
 

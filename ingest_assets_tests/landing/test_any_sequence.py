@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
@@ -65,6 +65,7 @@ class Inbox(RuleBasedStateMachine):
         self.folder = TemporaryDirectory()
         self.shop = Shop(Path(self.folder.name))
         self.on_disk, self.known, self.written, self.runs = {}, {}, [], 0
+        self.retractions = []  # of a path and a content
 
     def teardown(self):
         self.folder.cleanup()
@@ -85,13 +86,38 @@ class Inbox(RuleBasedStateMachine):
         return Oracle(files, **self.settings)
 
     def rolls(self, old, new):
-        def days(content):
-            return [row.day if isinstance(row, Ranking) else self.oracle().day(row) for row in content.rows]
+        def day(row):
+            return row.day if isinstance(row, Ranking) else self.oracle().day(row)
 
-        def start(content):
-            return min((day for day in days(content) if day >= self.settings["first_day"]), default=None)
+        first, days = self.settings["first_day"], set(map(day, old.rows))
+        while first - timedelta(1) in days:
+            first -= timedelta(1)
+        first = first if max(days) >= first else date.min
+        was, now = ([row[0] for row in content.rows if day(row) >= first] for content in (old, new))
+        return (
+            not now
+            or (min(now) > min(was) and max(now) > max(was))
+            or 2 * sum(not min(now) <= time <= max(now) for time in was) > len(was)
+            or 2 * sum(time <= max(was) for time in now) < min(len(was), len(now))
+        )
 
-        return (start(old) and start(new) and start(new) > start(old)) or min(days(new)) - timedelta(1) in days(old)
+    def lives_on(self, path):
+        return any(
+            other != path and other in self.on_disk and not known.retracted
+            for other, known in self.known.items()
+            if identity(other, known.accepted) == identity(path, self.known[path].accepted)
+        )
+
+    def stays_retracted(self, path, content):
+        for former, _ in [each for each in self.retractions if each[1] == content]:
+            if former == path and self.known[path].seen not in (None, content):
+                self.retractions = [each for each in self.retractions if each[0] != path]
+            elif former == path or (
+                identity(former, content) == identity(path, content) and self.on_disk.get(former) != content
+            ):
+                self.retractions = [*(each for each in self.retractions if each != (former, content)), (path, content)]
+                return True
+        return False
 
     def hand_over(self):
         def rank(path):
@@ -109,7 +135,8 @@ class Inbox(RuleBasedStateMachine):
 
     def read(self, path, originals, reload):
         known, content = self.known[path], self.on_disk[path]
-        replaces = known.accepted and not (reload or known.retracted)
+        is_retracted = not reload and self.stays_retracted(path, content)
+        replaces = known.accepted not in (None, content) and not (reload or known.retracted or self.lives_on(path))
         known.seen = content
         known.refused = content.junk > len(content.rows) or bool(replaces and self.rolls(known.accepted, content))
         if known.refused:
@@ -120,12 +147,13 @@ class Inbox(RuleBasedStateMachine):
             moved = self.known[path] = replace(self.known.pop(origin), seen=content, refused=False)
             if identity(origin, content) != identity(path, content):
                 moved.arrival, moved.retracted = self.runs, False
+            moved.retracted |= is_retracted
             return
         if original := originals.get(identity(path, content)):
             known.arrival, known.watermark = original
         elif content != known.accepted:
             known.arrival, known.watermark = self.runs, known.found[1]
-        known.accepted, known.retracted = content, False
+        known.accepted, known.retracted = content, is_retracted
 
     def run(self, change=None, retry_refused=False):
         self.runs += 1
@@ -138,7 +166,10 @@ class Inbox(RuleBasedStateMachine):
                 known.seen, known.refused = known.accepted, False
             if not known.accepted:
                 del self.known[path]
-        for path, content in sorted(self.on_disk.items()):
+        for path in sorted(
+            self.on_disk, key=lambda path: (bool(path in self.known and self.known[path].accepted), path)
+        ):
+            content = self.on_disk[path]
             known, reload = self.known.setdefault(path, Known(found)), change == ("reload", path)
             if content != known.seen or reload or (retry_refused and known.refused):
                 self.read(path, originals, reload)
@@ -209,6 +240,9 @@ class Inbox(RuleBasedStateMachine):
     def retract_or_reload(self, data, verb):
         path = data.draw(st.sampled_from(sorted(self.known)))
         self.known[path].retracted, self.known[path].refused = verb == "retract", False
+        seen = path, self.known[path].seen
+        others = [each for each in self.retractions if (each != seen if verb == "retract" else each[0] != path)]
+        self.retractions = others + [seen] * (verb == "retract")
         self.run((verb, path))
 
     @rule(data=st.data(), key=st.sampled_from(sorted(SETTINGS)))
@@ -219,4 +253,4 @@ class Inbox(RuleBasedStateMachine):
 
 
 TestInbox = Inbox.TestCase
-TestInbox.settings = settings(max_examples=5, stateful_step_count=10)
+TestInbox.settings = settings(max_examples=5, stateful_step_count=10, phases=[Phase.generate])

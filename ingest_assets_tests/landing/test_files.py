@@ -262,7 +262,9 @@ def test_copying_and_then_deleting_is_a_move(shop, deleted, kept):
     assert shop.items() == [2]
 
 
-@pytest.mark.parametrize("rows", [[], [view(2, 2), view(3, 3)]], ids=["only a header", "rolled before first_day"])
+@pytest.mark.parametrize(
+    "rows", [[], [view(2, 2), view(3, 3), view(4, 4)]], ids=["only a header", "rolled before first_day"]
+)
 def test_a_rolling_export_is_refused_where_no_loaded_day_shows_it(shop, rows):
     shop.configure(first_day="2024-01-03")
     shop.put_events(A, view(1, 1), view(2, 2), view(3, 3))

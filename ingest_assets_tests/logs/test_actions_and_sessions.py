@@ -36,10 +36,10 @@ def test_an_action_type_must_not_take_a_built_in_code_or_word(shop, types):
 def test_anonymous_visitors_are_listed_and_refuse_only_a_file_with_nobody_else(shop):
     shop.put_events("events/a.csv", f"{DAY} 10:00,view,1,7", *(f"{DAY} 10:0{n},view,2," for n in range(3)))
     shop.put_events("events/b.csv", f"{DAY} 11:00,view,3,")
-    report = shop.run()
+    shop.run()
     assert shop.statuses() == {"events/a.csv": "loaded", "events/b.csv": "refused"}
     assert shop.column("select line from rejects order by 1") == [3, 4, 5]
-    assert any("3 of 4 rows (75.0%) have no customer" in finding.message for finding in all_findings(report.plan))
+    assert "3 of 4 rows (75.0%) have no customer" in shop.warnings()
 
 
 def test_sessions_end_where_more_than_the_gap_passes_and_at_midnight(shop):

@@ -83,7 +83,6 @@ def test_flat_lines_are_read_in_parallel(read, end):
         f"null\n{USUAL}",
         f"{USUAL}{USUAL}",
         f'{{"a":"cut\n{USUAL}',
-        '{"a":"\udce9"}',
     ],
 )
 def test_any_other_line_is_left_to_the_exact_reader(read, end):

@@ -1,6 +1,5 @@
 """READMEs for the tests of whole tables, and what to ask of the result."""
 
-from ingest_assets.catalog.findings import all_findings
 from ingest_assets.core import sql
 
 PORTS = ("- port (string): Its name", "- boats (integer): Count")
@@ -28,4 +27,4 @@ def tables(shop):
 
 
 def warnings(shop):
-    return "\n".join(finding.message for finding in all_findings(shop.plan))
+    return shop.warnings()

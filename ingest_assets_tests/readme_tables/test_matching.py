@@ -1,8 +1,8 @@
 import pytest
 
-from ingest_assets.errors import Refused
 from ingest_assets.readme_tables.matching import match
 from ingest_assets.readme_tables.readme import parse_readme
+from ingest_assets_tests.conftest import refused
 
 
 def bullets(*names, title="## Schema"):
@@ -59,12 +59,12 @@ def test_a_unit_is_in_the_name_if_the_header_has_it(text, header):
 
 def test_half_the_shorter_side_is_enough():
     assert matched(bullets(*"abcdef"), ["a", "b", "x", "y"]).extra == [2, 3]
-    with pytest.raises(Refused, match=r"fewer than half.*'a', 'x', 'y'.*'a', 'b', 'c'"):
+    with refused(r"fewer than half.*'a', 'x', 'y'.*'a', 'b', 'c'"):
         matched(bullets(*"abcdef"), ["a", "x", "y"])
 
 
 def test_a_list_of_authors_is_no_schema():
-    with pytest.raises(Refused, match=r"no schema.*Data Dictionary.*\n## Schema\n\n- `name` \(string\):"):
+    with refused(r"no schema.*Data Dictionary.*\n## Schema\n\n- `name` \(string\):"):
         matched(bullets("Name", "Email", title="## Authors"), ["name", "email", "age", "town"])
 
 
@@ -76,7 +76,7 @@ def test_the_section_that_names_the_file_wins(title):
 
 def test_a_file_unlike_its_own_section_is_refused():
     text = bullets("id", "size", title="## a.csv") + bullets("town", "age", title="## b.csv")
-    with pytest.raises(Refused, match="'town', 'age'"):
+    with refused("'town', 'age'"):
         matched(text, ["id", "size"], "b.csv")
 
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingest_assets.core.columns import name_key
-from ingest_assets.errors import Refused
+from ingest_assets.errors import Refused, in_full
 from ingest_assets.readme_tables.matching import match
 from ingest_assets.readme_tables.readme import parse_readme
 
@@ -107,7 +107,7 @@ def test_the_suggested_block_matches_its_header(header, markdown):
     text = "# Survey\n\nSome words.\n\n"
     with pytest.raises(Refused, match="no schema") as refusal:
         match([parse_readme(text, markdown)], "a.csv", header)
-    block = str(refusal.value).partition("\n")[2]
+    block = in_full(refusal.value.problem).partition("\n")[2]
     found = match([parse_readme(text + block, markdown)], "a.csv", header)
     assert (found.positions, found.warnings) == (list(range(len(header))), [])
 

@@ -129,7 +129,9 @@ def test_a_table_is_copied_moved_and_deleted_as_a_file_is(shop, table):
     append(moved, 2, mode="overwrite")
     shop.load()
     shutil.rmtree(moved / "_delta_log")
-    assert [attempt.line.partition(",")[0] for attempt in shop.land()] == ["events/moved/_delta_log: refused: is gone"]
+    assert [str(attempt.line).partition(",")[0] for attempt in shop.land()] == [
+        "events/moved/_delta_log: refused: is gone"
+    ]
     shutil.rmtree(moved)
     shop.load()
     assert shop.items() == [2]
@@ -215,7 +217,7 @@ def test_what_cant_be_read_correctly_is_refused_by_name_and_the_loaded_rows_stay
     append(table, 2, mode="overwrite")
     commit(table, *actions(table))
     (attempt,) = shop.land()
-    assert attempt.line.startswith("events/lake/_delta_log: refused") and name in attempt.line
+    assert str(attempt.line).startswith("events/lake/_delta_log: refused") and name in str(attempt.line)
     assert shop.rows("select status, in_inbox, rows_appended from files order by 1") == [
         ("loaded", True, 1),
         ("refused", True, 0),
@@ -226,7 +228,7 @@ def test_a_missing_extra_is_named_and_the_table_loads_once_it_is_there(shop, tab
     append(table, 1)
     with monkeypatch.context() as patch:
         patch.setattr(delta, "find_spec", lambda name: None)
-        assert "pip install '.[delta]'" in shop.land()[0].message
+        assert "pip install '.[delta]'" in str(shop.land()[0].line)
     shop.load()
     assert (shop.items(), list(shop.statuses().values())) == ([1], ["loaded"])
 
@@ -235,6 +237,6 @@ def test_a_zipped_table_is_refused_and_change_data_is_never_data(shop):
     append(shop.root / "made", 1)
     shop.put_events("events/_change_data/a.csv", "2024-03-01 09:00:00,view,9,7")
     shutil.make_archive(shop.inbox / "events" / "lake", "zip", shop.root / "made")
-    assert [attempt.line for attempt in shop.land()] == [
+    assert [str(attempt.line) for attempt in shop.land()] == [
         "events/lake.zip: refused: holds a Delta table, which is read only from a folder; unpack it"
     ]

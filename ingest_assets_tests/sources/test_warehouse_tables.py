@@ -62,7 +62,7 @@ def warehouse(request):
 
 
 def landed(report):
-    return [attempt.path.removeprefix("orders/").removesuffix(".table") for attempt in report.attempts]
+    return sorted(attempt.path.removeprefix("orders/").removesuffix(".table") for attempt in report.attempts)
 
 
 def about_files(plan):

@@ -1,29 +1,8 @@
 with
 
 -- import
-rankings as (
-    select * from typed_rows
-),
-
-pieces as (
-    select * from ranking_pieces
-),
-
--- logical
 items as (
-    select
-        rankings.customer_id,
-        rankings.ranking_id,
-        rankings.shown_at,
-        rankings._source,
-        rankings._line,
-        rankings._row,
-        pieces.place,
-        unnest(rankings.impressions) as item,
-        unnest(rankings._details) as details,
-        generate_subscripts(rankings.impressions, 1) as number
-    from rankings
-    inner join pieces using (_source, _line, _row)
+    select * from ranking_items
 ),
 
 -- final
@@ -31,13 +10,11 @@ final as (
     select
         customer_id,
         ranking_id,
-        list(item order by details['logged_position'] nulls last, place, number) as impressions,
-        list(details order by details['logged_position'] nulls last, place, number) as _details,
-        min(shown_at) as shown_at,
-        arg_max(_source, place) as _source,
-        arg_max(_line, place) as _line,
-        arg_max(_row, place) as _row
+        list(item order by place) as impressions,
+        list(details order by place) as _details,
+        min(shown_at) as shown_at
     from items
+    where not is_resent and place <= $most
     group by customer_id, ranking_id
 )
 

@@ -12,7 +12,7 @@ skipped as (
 -- logical
 left_out as (
     select * from skipped
-    where outcome in ('held', 'repeated')
+    where outcome in ('held', 'repeated', 'outdated')
 ),
 
 -- final

@@ -1,36 +1,52 @@
 with
 
 -- import
-rankings as (
-    select * from typed_rows
+pieces as (
+    select * from ranking_pieces
+),
+
+items as (
+    select * from ranking_items
 ),
 
 -- logical
-superseded as (
+lost_lines as (
     select
         _source,
-        _line,
-        _row,
-        _lines,
-        ranking_id
-    from rankings
-    qualify row_number() over (
-        partition by customer_id, ranking_id order by list_position($sources, _source) desc, _line desc, _row desc
-    ) > 1
+        latest_source,
+        ranking_id,
+        unnest(_lines) as line,
+        'resent' as outcome
+    from pieces
+    where not is_part
+    union all
+    select
+        _source,
+        latest_source,
+        ranking_id,
+        line,
+        if(bool_or(is_resent), 'resent', 'past_limit') as outcome
+    from items
+    group by _source, latest_source, customer_id, ranking_id, _row, line
+    having bool_and(is_resent or place > $most)
 ),
 
 -- final
 final as (
     select
         _source,
-        _line,
-        _row,
-        unnest(_lines) as line,
+        line,
         'ranking_id' as column_name,
         ranking_id as value,
-        'the ranking was sent again, and the later one is used' as reason,
-        true as dropped
-    from superseded
+        if(
+            outcome = 'resent',
+            'the ranking was sent again, and the later one is used',
+            format('its ranking is past the limit of {:,} items', $most)
+        ) as reason,
+        true as dropped,
+        outcome,
+        latest_source
+    from lost_lines
 )
 
 select * from final

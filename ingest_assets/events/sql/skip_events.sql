@@ -9,6 +9,10 @@ sources as not materialized (
     select * from day_sources
 ),
 
+earlier_keys as not materialized (
+    select * from keys_of_the_day_before
+),
+
 -- logical
 placed as not materialized (
     select
@@ -21,21 +25,35 @@ placed as not materialized (
         sources.delivery,
         sources.held_until,
         coalesce(events.event_time <= sources.held_until, false) as is_held,
-        hash(events.dataset, events.event_time, events.user_id, events.product_id) as likeness,
-        (
-            events.dataset, events.event_time, events.event_type, events.product_id, events.category_id,
-            events.category_code, events.brand, events.price, events.user_id, events.user_session,
-            events._is_date, events._other
-        ) as content
+        hash(events.dataset, events.event_time, events.user_id, events.product_id) as content_hash,
+        events._content as content,
+        events._key,
+        events.dataset,
+        sources.path_rank,
+        -- The rows that `unnest` makes of one record share its key, and stay or go together.
+        if(sources.is_unnested, 0, events._row) as record
     from events
     inner join sources using (_source)
 ),
 
+keyed as not materialized (
+    select * from placed
+    where not is_held and _key is not null
+),
+
+outdated as (
+    select * from keyed
+    qualify rank() over (partition by dataset, _key order by path_rank desc, _line desc, record desc) > 1
+    union
+    select keyed.* from keyed
+    semi join earlier_keys using (dataset, _key)
+),
+
 in_several_deliveries as (
-    select likeness
+    select content_hash
     from placed
-    where not is_held
-    group by likeness
+    where not is_held and _key is null
+    group by content_hash
     having min(delivery) < max(delivery)
 ),
 
@@ -46,8 +64,8 @@ numbered_copies as (
             partition by placed.content, placed.delivery order by placed.arrival, placed._line, placed._row
         ) as copy_number
     from placed
-    semi join in_several_deliveries using (likeness)
-    where not placed.is_held
+    semi join in_several_deliveries using (content_hash)
+    where not placed.is_held and placed._key is null
 ),
 
 later_copies as (
@@ -77,10 +95,14 @@ final as (
         _row,
         event_time,
         held_until,
-        'held' as outcome,
+        if(is_held, 'held', 'outdated') as outcome,
         null as original
-    from placed
-    where is_held
+    from (
+        select * from placed
+        where is_held
+        union all
+        select * from outdated
+    ) as left_out
 )
 
 select * from final

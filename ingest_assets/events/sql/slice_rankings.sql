@@ -2,7 +2,7 @@ with
 
 -- import
 rankings as (
-    select * from typed_rows
+    select * from whole_rankings
 ),
 
 -- logical

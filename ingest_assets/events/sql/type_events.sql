@@ -31,7 +31,7 @@ final as (
         source as _source,
         _line,
         is_date as _is_date,
-        case when stated_day != dt then concat(other_values, chr(31), stated_day) else other_values end as _other,
+        unique_key as _key,
         _rejects,
         unnest(more_columns),  -- noqa: AL03
         dt

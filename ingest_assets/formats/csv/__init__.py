@@ -41,7 +41,7 @@ class Csv:
             landed = read_in_parallel(connection, text, layout, target, scratch)
             landed = landed or read_in_stretches(connection, text, layout, target)
         landed = landed or read_row_by_row(text, layout, target)
-        warnings = [*delivered.warnings, *landed.warnings]
+        warnings = [*landed.warnings]
         if layout.has_row_names and not row_names.are_surely_names(layout.sample):
             warnings.append(row_names.ASSUMED)
         how = {"edition": EDITION, "is_csv": True, "footer_rows": options.footer_rows}

@@ -124,8 +124,8 @@ def check_names(names: list[str]) -> None:
     for name in filter(None, names):
         if (key := caseless(name)) in seen:
             raise Refused(
-                f"two columns have one name, {seen[key][:60]!r} and {name[:60]!r}; "
-                "rename one, or set `header` if the file has none"
+                "two columns have one name, {cell}; rename one, or set `header` if the file has none",
+                cell=f"{seen[key][:60]!r} and {name[:60]!r}",
             )
         seen[key] = name
 

@@ -3,23 +3,30 @@
 import csv
 from dataclasses import replace
 
+from ingest_assets.errors import Refused
 from ingest_assets.formats.csv.dialect import Dialect
 from ingest_assets.formats.csv.layout import Layout
 from ingest_assets.formats.csv.records import BACKSLASH, ESCAPE_ADVICE, Record
 
 
 def merged_rows(record: Record, layout: Layout) -> str | None:
-    """A warning if the lines of one record each look like a whole row, as they do between two stray quotes."""
+    """Between two stray quotes, the lines of one record each look like a whole row.
+
+    It is a refusal if they also have their numbers and times in the same fields, and otherwise a warning.
+    """
     lines = [line.decode() for line in record.text.encode().splitlines()]
-    if len(lines) == 1:
+    rows = [layout.dialect.split_loosely(line) for line in lines if line.strip()]
+    whole = [row for row in rows if len(row) == len(layout.names)]
+    if len(rows) < 2 or len(rows[0]) != len(layout.names) or 2 * len(whole) <= len(rows):
         return None
-    are_whole = [len(layout.dialect.split_loosely(line)) == len(layout.names) for line in lines if line.strip()]
-    if not are_whole[0] or 2 * sum(are_whole) <= len(are_whole):
-        return None
-    return (
+    message = (
         f"quotes make one row of lines {record.line} to {record.line + len(lines) - 1}, though they look like "
         f"""several; set `quote` to "" if quotes are text in this file, or to '"' to confirm the reading"""
     )
+    numbers = (all(row[field].lstrip(' "-')[:1].isdigit() for row in whole[:20]) for field in range(len(rows[0])))
+    if any(numbers):
+        raise Refused(message, line=record.line)
+    return message
 
 
 def escaped_quotes(record: Record, layout: Layout) -> str | None:

@@ -73,7 +73,7 @@ def _quoted_record(number: int, taken: list[str], remaining: Iterator[str], dial
         size = len(first)
         for line in remaining:
             taken.append(line)
-            if (size := size + len(line)) > limits.ROW_BYTES:
+            if (size := size + len(line.encode())) > limits.ROW_BYTES:
                 return
             yield line
         ran_out = True

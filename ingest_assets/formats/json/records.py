@@ -1,6 +1,5 @@
 """A JSON file cut into the texts of its records, each with the line on which it starts."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ import pyarrow as pa
 from ingest_assets.errors import Refused
 from ingest_assets.formats import limits
 from ingest_assets.formats.delivered import Delivered
+from ingest_assets.formats.text import Text
 
 MOST_DEPTH = 200
 TOO_DEEP = f"is nested more than {MOST_DEPTH} deep; export it flatter"
@@ -27,15 +27,7 @@ class JsonText(NamedTuple):
     encoding: str | None
 
     def blocks(self) -> Iterator[bytes]:
-        """As UTF-8. A byte that doesn't decode is spelled like \\xe9, which makes just its record invalid."""
-        blocks = self.file.blocks()
-        first = next(blocks, b"")
-        encoding = self.encoding or json.detect_encoding(first)
-        decoder = codecs.getincrementaldecoder(encoding)("backslashreplace")
-        for block in chain([first], blocks):
-            is_as_wanted = encoding == "utf-8" and block.isascii() and not decoder.getstate()[0]
-            yield block if is_as_wanted else decoder.decode(block).encode()
-        yield decoder.decode(b"", final=True).encode()
+        return filter(None, Text(self.file, self.encoding).recoded())
 
 
 def record_batches(text: JsonText) -> Iterator[pa.RecordBatch]:

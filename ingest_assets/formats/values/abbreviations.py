@@ -65,8 +65,10 @@ class Abbreviations:
         )
         if not known and not are_few(foreign, total):
             raise Refused(
-                f"column {cell.name!r} has times like {sample!r}, and {self.zone} has no such abbreviation; "
-                'set `time_zone` for this dataset to the zone that has, such as "Europe/Berlin" for CET and CEST'
+                f"column {cell.name!r} has times like {{cell}}, and {self.zone} has no such abbreviation; "
+                'set `time_zone` for this dataset to the zone that has, such as "Europe/Berlin" for CET and CEST',
+                cell=repr(sample),
+                column=cell.name,
             )
 
     @property

@@ -66,8 +66,10 @@ def settle(rows: FileRows, cell: Cell, decimal: str | None, is_whole: bool = Fal
     if are_few(dots + open_dots, total) and (commas > dots or has_no_comma):
         return Notation(",", grouped=False)
     raise Refused(
-        f"column {cell.name!r} has numbers like {sample!r}, and its values don't settle whether the dot "
-        'or the comma marks decimals; set `decimal` to "." or "," for this dataset'
+        f"column {cell.name!r} has numbers like {{cell}}, and its values don't settle whether the dot "
+        'or the comma marks decimals; set `decimal` to "." or "," for this dataset',
+        cell=repr(sample),
+        column=cell.name,
     )
 
 

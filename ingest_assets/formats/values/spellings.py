@@ -98,24 +98,28 @@ def settle(rows: FileRows, cell: Cell) -> Order:
     )
     if not are_few(epochs, total):
         raise Refused(
-            f"column {cell.name!r} has numbers like {epoch!r} for times; "
-            f'set `time_format` to "{_epoch_unit(epoch)}" for this dataset, which fits their size'
+            f"column {cell.name!r} has numbers like {{cell}} for times; "
+            f'set `time_format` to "{_epoch_unit(epoch)}" for this dataset, which fits their size',
+            cell=repr(epoch),
+            column=cell.name,
         )
     if day_first and month_first:
-        problem = f"both {day_first!r}, with the day first, and {month_first!r}, with the month first"
+        problem = "both dates with the day first and dates with the month first ({cell})"
     elif day_first and looks_year_first:
-        problem = f"dates like {day_first!r}, which may start with the day or the year"
+        problem = "dates like {cell}, which may start with the day or the year"
     elif day_first or month_first:
         return "day first" if day_first else "month first"
     elif either:
-        problem = f"dates like {either!r}, which may start with the day or the month"
+        problem = "dates like {cell}, which may start with the day or the month"
     else:
         return None
     if are_few(ordered, total):
         return None
     raise Refused(
         f"column {cell.name!r} has {problem}; "
-        'set `time_format` for this dataset, such as "%d/%m/%Y" or "%m/%d/%Y %H:%M"'
+        'set `time_format` for this dataset, such as "%d/%m/%Y" or "%m/%d/%Y %H:%M"',
+        cell=" and ".join(map(repr, [*filter(None, (day_first, month_first))] or [either])),
+        column=cell.name,
     )
 
 

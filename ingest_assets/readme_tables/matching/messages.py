@@ -4,22 +4,26 @@ import difflib
 import re
 from collections.abc import Sequence
 
+from ingest_assets.errors import Problem
+
 _NAMES_SHOWN = 12
 _MAX_COMPARISONS = 10_000
 
 
-def no_schema(header: Sequence[str]) -> str:
-    return (
+def no_schema(header: Sequence[str]) -> Problem:
+    return Problem(
         "no schema in the README: looked under headings like Schema, Table Structure, Data Structure, "
         "Columns, Fields, Variables and Data Dictionary, and for any list or table of the header's names; "
-        f"paste this into the README and set the types:\n{_schema_block(header)}"
+        "paste this into the README and set the types:\n{cell}",
+        _schema_block(header),
     )
 
 
-def too_few_match(described: Sequence[str], header: Sequence[str]) -> str:
-    return (
-        f"fewer than half the column names match: the file has {_listed(header)}, and the README has "
-        f"{_listed(described)}; correct one of them, or describe the file under a heading with its name"
+def too_few_match(described: Sequence[str], header: Sequence[str]) -> Problem:
+    return Problem(
+        "fewer than half the column names match: the file has {cell}, and the README has "
+        f"{_listed(described)}; correct one of them, or describe the file under a heading with its name",
+        _listed(header),
     )
 
 
