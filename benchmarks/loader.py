@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from benchmarks.measuring import Failure
+from ingest_assets.inputs.arrays import Batch
 from ingest_assets.training import batches, ranking_batches
-from ingest_assets.training.arrays import Batch
 
 BATCH_SIZE = 256
 RANKINGS_IN_A_ROW_GROUP = 100

@@ -21,7 +21,7 @@ from ingest_assets.formats import FORMATS
 from ingest_assets.formats.expressions import BadExpression, references
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.history.extracts import ACTIONS, EXTRACTS
-from ingest_assets.history.rollups import ROLLUPS
+from ingest_assets.history.store import STORE
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.planning.output import DailyOutput, Output
 from ingest_assets.planning.plan import Plan
@@ -33,9 +33,9 @@ OUTPUTS: tuple[Output[Any], ...] = (
     ID_KEYS,
     RAW_EVENTS,
     CLEAN_EVENTS,
+    STORE,
     *EXTRACTS,
     ACTIONS,
-    ROLLUPS,
     IMPRESSIONS,
     ENRICHED_IMPRESSIONS,
     README_TABLES,
@@ -59,10 +59,9 @@ def view_names(settings: Settings) -> list[str]:
     return [*(output.name for output in daily_outputs(settings)), *(view.name for view in VIEWS)]
 
 
-def reserved_names(settings: Settings) -> list[str]:
-    """The names that no README table may take."""
-    outputs = [output.name for output in daily_outputs(settings) if not output.yields_to_tables]
-    return [*outputs, *(view.name for view in VIEWS if not view.yields_to_tables)]
+def reserved_names() -> list[str]:
+    """The names that no README table may take, whether or not the settings call for those views."""
+    return [*(output.name for output in OUTPUTS if isinstance(output, DailyOutput)), *(view.name for view in VIEWS)]
 
 
 def open_home(root: str | os.PathLike[str] | None = None) -> Home:

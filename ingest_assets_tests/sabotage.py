@@ -2,7 +2,8 @@
 
 from ingest_assets.core import sql
 from ingest_assets.events import cleaning
-from ingest_assets.history.kernel import Slots
+from ingest_assets.inputs.packing import ITEM
+from ingest_assets.inputs.reader import Inputs
 
 BAD_DAY = "2025-01-02"
 
@@ -26,19 +27,19 @@ def lose_an_extracted_row(monkeypatch):
     write = sql.write
 
     def write_fewer(connection, query, *rest, **parameters):
-        lost = " where item_id != 21" if query == "select * from day_actions" else ""
-        return write(connection, query + lost, *rest, **parameters)
+        lost = " where item_id != 21" if "from day_actions" in query else ""
+        return write(connection, f"from ({query}){lost}" if lost else query, *rest, **parameters)
 
     monkeypatch.setattr(sql, "write", write_fewer)
 
 
 def misplace_an_action(monkeypatch):
-    extend = Slots.extend
+    histories = Inputs.histories
 
-    def extend_wrongly(self, slots, runs, cutoffs=None):
-        extend(self, slots, runs, cutoffs)
-        self.items[self.origins[self.filled == 2]] = (
-            99 if 11 in runs.items else self.items[self.origins[self.filled == 2]]
-        )
+    def misplaced(*arguments):
+        found = histories(*arguments)
+        if found[ITEM].tolist() == HISTORIES["r2"]:
+            found[ITEM][0] = 99
+        return found
 
-    monkeypatch.setattr(Slots, "extend", extend_wrongly)
+    monkeypatch.setattr(Inputs, "histories", misplaced)

@@ -1,4 +1,4 @@
-"""A home for tests: files in, rows out, through the core alone or through the command."""
+"""A home for tests: files in, rows out, through the run function or through the command."""
 
 import csv
 import io
@@ -6,12 +6,12 @@ import json
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
 from ingest_assets.build import erasing, files
-from ingest_assets.build.commit import catch_up, end_catching_up
+from ingest_assets.build.run import run
 from ingest_assets.build.update import updating
 from ingest_assets.catalog.database import attach_catalog
 from ingest_assets.catalog.findings import all_findings
@@ -19,9 +19,9 @@ from ingest_assets.core import sql
 from ingest_assets.core.settings import Settings
 from ingest_assets.engines.engine import LocalEngine, connect, prepare
 from ingest_assets.erasure.requests import requested_ids
-from ingest_assets.errors import IngestError, in_full
-from ingest_assets.landing.ledger import Ledger
+from ingest_assets.errors import in_full
 from ingest_assets.outputs import daily_outputs, open_home, plan_of
+from ingest_assets.planning.output import dailies_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.planning.selection import Selection
 from ingest_assets.readme_tables.output import README_TABLES
@@ -59,8 +59,8 @@ def _reader(thread):
 
 def treat_files_as_large(patch):
     """A CSV is then read in parallel, and typed alone."""
-    patch.setattr("ingest_assets.formats.csv.PARALLEL_BYTES", 0)
-    patch.setattr("ingest_assets.landing.typed_rows.SMALL_ROWS", 0)
+    patch.setattr("ingest_assets.formats.csv.SMALL_BYTES", 0)
+    patch.setattr("ingest_assets.loading.typist.SMALL_ROWS", 0)
 
 
 class Shop:
@@ -115,34 +115,34 @@ class Shop:
             yield LocalEngine(connection)
 
     def run(self, change=None, **selection):
-        """Calls what the steps of `run` call. The report has their errors."""
-        chosen = Selection(**selection)
-        with updating(self.home) as update:
-            with suppress(IngestError, OSError):
-                if change:
-                    getattr(files, change[0])(update, *change[1:])
-                files.land(update)
-            for output in (README_TABLES, *update.plan.daily):
-                with suppress(IngestError, OSError):
-                    catch_up(update, output, chosen)
-            end_catching_up(update, chosen)
+        """`change` is a function of the update, or the name and the arguments of one in `files`."""
+        with updating(self.home) as update, update.step():
+            asked = (
+                change if not isinstance(change, tuple) else lambda _: getattr(files, change[0])(update, *change[1:])
+            )
+            run(update, Selection(**selection), asked)
         report = update.report
-        days = {output.name: report.built[output.name] for output in update.plan.daily if output.name in report.built}
+        days = {
+            output.name: report.built[output.name] for output in dailies_of(update.plan) if output.name in report.built
+        }
         tables = sorted(report.built.get(README_TABLES.name, ()))
         errors = list(map(in_full, report.errors))
         return Run(update.plan, report.attempts, days, tables, errors, report.warnings, report.failed)
 
     def forget(self, *customers, run=True):
-        home = self.home
-        with home.writing():
-            ledger, ids = Ledger(home), requested_ids(home.settings, map(str, customers), None)
-            erasing.record(ledger, erasing.forgetting(ledger, ids))
-        return run and self.load()
+        ids = requested_ids(self.home.settings, map(str, customers), None)
+        return self._request(lambda update: erasing.forget(update, ids), run)
 
     def expire(self, run=True):
-        with self.home.writing():
-            erasing.record(ledger := Ledger(self.home), erasing.expiring(ledger))
-        return run and self.load()
+        return self._request(erasing.expire, run)
+
+    def _request(self, change, run):
+        """Without `run`, as if the command were killed once it had recorded the request."""
+        if run:
+            return self.load(change)
+        with updating(self.home) as update:
+            change(update)
+        return False
 
     def land(self):
         with updating(self.home) as update:

@@ -1,1 +1,1 @@
-"""Changing a home: landing files, building what is stale, and refreshing the catalog. All writers come here."""
+"""Changing a home. `run` is the one function for it, and every update ends with a commit."""

@@ -4,11 +4,9 @@ import shutil
 from contextlib import suppress
 from typing import NamedTuple
 
-from ingest_assets.build.leftovers import discard
 from ingest_assets.core.phrases import listed
 from ingest_assets.engines.engine import Engine
 from ingest_assets.erasure.matching import Matcher
-from ingest_assets.erasure.messages import scrub_ledger
 from ingest_assets.erasure.snapshots import erase_from_snapshot
 from ingest_assets.errors import IngestError, first_line
 from ingest_assets.exports.mirror import vacuum_published
@@ -29,15 +27,8 @@ class Cleared(NamedTuple):
     errors: list[str]  # why the request stays open
 
 
-def clear_before_refresh(plan: Plan) -> None:
-    """A stale partition is only waiting to be replaced, and may not be for long."""
-    for output in plan.outputs:
-        for key in [key for key in plan[output].published if not plan[output].current(key)]:
-            discard(plan, output, key)
-    scrub_ledger(plan.ledger)
-
-
-def clear_after_refresh(plan: Plan, router: Router, engine: Engine) -> Cleared:
+def clear_beyond_the_warehouse(plan: Plan, router: Router, engine: Engine) -> Cleared:
+    """For after the commit that ended all earlier ones."""
     home, ledger = plan.home, plan.ledger
     untyped = [f.path for f in ledger.files.values() for v in f.versions if not (v.context or v.retracted)]
     problems = unsearched_tables(ledger)
@@ -66,7 +57,7 @@ def erase_from_snapshots(
     import duckdb
 
     erased, failures = {}, []
-    for name in snapshot_names(plan.home) if matcher.secrets else ():
+    for name in snapshot_names(plan.home.root) if matcher.secrets else ():
         try:
             if rankings := erase_from_snapshot(plan.home, name, matcher, engine.connection, is_dry):
                 erased[name] = rankings
@@ -78,8 +69,8 @@ def erase_from_snapshots(
 def unswept_snapshots(ledger: Ledger) -> list[str]:
     """Those that have not been held to the list as it is now, such as one that was put back from a backup."""
     names = []
-    for name in snapshot_names(ledger.home) if ledger.erasures.customers else ():
+    for name in snapshot_names(ledger.home.root) if ledger.erasures.customers else ():
         with suppress(IngestError):
-            if read_snapshot_manifest(ledger.home, name).erased_under != ledger.erasures.customers_digest:
+            if read_snapshot_manifest(ledger.home.root, name).erased_under != ledger.erasures.customers_digest:
                 names.append(name)
     return names

@@ -1,147 +1,117 @@
-"""The one way in which a partition is committed: stage it, check it, and publish it under the plan's fingerprint.
+"""The end of an update: the current partitions become a commit, and the catalog and the `dt=` folders follow it."""
 
-The update that holds the home then refreshes the catalog.
-"""
+import os
+from datetime import date
+from pathlib import Path
+from typing import Any
 
-import logging
-import time
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Generic
-
-from ingest_assets.build.files import retype
-from ingest_assets.build.leftovers import discard
-from ingest_assets.build.update import Update
-from ingest_assets.catalog.findings import fatal_findings, unused_sections
-from ingest_assets.core.phrases import counted, listed, spans
-from ingest_assets.errors import Message, Problem, framed
-from ingest_assets.planning.output import DailyOutput, Key, Needs, Output
-from ingest_assets.planning.selection import Selection, needs_message
-from ingest_assets.storage.publishing import publish
-
-log = logging.getLogger(__name__)
-
-
-@dataclass
-class Outcome(Generic[Key]):
-    """What became of the partitions asked for. One that should not exist is in none of these."""
-
-    built: list[Key] = field(default_factory=list)
-    skipped: list[Key] = field(default_factory=list)  # they were current
-    violations: dict[Key, Message] = field(default_factory=dict)  # of the blocking check
-    errors: dict[Key, Message] = field(default_factory=dict)
-    problems: list[Message] = field(default_factory=list)  # those two as lines, with any of the output's caches
-    cache_violations: dict[str, list[Message]] = field(default_factory=dict)  # by the check of each cache that it reads
+from ingest_assets import exports
+from ingest_assets.build.clearing import unswept_snapshots
+from ingest_assets.build.links import link_changes, update_links
+from ingest_assets.build.retention import delete_retired, retire_all_but_current
+from ingest_assets.catalog.files import FileRow, file_rows, hash_cache
+from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.history.store import STORE, unstored_days
+from ingest_assets.landing.copies import lost_copies
+from ingest_assets.landing.receipts import due_receipts, write_receipts
+from ingest_assets.outputs import VIEWS
+from ingest_assets.planning.output import DailyOutput, Output, outputs_of
+from ingest_assets.planning.plan import Plan
+from ingest_assets.storage.commits import COMMITS, Commit, Part, newest_or_none, write_commit
+from ingest_assets.storage.home import Home
+from ingest_assets.storage.partitions import Manifest
 
 
-def commit(update: Update, output: Output[Key], keys: Collection[Key], selection: Selection) -> Outcome[Key]:
-    """Builds the stale ones of these partitions, or all if the selection says so. One's failure spares the others."""
-    with update.step():
-        # A single asset may be launched from the UI after the settings changed or the warehouse was deleted.
-        retype(update)
-        settings = update.home.settings
-        read = _commit_caches(update, output.caches(settings), selection.force and bool(keys))
-        # A cache with a blocking check guards the outputs that read it. Any other only makes them quicker.
-        checked = {cache.blocking_check.name: made for cache, made in read.items() if cache.blocking_check}
-        if guarding := [problem for made in checked.values() for problem in made.problems]:
-            outcome = Outcome(errors=dict.fromkeys(keys, guarding[0]))
-        else:
-            outcome = _commit(update, output, keys, selection.overwrites(settings, output))
-        outcome.cache_violations = {check: list(made.violations.values()) for check, made in checked.items()}
-        fed_caches = [cache for cache in update.plan.outputs if cache.is_cache and output in cache.parents(settings)]
-        fed = _commit_caches(update, fed_caches, force=False)
-        outcome.problems += [problem for made in (read | fed).values() for problem in made.problems]
-    update.report.errors += [problem for problem in outcome.problems if problem not in update.report.errors]
-    return outcome
+def commit(plan: Plan, is_swept: bool, ends_earlier_ones: bool) -> dict[str, set[date]]:
+    """Returns the days that each output no longer has. `is_swept` says that no erased customer is left in it."""
+    home, files = plan.home, file_rows(plan)
+    write_receipts(plan.ledger)
+    _keep(_cache_file(home), hash_cache(files))
+    catalog = None
+    if not (home.settings.skip_tables or _catalog_is_current(plan, files)):
+        from ingest_assets.catalog.database import stage_catalog
+
+        catalog = stage_catalog(plan, VIEWS)
+    former, wanted = newest_or_none(home), commit_of(plan)
+    wanted.erased_under = plan.ledger.erasures.customers_digest if is_swept else ""
+    in_use = retire_all_but_current(plan)
+    if not (former and _is_same(former, wanted) and former.erased_under == wanted.erased_under):
+        if former:
+            os.utime(home.warehouse / COMMITS / f"{former.id}.json")
+        former = write_commit(home, wanted, former)
+    if catalog:
+        catalog.replace(home.catalog)
+        _keep(_stamp_file(home), _stamp(plan, files))
+    elif home.settings.skip_tables:
+        home.catalog.unlink(missing_ok=True)
+    removed = update_links(plan)
+    delete_retired(plan, in_use, former.id, 0 if ends_earlier_ones else home.settings.commit_retention_hours)
+    plan.ledger.forget_unused_scans()
+    return removed
 
 
-def catch_up(update: Update, output: Output[Key], selection: Selection) -> Outcome[Key]:
-    """Commits the selected partitions that can be built now. Those that wait for a parent are left."""
-    with update.step():
-        retype(update)
-    keys = [key for key in selection.wanted(update.plan, output) if not update.plan[output].stale_needs(key)]
-    return commit(update, output, keys, selection)
+def is_committed(plan: Plan) -> bool:
+    """Whether the end of an update would have nothing to do."""
+    home, files, newest = plan.home, file_rows(plan), newest_or_none(plan.home)
+    return (
+        bool(newest and _is_same(newest, commit_of(plan)))
+        and (not home.catalog.exists() if home.settings.skip_tables else _catalog_is_current(plan, files))
+        and _read(_cache_file(home)) == hash_cache(files)
+        and not (plan.ledger.is_clearing_due or unswept_snapshots(plan.ledger))
+        and not (any(link_changes(plan)) or due_receipts(plan.ledger) or exports.is_behind(plan))
+    )
 
 
-def end_catching_up(update: Update, selection: Selection) -> None:
-    """Mends the caches that no step did, and names the days that need days which were not selected, and `fail_on`."""
-    plan, update.is_whole_run = update.plan, True
-    update.report.warnings += [*update.inbox.warnings, *unused_sections(plan)]
-    if not update.report.errors:
-        mended = _commit_caches(update, [cache for cache in plan.outputs if cache.is_cache], force=False)
-        update.report.errors += [problem for made in mended.values() for problem in made.problems]
-    # What failed has said so itself.
-    for output in () if update.report.errors else plan.daily:
-        blocked = {day: needs for day in selection.wanted(plan, output) if (needs := plan[output].stale_needs(day))}
-        if blocked:
-            needed: Needs = defaultdict(list)
-            for parent, days in (item for needs in blocked.values() for item in needs.items()):
-                needed[parent] += days
-            update.report.errors.append(f"{output.name}, {spans(blocked)}: {needs_message(needed)}")
-    update.report.errors += fatal_findings(plan)
+def commit_of(plan: Plan) -> Commit:
+    outputs, loaded = [output for output in outputs_of(plan) if output.is_read_by_models], plan.loaded
 
-
-def _commit(update: Update, output: Output[Key], keys: Collection[Key], overwrite: bool) -> Outcome[Key]:
-    started, home, partitions = time.monotonic(), update.home, update.plan[output]
-    outcome: Outcome[Key] = Outcome()
-    ready = []
-    for key in sorted(keys):
-        if untyped := output.untyped_files(update.plan, key):
-            cause = untyped[0].version.failure
-            outcome.errors[key] = f"{untyped[0].path}: can't be typed again: {cause}; mend that, or `retract` the file"
-        elif key not in partitions.expected:
-            discard(update.plan, output, key)
-        elif partitions.current(key) and not overwrite:
-            outcome.skipped.append(key)
-        elif stale := partitions.stale_needs(key):
-            outcome.errors[key] = needs_message(stale)
-        else:
-            ready.append(key)
-
-    for key, staged in output.stage(update.plan, update.engine, ready) if ready else ():
-        if isinstance(staged, Problem):
-            outcome.errors[key] = staged
-        elif staged.violation:
-            outcome.violations[key] = staged.violation
-            # Where a forced rebuild fails its check, what is published can't be trusted either.
-            discard(update.plan, output, key)
-        else:
-            partitions.published.pop(key, None)
-            partitions.published[key] = publish(home, staged, output.partition(home, key), partitions.expected[key])
-            update.report.built.setdefault(output.name, set()).add(key)
-            outcome.built.append(key)
-    if outcome.built:
-        log.info(
-            "%s: %s in %.1f s",
-            output.name,
-            counted(len(outcome.built), output.partition_noun),
-            time.monotonic() - started,
+    def part(output: Output[Any], manifest: Manifest) -> Part:
+        return Part(
+            folder=f"{plan.home.data.name}/{output.name}/{manifest.folder}", rows=manifest.rows, files=manifest.files
         )
 
-    keys_by_problem: dict[Message, list[Any]] = defaultdict(list)
-    for key, problem in sorted({**outcome.violations, **outcome.errors}.items()):
-        keys_by_problem[problem].append(key)
-    name_keys = spans if isinstance(output, DailyOutput) else listed
-    outcome.problems = [framed(f"{output.name}, {name_keys(keys)}: ", each) for each, keys in keys_by_problem.items()]
-    return outcome
+    stale = {output.name: plan[output].stale for output in outputs if isinstance(output, DailyOutput)}
+    return Commit(
+        settings=plan.settings.without_addresses(),
+        parts={out.name: {str(key): part(out, each) for key, each in plan[out].all_current.items()} for out in outputs},
+        stale_days={name: days for name, days in (stale | {STORE.name: unstored_days(plan)}).items() if days},
+        incomplete_days=[day for day in plan.days if loaded.datasets_behind(day)],
+        loaded_until=loaded.loaded_until,
+        last_expired_day=loaded.last_expired_day,
+    )
 
 
-def _commit_caches(update: Update, caches: Iterable[Output[Any]], force: bool) -> dict[Output[Any], Outcome[Any]]:
-    """Builds what is stale and can be built. A cache is also rebuilt whenever what it copies was."""
-    outcomes, built = {}, update.report.built
-    for cache in caches:
-        partitions = update.plan[cache]
-        keys = [
-            key
-            for key in partitions.expected
-            if key not in built.get(cache.name, ()) or not partitions.current(key)
-            if force or not partitions.current(key) or _reads_any(cache.needs(update.plan, key), built)
-            if not partitions.stale_needs(key)
-        ]
-        outcomes[cache] = _commit(update, cache, keys, overwrite=True)
-    return outcomes
+def _is_same(one: Commit, other: Commit) -> bool:
+    return one.model_dump(exclude={"id", "erased_under"}) == other.model_dump(exclude={"id", "erased_under"})
 
 
-def _reads_any(needs: Needs, built: Mapping[str, set[Any]]) -> bool:
-    return any(not built.get(parent.name, set()).isdisjoint(keys) for parent, keys in needs.items())
+def _catalog_is_current(plan: Plan, files: list[FileRow]) -> bool:
+    return plan.home.catalog.exists() and _read(_stamp_file(plan.home)) == _stamp(plan, files)
+
+
+def _stamp(plan: Plan, files: list[FileRow]) -> str:
+    """Everything that the catalog shows or points to, and the catalog file itself."""
+    home, catalog = plan.home, plan.home.catalog.stat()
+    return fingerprint(
+        (str(home.root), str(home.warehouse), catalog.st_size, catalog.st_mtime_ns, plan.settings.without_addresses()),
+        (files, list(plan.loaded.by_key), list(lost_copies(plan.ledger))),
+        [(plan[output].stale, [each.folder for each in plan[output].all_current.values()]) for output in plan.planned],
+    )
+
+
+def _cache_file(home: Home) -> Path:
+    return home.state / "csv_hashes.json"
+
+
+def _stamp_file(home: Home) -> Path:
+    return home.warehouse / "_catalog_fingerprint"
+
+
+def _read(file: Path) -> str | None:
+    return file.read_text(encoding="utf-8", errors="replace") if file.is_file() else None
+
+
+def _keep(file: Path, text: str) -> None:
+    """Both files are compared with what they should hold on every run, so a torn write mends itself."""
+    if _read(file) != text:
+        file.write_text(text, encoding="utf-8")

@@ -5,24 +5,19 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from ingest_assets.build.clearing import erase_from_snapshots
-from ingest_assets.build.commit import catch_up, end_catching_up
-from ingest_assets.build.files import land, sweeper_of
+from ingest_assets.build.files import sweeper_of
 from ingest_assets.build.update import Update
+from ingest_assets.core.clock import lookback_start
 from ingest_assets.core.phrases import counted
 from ingest_assets.erasure.matching import Matcher
 from ingest_assets.erasure.remains import left_to_the_user
-from ingest_assets.erasure.sweep import worded
 from ingest_assets.errors import Message, UsageError, framed
 from ingest_assets.formats.landed import Removed
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
-from ingest_assets.history.lookback import lookback_start
 from ingest_assets.landing.customer_columns import standing_choices
-from ingest_assets.landing.erasure_list import ErasureList
 from ingest_assets.landing.ledger import Ledger
-from ingest_assets.landing.records import Attempt
-from ingest_assets.migration import migrate
-from ingest_assets.planning.selection import Selection
-from ingest_assets.readme_tables.output import README_TABLES
+from ingest_assets.loading.sweeper import worded
+from ingest_assets.storage.erasure_list import ErasureList
 from ingest_assets.storage.home import Home
 
 
@@ -56,24 +51,20 @@ def first_kept_day(home: Home) -> date:
     return day
 
 
-def record(ledger: Ledger, erasures: ErasureList) -> None:
-    """For the holder of the home's lock."""
-    migrate(ledger.home)
-    ledger.save_erasures(erasures)
-    # Asked again, it looks again: a snapshot may have been put back since.
-    ledger.set_clearing_due()
+def forget(update: Update, customers: Collection[str]) -> None:
+    _record(update, forgetting(update.ledger, customers))
+    update.report.has_request = True
 
 
-def carry_out(update: Update, erasures: ErasureList) -> list[Attempt]:
-    """Records a request, and does all that `run` does within this one update."""
+def expire(update: Update) -> None:
+    _record(update, expiring(update.ledger))
+
+
+def _record(update: Update, erasures: ErasureList) -> None:
     with update.changing_ledger():
-        record(update.ledger, erasures)
-    attempts = land(update)
-    catch_up(update, README_TABLES, Selection())
-    for output in update.plan.daily:
-        catch_up(update, output, Selection())
-    end_catching_up(update, Selection())
-    return attempts
+        update.ledger.save_erasures(erasures)
+        # Asked again, it looks again.
+        update.ledger.set_clearing_due()
 
 
 def forecast(update: Update, erasures: ErasureList) -> Forecast:

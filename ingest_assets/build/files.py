@@ -2,28 +2,27 @@
 
 import logging
 import time
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
-from ingest_assets.build.placer import DatasetPlacer
 from ingest_assets.build.update import Update
 from ingest_assets.core.paths import table_day
 from ingest_assets.core.phrases import listed
 from ingest_assets.core.progress import Progress
 from ingest_assets.erasure.remains import other_holders
-from ingest_assets.erasure.sweep import Sweeper
 from ingest_assets.errors import Refused, UsageError
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.landing.attempts import PURGED, attempt_of, now
 from ingest_assets.landing.copies import check_copies
 from ingest_assets.landing.hashing import hash_first_large_file, md5_of
 from ingest_assets.landing.known_paths import known_paths
-from ingest_assets.landing.loader import Loader
 from ingest_assets.landing.polls import Poll, detach, due_tables
 from ingest_assets.landing.records import Attempt
 from ingest_assets.landing.survey import Survey
-from ingest_assets.landing.typed_rows import Typist
+from ingest_assets.loading.loader import Loader
+from ingest_assets.loading.placer import Placer
+from ingest_assets.loading.sweeper import Sweeper
+from ingest_assets.loading.typist import Typist
 
 log = logging.getLogger(__name__)
 
@@ -32,34 +31,35 @@ MOST_WAITS = 3
 
 def prepare_landing(update: Update) -> bool:
     """Whether there is landing to do. Hashing then begins, on a core that is idle while the caller starts Dagster."""
-    found, files = update.survey(), update.ledger.files
-    entries = (update.inbox.entries[path] for path in found.to_read)
+    surveyed, files = update.survey(), update.ledger.files
+    entries = (update.inbox.entries[path] for path in surveyed.to_read)
     changed = (entry for entry in entries if entry.path not in files or files[entry.path].stat != entry.stat)
     update.inbox.hashing = hash_first_large_file(changed)
-    return bool(update.home.settings.tables) or found.has_work
+    return bool(update.home.settings.tables or update.reloads) or surveyed.has_work
 
 
-def land(update: Update, reload: Collection[str] = ()) -> list[Attempt]:
-    """Reads what is new or changed in every source, and the paths in `reload` whether they are or not."""
-    with update.step(), update.changing_ledger():
+def land(update: Update) -> list[Attempt]:
+    """Reads what is new or changed in every source, and what is to be reloaded whether it is or not."""
+    reload, update.reloads = update.reloads, set()
+    with update.changing_ledger():
         _let_requests_settle(update)
-        found, attempts = _prepared_survey(update)
+        surveyed, attempts = _prepared_survey(update)
         ledger = update.ledger
         tables = due_tables(ledger) if update.settled_only else update.home.settings.tables
-        polls = [Poll(ledger, found.router, name) for name in tables]
+        polls = [Poll(ledger, surveyed.router, name) for name in tables]
         with Progress("landed_files", len(polls), "tables") as progress:
             for poll in polls:
                 poll.read(update.engine.connection, reload)
                 attempts += poll.failures
                 progress.advance()
         polled = {path: entry for poll in polls for path, entry in poll.entries.items()}
-        found.inbox = replace(found.inbox, entries=found.inbox.entries | polled)
+        surveyed.inbox = replace(surveyed.inbox, entries=surveyed.inbox.entries | polled)
         # A changed day is loaded as a reloaded file is, so it is never taken for a rolling export.
-        forced = {*reload, *polled} & found.inbox.entries.keys()
+        forced = {*reload, *polled} & surveyed.inbox.entries.keys()
         loaded: list[Attempt] = []
-        if found.has_work or forced:
-            sweeper = sweeper_of(update, found)
-            loaded = Loader(ledger, found, sweeper.typist, sweeper).load(forced)
+        if surveyed.has_work or forced:
+            sweeper = sweeper_of(update, surveyed)
+            loaded = Loader(surveyed, sweeper).load(forced)
             update.report.erased += sweeper.removed
             update.report.has_request |= sweeper.has_request
         for poll in polls:
@@ -72,20 +72,20 @@ def retype(update: Update) -> None:
     """Brings the loaded files' typed rows in line with the settings, and reads nothing new."""
     if update.has_typed:
         return
-    found = update.survey()
-    if found.to_retype or found.to_detach or found.to_sweep:
+    surveyed = update.survey()
+    if surveyed.to_retype or surveyed.to_detach or surveyed.to_sweep:
         with update.changing_ledger():
-            found, attempts = _prepared_survey(update)
-            sweeper = sweeper_of(update, found)
-            (loader := Loader(update.ledger, found, sweeper.typist, sweeper)).retype()
+            surveyed, attempts = _prepared_survey(update)
+            sweeper = sweeper_of(update, surveyed)
+            (loader := Loader(surveyed, sweeper)).retype()
             update.report.erased += sweeper.removed
         _reported(update, attempts + loader.attempts)
     update.has_typed = True
 
 
-def reload(update: Update, path: str) -> list[Attempt]:
-    """Reads a file again. One that has left the inbox comes back from its landed copy."""
-    with update.step(), update.changing_ledger():
+def reload(update: Update, path: str) -> None:
+    """Has the run read a file again. One that has left the inbox comes back from its landed copy."""
+    with update.changing_ledger():
         ledger, present = update.ledger, update.inbox.entries
         paths = known_paths(ledger, path, present)
         files = [ledger.files[path] for path in paths if path in ledger.files and not ledger.files[path].is_detached]
@@ -104,12 +104,14 @@ def reload(update: Update, path: str) -> list[Attempt]:
             if from_copy and file.versions:
                 restored.append(attempt_of(file, "loaded", "from its landed copy", file.versions[-1].typed))
         ledger.save(files, attempts=restored)
-    return _reported(update, restored) + land(update, reload=paths)
+    _reported(update, restored)
+    update.reloads.update(paths)
+    update.inbox.unsettled.difference_update(paths)
 
 
-def retract(update: Update, path: str, purge: bool = False) -> list[Attempt]:
+def retract(update: Update, path: str, purge: bool = False) -> None:
     """Takes a file's rows out. Unless it is purged, its landed copy stays, so that `reload` can bring them back."""
-    with update.step(), update.changing_ledger():
+    with update.changing_ledger():
         retype(update)
         files = [update.ledger.files[path] for path in known_paths(update.ledger, path)]
         for file in files:
@@ -129,7 +131,7 @@ def retract(update: Update, path: str, purge: bool = False) -> list[Attempt]:
             for file in files:
                 file.versions = []
         update.ledger.save(files, attempts=attempts)
-    return _reported(update, attempts)
+    _reported(update, attempts)
 
 
 def _let_requests_settle(update: Update) -> None:
@@ -138,8 +140,8 @@ def _let_requests_settle(update: Update) -> None:
     if update.settled_only or all(section.kind != "erasures" for section in settings.datasets.values()):
         return
     for is_last in (*[False] * MOST_WAITS, True):
-        found = update.survey()
-        requests = [update.inbox.entries[path] for path in found.to_read if found.router.is_erasures(path)]
+        surveyed = update.survey()
+        requests = [update.inbox.entries[path] for path in surveyed.to_read if surveyed.router.is_erasures(path)]
         waits = {each.path: each.written_at / 1e9 + settings.settle_seconds - time.time() for each in requests}
         if not (young := [path for path, seconds in waits.items() if seconds > 0]):
             return
@@ -154,18 +156,18 @@ def _let_requests_settle(update: Update) -> None:
 
 def _prepared_survey(update: Update) -> tuple[Survey, list[Attempt]]:
     """First does what changes a survey's answer: detaching tables' days, and setting damaged copies aside."""
-    ledger, found = update.ledger, update.survey()
-    attempts = detach(ledger, found.to_detach) if found.to_detach else []
-    found = update.survey() if found.to_detach else found
+    ledger, surveyed = update.ledger, update.survey()
+    attempts = detach(ledger, surveyed.to_detach) if surveyed.to_detach else []
+    surveyed = update.survey() if surveyed.to_detach else surveyed
     # A copy that is about to be read is checked even if nothing has touched it, or its file would get the blame.
-    suspects = [*found.to_check, *(v.copy_name for path in found.to_retype for v in ledger.files[path].versions)]
-    if suspects and check_copies(ledger, suspects, update.engine.connection):
-        found = update.survey()
-    return replace(found, to_check=[]), attempts
+    suspects = [*surveyed.to_check, *(v.copy_name for path in surveyed.to_retype for v in ledger.files[path].versions)]
+    if suspects and check_copies(ledger, suspects):
+        surveyed = update.survey()
+    return replace(surveyed, to_check=[]), attempts
 
 
-def sweeper_of(update: Update, found: Survey) -> Sweeper:
-    placer = DatasetPlacer(update.home, update.ledger, found.router, found.inbox.readmes)
+def sweeper_of(update: Update, surveyed: Survey) -> Sweeper:
+    placer = Placer(update.home, update.ledger, surveyed.router, surveyed.inbox.readmes)
     return Sweeper(update.ledger, Typist(update.home, placer, update.engine))
 
 

@@ -11,7 +11,7 @@ from ingest_assets.storage.home import Home
 def home_state(home: Home, inbox: Inbox) -> tuple[object, ...]:
     """Everything that a survey and a plan are made from. While it stays equal, so do they."""
     # Of these only the names are looked at, and a folder's own times cover those.
-    unopened = {str(home.landed), str(home.typed), str(home.pins), str(home.state / "dagster")}
+    unopened = {str(home.landed), str(home.typed), str(home.state / "dagster")}
     stats = _stats(str(home.state), unopened) | _stats(str(home.warehouse), unopened)
     for busy in ("dagster", "write.lock"):
         stats.pop(str(home.state / busy), None)

@@ -12,10 +12,12 @@ import duckdb
 from ingest_assets.catalog.view import View
 from ingest_assets.core import sql
 from ingest_assets.core.columns import Column
+from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import connect, duckdb_config
 from ingest_assets.errors import IngestError, UsageError, first_line
 from ingest_assets.events.raw_events import LOADED_FILES
+from ingest_assets.planning.output import dailies_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.assembly import describe
 from ingest_assets.readme_tables.output import README_TABLES
@@ -27,15 +29,15 @@ _LOADED_FILE_COLUMNS = [
 ]
 
 
-def reading_config(home: Home) -> dict[str, str]:
+def reading_config(settings: Settings) -> dict[str, str]:
     """For a reader, which spills outside the home, since it doesn't hold it."""
-    return duckdb_config(home.settings.memory_limit, home.settings.threads, Path(gettempdir(), f"duckdb-{uuid4()}"))
+    return duckdb_config(settings.memory_limit, settings.threads, Path(gettempdir(), f"duckdb-{uuid4()}"))
 
 
 def open_catalog(home: Home) -> Connection:
     """A new connection that reads the catalog as it is now."""
     with ExitStack() as unless_attached:
-        connection = unless_attached.enter_context(connect(reading_config(home)))
+        connection = unless_attached.enter_context(connect(reading_config(home.settings)))
         attach_catalog(connection, home)
         unless_attached.pop_all()
     return connection
@@ -55,8 +57,8 @@ def attach_catalog(connection: Connection, home: Home) -> None:
         connection.execute(f"use catalog.{sql.identifier(home.settings.catalog_schema)}")
 
 
-def write_catalog(plan: Plan, views: Sequence[View]) -> None:
-    """Replaces the catalog with one of the current partitions, whose pins must be there."""
+def stage_catalog(plan: Plan, views: Sequence[View]) -> Path:
+    """A catalog of the current partitions, which a rename can put in place."""
     staged = plan.home.stage() / plan.home.catalog.name
     # Not built in the home: DuckDB misplaces its log where the path holds a `?`.
     with TemporaryDirectory() as folder, connect() as connection:
@@ -69,7 +71,7 @@ def write_catalog(plan: Plan, views: Sequence[View]) -> None:
             remedy = "`ingest-assets verify` finds damaged files"
             raise IngestError(f"{plan.home.catalog}: can't be written: {first_line(error)}; {remedy}") from None
         shutil.move(built, staged)
-    staged.replace(plan.home.catalog)
+    return staged
 
 
 def _define_views(connection: Connection, plan: Plan, views: Sequence[View]) -> None:
@@ -83,29 +85,19 @@ def _define_views(connection: Connection, plan: Plan, views: Sequence[View]) -> 
     files = [(file.typed.key, file.path, file.typed.dataset, file.only_day) for file in plan.loaded.files]
     sql.store(connection, LOADED_FILES, _LOADED_FILE_COLUMNS, files)
 
-    tables, taken = {table.lower() for table in plan.loaded.tables}, set()
-
-    def claim(name: str, yields_to_tables: bool) -> str | None:
-        chosen = settings.output_name(name)
-        if yields_to_tables and chosen.lower() in tables:
-            return None
-        taken.add(chosen.lower())
-        return qualified(chosen)
-
-    for output in plan.daily:
-        if name := claim(output.name, output.yields_to_tables):
-            _create_view(connection, name, output.view(plan), output.description, output.columns(settings))
+    for output in dailies_of(plan):
+        name = qualified(settings.output_name(output.name))
+        _create_view(connection, name, output.view(plan), output.description, output.columns(settings))
     for view in views:
+        name = qualified(settings.output_name(view.name))
         if view.parameters:
             body = f"{'table' if view.columns(settings) else ''} {view.query(plan, connection)}"
-            connection.execute(
-                f"create macro {qualified(settings.output_name(view.name))}({view.parameters}) as {body}"
-            )
-        elif name := claim(view.name, view.yields_to_tables):
+            connection.execute(f"create macro {name}({view.parameters}) as {body}")
+        else:
             _create_view(connection, name, view.query(plan, connection), view.description, view.columns(settings))
 
     for table in plan[README_TABLES].all_current:
-        if table.lower() in taken:
+        if table.lower() in map(str.lower, settings.outputs.values()):
             raise UsageError(f"outputs, datasets.{table}: a README table and an output are both called {table}")
         described = describe(plan.loaded.tables[table])
         comment = "\n\n".join(filter(None, (described.title, described.text)))

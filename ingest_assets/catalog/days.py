@@ -5,13 +5,14 @@ from datetime import date
 
 from ingest_assets.catalog.view import View
 from ingest_assets.core import sql
+from ingest_assets.core.clock import lookback_start
 from ingest_assets.core.columns import DT, Column
 from ingest_assets.events.clean_events import CLEAN_EVENTS
 from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.events.raw_events import RAW_EVENTS
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.history.extracts import ACTIONS
-from ingest_assets.history.lookback import lookback_start, skipped_days
+from ingest_assets.history.lookback import skipped_days
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
 

@@ -13,6 +13,7 @@ from ingest_assets.errors import Message, framed, in_full
 from ingest_assets.landing.attempts import PURGED
 from ingest_assets.landing.loaded import LoadedFile, content_key
 from ingest_assets.landing.records import FileRecord
+from ingest_assets.planning.output import outputs_of
 from ingest_assets.planning.plan import Plan
 
 STATUSES = ("loaded", "duplicate", "waiting", "refused", "retracted")
@@ -74,7 +75,7 @@ def _skipped_rows(plan: Plan) -> dict[str, Counter[str]]:
                 reasons["after today"] += rows.rows
             elif plan.loaded.from_sessions and not loaded.is_actions:
                 reasons['unused while impressions_from = "sessions"'] += rows.rows
-    for output in (output for output in plan.outputs if output.left_out):
+    for output in (output for output in outputs_of(plan) if output.left_out):
         for manifest in plan[output].all_current.values():
             for outcome, reason in output.left_out.items():
                 for key, count in manifest.facts.get(outcome, {}).items():

@@ -13,7 +13,7 @@ from ingest_assets.errors import framed
 from ingest_assets.landing.copies import lost_copies
 from ingest_assets.landing.customer_columns import hidden_rows, unsearched_tables
 from ingest_assets.planning.checks import Finding, WarningCheck, warning_check
-from ingest_assets.planning.output import Output
+from ingest_assets.planning.output import Output, outputs_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.output import table_advice
 
@@ -92,13 +92,13 @@ def fatal_findings(plan: Plan) -> list[str]:
     """A line for each check in `fail_on` that fails."""
     return [
         f"{check.name} fails, and fail_on names it: {listed((finding.message for finding in findings), 3)}"
-        for check in warning_checks(plan.outputs)
+        for check in warning_checks(outputs_of(plan))
         if check.name in plan.settings.fail_on and (findings := check.find(plan))
     ]
 
 
 def all_findings(plan: Plan) -> list[Finding]:
-    of_outputs = [found for output in plan.outputs for check in output.warning_checks for found in check.find(plan)]
+    of_outputs = [found for output in outputs_of(plan) for check in output.warning_checks for found in check.find(plan)]
     return [
         *(found for check in FILE_CHECKS for found in check.find(plan)),
         *file_advice(plan),

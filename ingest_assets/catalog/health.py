@@ -12,7 +12,7 @@ from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.landing.copies import lost_copies
 from ingest_assets.landing.inbox import Inbox
 from ingest_assets.planning.checks import Finding, WarningCheck, warning_check
-from ingest_assets.planning.output import DailyOutput, Output
+from ingest_assets.planning.output import DailyOutput, Output, dailies_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.output import README_TABLES
 
@@ -53,10 +53,10 @@ def health_of(plan: Plan, inbox: Inbox) -> Health:
 
 def currency_check(output: Output[Any]) -> WarningCheck:
     """Dagster draws a partition green for as long as it was ever built, so each asset says here which are not."""
-    noun, name_keys = output.partition_noun, spans if isinstance(output, DailyOutput) else listed
+    noun, name_keys = output.partition_noun, output.name_keys
 
     def find(plan: Plan) -> list[Finding]:
-        keys = [key for key in plan[output].stale if key in plan[output].published]
+        keys = [key for key in plan[output].stale if plan[output].last_built(key)]
         days = keys if isinstance(output, DailyOutput) else []
         return (
             [Finding(f"stale, and left out of the views until rebuilt: {name_keys(keys)}", days=days)] if keys else []
@@ -70,7 +70,7 @@ def outputs_are_current(plan: Plan) -> list[Finding]:
     """No day or table is stale. Stale ones are left out of the views until they are rebuilt."""
     findings = [
         Finding(f"{output.name} is stale on {spans(days)}", days=days)
-        for output in reversed(plan.daily)
+        for output in reversed(dailies_of(plan))
         if (days := plan[output].stale)
     ]
     tables = plan[README_TABLES].stale

@@ -15,8 +15,7 @@ def _keys(role: str) -> View:
         f"{role}_keys",
         f'One row per {role} id, with {role}_ids = "text".',
         lambda _: columns,
-        lambda plan, _: f"select id_key as {role}_id, source_id from ({ID_KEYS.rows_by_file(plan, role)})",
-        yields_to_tables=True,
+        lambda plan, _: f"select id_key as {role}_id, source_id from ({ID_KEYS.rows(plan, role)})",
     )
 
 
@@ -28,6 +27,5 @@ KEY_VIEWS = (
         lambda _: (),
         lambda *_: "(md5_number_upper(text::varchar) >> 1)::bigint",
         parameters="text",
-        yields_to_tables=True,
     ),
 )

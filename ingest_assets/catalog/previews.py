@@ -14,7 +14,7 @@ from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.assembly import describe, table_rows
 from ingest_assets.readme_tables.output import README_TABLES
-from ingest_assets.storage.publishing import REJECTS, parts
+from ingest_assets.storage.partitions import REJECTS
 
 ROWS, LIST_ITEMS, CHARACTERS = 5, 4, 120
 Rows = list[dict[str, Any]]
@@ -28,25 +28,25 @@ def day_preview(plan: Plan, output: DailyOutput, day: date, connection: Connecti
 
 def table_preview(plan: Plan, table: str, connection: Connection) -> Rows:
     columns = describe(plan.loaded.tables[table]).columns
-    files = parts(README_TABLES.partition(plan.home, table))[:ROWS]
+    files = plan[README_TABLES].files(table)[:ROWS]
     shown = _public(plan, columns)
     return _shortened(connection, table_rows(files, columns), shown) if shown else []
 
 
 def sample_rejects(plan: Plan, connection: Connection, files: int = 10) -> Rows:
     """The first rejects of the files that arrived last."""
-    found: Rows = []
+    samples: Rows = []
     for file in [file for file in reversed(plan.loaded.files) if file.typed.rejects][:files]:
         if (listed := plan.home.typed / file.typed.key / REJECTS).exists():
             query = (
                 f"select {sql.literal(file.path)} as path, * from {sql.parquet([listed])} order by line, column_name"
             )
-            found += _shortened(connection, query, REJECTS_VIEW.columns(plan.settings))
+            samples += _shortened(connection, query, REJECTS_VIEW.columns(plan.settings))
     return [
         row | {"value": HIDDEN}
         if row["value"] and not may_be_shown(plan.settings, row["value"], row["column_name"])
         else row
-        for row in found
+        for row in samples
     ]
 
 

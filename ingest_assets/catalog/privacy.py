@@ -3,8 +3,8 @@
 import re
 
 from ingest_assets.core.columns import name_key
+from ingest_assets.core.fields import history_fields
 from ingest_assets.core.settings import Settings
-from ingest_assets.history.fields import history_fields
 
 # The customer, and what shops often build from the customer's id.
 _COLUMNS = ("customer_id", "user_id", "user_session", "ranking_id", "other_columns")

@@ -8,9 +8,9 @@ from ingest_assets.events.clean_events import CLEAN_EVENTS
 from ingest_assets.events.impressions import IMPRESSIONS, PAST_LIMIT
 from ingest_assets.events.raw_events import LOADED_FILES, lines_by_day
 from ingest_assets.events.split_rankings import MOST_ITEMS
+from ingest_assets.planning.output import dailies_of
 from ingest_assets.planning.plan import Plan
-from ingest_assets.storage.pins import through_pins
-from ingest_assets.storage.publishing import REJECTS
+from ingest_assets.storage.partitions import REJECTS
 
 _COLUMNS = (
     PATH,
@@ -24,10 +24,10 @@ _COLUMNS = (
 
 def _query(plan: Plan, _: Connection) -> str:
     """The rejects that typing and the outputs wrote, and the rows of days that are out of range."""
-    home, typed = plan.home, through_pins(plan.home, plan.home.typed)
+    home, typed = plan.home, plan.home.typed
     loaded = [file for file in plan.loaded.files if not file.version.failure and (home.typed / file.typed.key).exists()]
     files = [typed / file.typed.key / REJECTS for file in loaded if file.typed.rejects]
-    files += [home.pins / pin for output in plan.daily for pin in plan[output].pins(REJECTS)]
+    files += [file for output in dailies_of(plan) for file in plan[output].all_files(REJECTS)]
 
     outside: dict[bool, list[str]] = {True: [], False: []}
     for file in loaded:
@@ -45,9 +45,13 @@ def _query(plan: Plan, _: Connection) -> str:
         from ({events} union all {rankings})
     """
     listed = f"{out_of_range} union all select * from {sql.parquet(files)}" if files else out_of_range
-    if cut := [day for day in plan[IMPRESSIONS].all_current if plan[IMPRESSIONS].facts(day).get("items_past_limit")]:
-        items = sql.parquet(home.pins / pin for pin in plan[IMPRESSIONS].pins(PAST_LIMIT, cut))
-        events = sql.parquet(home.pins / pin for pin in plan[CLEAN_EVENTS].pins(".parquet", cut))
+    if cut := [
+        day
+        for day in plan[IMPRESSIONS].all_current
+        if plan[IMPRESSIONS].files(day, PAST_LIMIT) and plan[CLEAN_EVENTS].current(day)
+    ]:
+        items = sql.parquet(plan[IMPRESSIONS].all_files(PAST_LIMIT))
+        events = sql.parquet(file for day in cut for file in plan[CLEAN_EVENTS].files(day))
         listed += f"""
             union all select _source, _line, 'product_id', product_id::varchar,
                 'its session is past the limit of {MOST_ITEMS:,} items, so it is an action but in no ranking', false

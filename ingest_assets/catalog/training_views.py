@@ -3,11 +3,11 @@
 from ingest_assets.catalog.view import View
 from ingest_assets.core import sql
 from ingest_assets.core.columns import Column
+from ingest_assets.core.fields import history_fields
 from ingest_assets.core.sql import Connection
 from ingest_assets.events.impressions import LOGGED_POSITION, RANKING, SHOWN_AT, details_column
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS, HISTORY
 from ingest_assets.history.extracts import ACTIONS
-from ingest_assets.history.fields import history_fields
 from ingest_assets.planning.plan import Plan
 
 

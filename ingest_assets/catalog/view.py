@@ -17,4 +17,3 @@ class View:
     # It names no other view, so that all work whatever the catalog is attached as. It may store rows in `_ingest`.
     query: Callable[[Plan, Connection], str]
     parameters: str = ""  # with any, it is a macro, which gives a table if it has columns
-    yields_to_tables: bool = False  # as for an output

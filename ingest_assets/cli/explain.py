@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 
 from ingest_assets.cli.terminal import print_rows, say_aside
+from ingest_assets.core.clock import EARLIEST, LATEST, day_of
+from ingest_assets.core.fields import extra_fields
 from ingest_assets.core.ids import stored_id
 from ingest_assets.core.phrases import listed
 from ingest_assets.errors import UsageError
 from ingest_assets.history.explanation import Action, explain
-from ingest_assets.history.fields import extra_fields
-from ingest_assets.history.lookback import EARLIEST, LATEST, day_of
 from ingest_assets.outputs import plan_of
 from ingest_assets.storage.home import Home
 

@@ -126,7 +126,9 @@ def query(
 @app.command()
 def reload(context: typer.Context, path: FilePath) -> None:
     """Read a file again although it is unchanged, and update the outputs."""
-    _change_file(_open(context), "reload", path)
+    from ingest_assets.build import files
+
+    _catch_up(_open(context), change=partial(files.reload, path=path))
 
 
 @app.command()
@@ -136,7 +138,9 @@ def retract(
     purge: Annotated[bool, typer.Option("--purge", help="Delete its landed copy too.")] = False,
 ) -> None:
     """Take a file's rows out, until its content changes or it is reloaded."""
-    _change_file(_open(context), "purge" if purge else "retract", path)
+    from ingest_assets.build import files
+
+    _catch_up(_open(context), change=partial(files.retract, path=path, purge=purge))
 
 
 @app.command()
@@ -147,35 +151,28 @@ def forget(
     dry_run: DryRun = False,
 ) -> None:
     """Erase customers for good, and update the outputs."""
-    from ingest_assets.build.erasing import forgetting
-    from ingest_assets.cli.erasing import print_forecast, record_request
+    from ingest_assets.build import erasing
+    from ingest_assets.cli.erasing import print_forecast
     from ingest_assets.erasure.requests import requested_ids
-    from ingest_assets.planning.selection import Selection
 
     home = _open(context)
     ids = requested_ids(home.settings, customers or (), from_file)
-    requested = partial(forgetting, customers=ids)
     if dry_run:
-        raise typer.Exit(print_forecast(home, requested))
-    with home.writing():
-        record_request(home, requested)
-        say(f"Recorded {counted(len(ids), 'customer')} to stay out.")
-        _catch_up(home, Selection(), then=lambda update: setattr(update.report, "has_request", True))
+        raise typer.Exit(print_forecast(home, partial(erasing.forgetting, customers=ids)))
+    recorded = f"Recorded {counted(len(ids), 'customer')} to stay out."
+    _catch_up(home, change=partial(erasing.forget, customers=ids), then=lambda _: say(recorded))
 
 
 @app.command()
 def expire(context: typer.Context, dry_run: DryRun = False) -> None:
     """Delete the rows that are older than retention_days for good, and update the outputs."""
-    from ingest_assets.build.erasing import expiring, first_kept_day
-    from ingest_assets.cli.erasing import print_expired, print_forecast, record_request
-    from ingest_assets.planning.selection import Selection
+    from ingest_assets.build import erasing
+    from ingest_assets.cli.erasing import print_expired, print_forecast
 
-    first_kept_day(home := _open(context))
+    erasing.first_kept_day(home := _open(context))
     if dry_run:
-        raise typer.Exit(print_forecast(home, expiring))
-    with home.writing():
-        record_request(home, expiring)
-        _catch_up(home, Selection(), then=print_expired)
+        raise typer.Exit(print_forecast(home, erasing.expiring))
+    _catch_up(home, change=erasing.expire, then=print_expired)
 
 
 @app.command()
@@ -190,12 +187,11 @@ def verify(context: typer.Context) -> None:
 def repair(context: typer.Context) -> None:
     """Rebuild a lost, damaged or outdated ledger from the landed copies, and update the outputs."""
     from ingest_assets.landing.repair import repair_ledger
-    from ingest_assets.planning.selection import Selection
 
     home = _open(context)
     for line in repair_ledger(home):
         say(line)
-    _catch_up(home, Selection())
+    _catch_up(home)
 
 
 @app.command()
@@ -215,7 +211,7 @@ def snapshot(
     context: typer.Context, name: Annotated[str, typer.Argument(metavar="NAME")], first: From = None, last: To = None
 ) -> None:
     """Freeze enriched days, with a manifest of their inputs and settings."""
-    from ingest_assets.training.snapshots import make_snapshot
+    from ingest_assets.build.snapshot import make_snapshot
 
     say(make_snapshot(_open(context), name, *_day_range(first, last)))
 
@@ -243,23 +239,18 @@ def _open(context: typer.Context) -> Home:
     return open_home(context.obj)
 
 
-def _change_file(home: Home, verb: str, path: str) -> None:
-    from ingest_assets.planning.selection import Selection
-
-    _catch_up(home, Selection(), (verb, path))
-
-
 def _catch_up(
     home: Home,
-    selection: "Selection",
-    change: tuple[str, str] | None = None,
+    selection: "Selection | None" = None,
+    change: Callable[["Update"], object] | None = None,
     then: Callable[["Update"], None] | None = None,
 ) -> None:
     from ingest_assets.build.erasing import summary_of
     from ingest_assets.cli.run import bring_up_to_date
     from ingest_assets.cli.summary import print_summary
+    from ingest_assets.planning.selection import Selection
 
-    update = bring_up_to_date(home, selection, change)
+    update = bring_up_to_date(home, selection or Selection(), change)
     print_summary(update.plan, update.report)
     if then:
         then(update)

@@ -26,19 +26,19 @@ from ingest_assets.storage.home import Home
 def print_status(home: Home, as_json: bool) -> bool:
     """Returns whether a day or table is stale, a file is refused, waiting or unread, or a dataset is overdue."""
     plan = plan_of(home)
-    found, files = survey(plan.ledger, scan(home, plan.ledger.documents)), file_rows(plan)
+    surveyed, files = survey(plan.ledger, scan(home, plan.ledger.documents)), file_rows(plan)
     counts = Counter(file.status for file in files)
-    unread = sorted({*found.to_read, *found.to_retype, *found.to_detach})
+    unread = sorted({*surveyed.to_read, *surveyed.to_retype, *surveyed.to_detach})
     warnings = (
-        [in_full(finding.message) for finding in all_findings(plan)] + found.inbox.warnings + unused_sections(plan)
+        [in_full(finding.message) for finding in all_findings(plan)] + surveyed.inbox.warnings + unused_sections(plan)
     )
     if not home.is_busy() and (unknown := unknown_copies_error(plan.ledger)):
         warnings.insert(0, unknown)
     if exports.is_behind(plan):
         warnings.append("the audit table or DataHub or a published table is behind; the next run tries again")
-    if is_erasing := bool(found.to_sweep or unswept_snapshots(plan.ledger)) or plan.ledger.is_clearing_due:
+    if is_erasing := bool(surveyed.to_sweep or unswept_snapshots(plan.ledger)) or plan.ledger.is_clearing_due:
         warnings.insert(0, f"{UNFINISHED}; the next run goes on with it")
-    health, is_erasing = health_of(plan, found.inbox), is_erasing or bool(hidden_rows(plan.ledger))
+    health, is_erasing = health_of(plan, surveyed.inbox), is_erasing or bool(hidden_rows(plan.ledger))
     needs_attention = (
         bool(unread or is_erasing or counts["refused"] or counts["waiting"] or health.overdue) or not health.is_current
     )

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from datetime import date
 from typing import Any
 
-from ingest_assets.build.update import Report
+from ingest_assets.build.report import Report
 from ingest_assets.catalog.files import file_rows
 from ingest_assets.catalog.findings import all_findings
 from ingest_assets.cli.terminal import say, say_aside
@@ -18,9 +18,9 @@ from ingest_assets.events.id_keys import source_ids
 from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.history.extracts import ACTIONS
+from ingest_assets.planning.output import dailies_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.output import README_TABLES
-from ingest_assets.storage.publishing import parts
 
 MOST_WARNINGS, SHOWN_ITEMS = 12, 5
 COUNTED = (CLEAN_EVENTS, ACTIONS, IMPRESSIONS, ENRICHED_IMPRESSIONS)
@@ -30,7 +30,7 @@ def print_summary(plan: Plan, report: Report) -> None:
     tables = sorted(report.built.get(README_TABLES.name, ()))
     statuses = {attempt.path: attempt for attempt in report.attempts}
     bad = {path: attempt for path, attempt in statuses.items() if attempt.status in ("refused", "failed")}
-    days = {day for output in plan.daily for day in report.built.get(output.name, ())}
+    days = {day for output in dailies_of(plan) for day in report.built.get(output.name, ())}
     for line in [*(attempt.line for attempt in bad.values()), *report.errors]:
         say_aside(framed("error: ", line))
 
@@ -54,8 +54,8 @@ def print_summary(plan: Plan, report: Report) -> None:
     if len(notable) > MOST_WARNINGS:
         say(f"And {len(notable) - MOST_WARNINGS:,} more such files.")
     removed: dict[str, list[str]] = defaultdict(list)
-    for output in (output for output in plan.daily if output.name in plan.removed_days):
-        removed[spans(plan.removed_days[output.name], 20)].append(plan.settings.output_name(output.name))
+    for output in (output for output in dailies_of(plan) if output.name in report.removed_days):
+        removed[spans(report.removed_days[output.name], 20)].append(plan.settings.output_name(output.name))
     for span, outputs in removed.items():
         say(f"Removed {span} from {', '.join(outputs)}.")
 
@@ -104,7 +104,7 @@ def print_other_event_types(plan: Plan) -> None:
 
 
 def _print_example(plan: Plan, day: date) -> None:
-    files = parts(ENRICHED_IMPRESSIONS.partition(plan.home, day))[:1]
+    files = plan[ENRICHED_IMPRESSIONS].files(day)[:1]
     with connect() as connection:
         query = (
             f"from (from {sql.parquet(files)} limit 200) order by action_count desc, customer_id, ranking_id limit 1"

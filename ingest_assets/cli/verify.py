@@ -15,9 +15,7 @@ def print_verdict(home: Home) -> bool:
     for line in [*(f"{what} is damaged" for what in verdict.damaged), *update.report.errors]:
         say_aside(framed("error: ", line))
     say(f"Checked {verdict.checked:,} landed copies and folders: {len(verdict.damaged) or 'none'} damaged.")
-    if verdict.unchecked:
-        say(f"{counted(verdict.unchecked, 'folder')} from an earlier release had no checksums.")
-    if verdict.damaged or verdict.unchecked:
+    if verdict.damaged:
         dependants = f", as are {counted(verdict.dependants, 'more partition')} built from them" * bool(
             verdict.dependants
         )

@@ -1,69 +1,64 @@
-"""Writing a query's or a file's rows with PyArrow, a row group at a time, where that is quicker than DuckDB's COPY.
+"""Writing a query's rows into several folders with PyArrow.
 
 DuckDB packs integers only in the version of Parquet whose floats Spark can't read, and its other version takes
-a quarter more time and space for typed rows. It also copies rows once more to keep their order.
+a quarter more time and space for typed rows.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from itertools import count, islice, pairwise
 from pathlib import Path
 from threading import Event, Lock
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ingest_assets.core import arrays
 from ingest_assets.core.sql import Connection
 
-GROUP_ROWS = 122_880
+GROUP_ROWS, GROUPS_IN_A_FILE = 122_880, 8
 # A dictionary that outgrows this is of ids, and is given up.
 DICTIONARY_BYTES, SAMPLE_ROWS = 1 << 17, 20_000
 
 
-def row_groups(connection: Connection, query: str, most_rows: int = GROUP_ROWS) -> Iterator[pa.RecordBatch]:
-    # Lets DuckDB go on while a group is being written.
+def write_split(connection: Connection, query: str, folder_of: Callable[[int], Path], writers: int) -> None:
+    """Each row goes to the folder for the number in the query's last column, which is left out."""
+    # Lets DuckDB go on while a file is being written.
     connection.execute("set streaming_buffer_size = '100MB'")
-    groups: Iterator[pa.RecordBatch] = connection.sql(query).to_arrow_reader(min(most_rows, GROUP_ROWS))
-    return groups
+    groups = filter(len, connection.sql(query).to_arrow_reader(GROUP_ROWS))
+    turn, is_over, numbers = Lock(), Event(), count()
 
+    def write() -> None:
+        while not is_over.is_set():
+            with turn:
+                held, name = list(islice(groups, GROUPS_IN_A_FILE)), f"data_{next(numbers)}.parquet"
+            if not held:
+                return
+            for key, rows in _split(pa.Table.from_batches(held)):
+                folder_of(key).mkdir(parents=True, exist_ok=True)
+                with (folder_of(key) / name).open("wb") as file:
+                    pq.write_table(rows, file, row_group_size=GROUP_ROWS, **_options(rows))
 
-def write_parts(groups: Iterator[pa.RecordBatch], folder: Path, most_parts: int) -> int:
-    """Makes the folder, and deals the groups out to its files."""
-    folder.mkdir()
-    return write_groups(groups, [folder / f"data_{index}.parquet" for index in range(most_parts)])
-
-
-def write_groups(groups: Iterator[pa.RecordBatch], files: Sequence[Path]) -> int:
-    """Deals them out to the files, which are written side by side, and returns how many rows there were.
-
-    One file keeps their order. A file that gets no rows is not made.
-    """
-    turn, groups, is_over = Lock(), filter(len, groups), Event()
-
-    def next_group() -> pa.RecordBatch | None:
-        with turn:
-            return None if is_over.is_set() else next(groups, None)
-
-    def write(target: Path) -> int:
-        rows, writer = 0, None
-        with ExitStack() as stack:
-            while (group := next_group()) is not None:
-                if not writer:
-                    file = stack.enter_context(target.open("wb"))
-                    writer = stack.enter_context(pq.ParquetWriter(file, group.schema, **_options(group)))
-                writer.write_batch(group)
-                rows += len(group)
-        return rows
-
-    with ThreadPoolExecutor(len(files)) as pool:
+    with ThreadPoolExecutor(writers) as pool:
         try:
-            return sum(pool.map(write, files))
+            for writing in [pool.submit(write) for _ in range(writers)]:
+                writing.result()
         finally:
             is_over.set()  # or Ctrl-C would wait for the last row
 
 
-def _options(group: pa.RecordBatch) -> dict[str, Any]:
+def _split(table: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+    keys, table = arrays.as_numpy(table.columns[-1]), table.remove_column(table.num_columns - 1)
+    if (keys[1:] < keys[:-1]).any():
+        order = keys.argsort(kind="stable")
+        keys, table = keys[order], table.take(arrays.numbers(order))
+    edges = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]
+    return ((int(keys[start]), table[start:stop]) for start, stop in pairwise(edges))
+
+
+def _options(group: pa.Table) -> dict[str, Any]:
     packed = [field.name for field in group.schema if field.type in (pa.int64(), pa.timestamp("us"))]
     varied = [
         field.name

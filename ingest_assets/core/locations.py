@@ -44,10 +44,10 @@ def as_location(place: object) -> Path | S3Url:
         return as_folder(place)
     if scheme[1].lower() != "s3":
         raise ValueError(f"{scheme[1]}:// is not supported; give a folder, or s3://bucket/prefix")
-    found = re.fullmatch(r"/([\w.-]+(/[^/\x00-\x1f\x7f]+)*)/*", str(place)[scheme.end() :])
-    if not found or {".", ".."} & set(found[1].split("/")):
+    match = re.fullmatch(r"/([\w.-]+(/[^/\x00-\x1f\x7f]+)*)/*", str(place)[scheme.end() :])
+    if not match or {".", ".."} & set(match[1].split("/")):
         raise ValueError("must look like s3://bucket/prefix; keys go into the AWS_* variables")
-    return S3Url(f"s3://{found[1]}")
+    return S3Url(f"s3://{match[1]}")
 
 
 def overlap(one: Path | S3Url, other: Path | S3Url) -> bool:

@@ -29,9 +29,9 @@ def comparable(path: str) -> str:
 @lru_cache(maxsize=4096)
 def dated_folder(folder: str) -> tuple[str, date] | None:
     """The innermost `dt=YYYY-MM-DD` folder on a path, and its day."""
-    for found in reversed(list(re.finditer(r"(?<![^/])dt=(\d{4}-\d\d-\d\d)(?![^/])", folder))):
+    for match in reversed(list(re.finditer(r"(?<![^/])dt=(\d{4}-\d\d-\d\d)(?![^/])", folder))):
         try:
-            return folder[: found.end()], date.fromisoformat(found[1])
+            return folder[: match.end()], date.fromisoformat(match[1])
         except ValueError:
             continue
     return None

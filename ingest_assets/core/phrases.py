@@ -28,7 +28,7 @@ def spans(days: Iterable[date], most: int = 5) -> str:
 
 def printable(text: str) -> str:
     """Spells out control characters, as `\\x1b`, so that a terminal shows them and doesn't obey them."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def printable_lines(text: str) -> str:

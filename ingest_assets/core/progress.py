@@ -14,8 +14,8 @@ SECONDS_BETWEEN_LINES = 5.0
 class Progress:
     """Reports from a thread of its own, so that one long query doesn't look like a hang."""
 
-    def __init__(self, label: str, total: float, unit: str) -> None:
-        self.label, self.total, self.unit = label, total, unit
+    def __init__(self, title: str, total: float, unit: str) -> None:
+        self.title, self.total, self.unit = title, total, unit
         self._done = 0.0
         self._started = self._advanced = time.monotonic()
         self._finished = threading.Event()
@@ -35,7 +35,7 @@ class Progress:
         elapsed = time.monotonic() - self._started
         # Enough decimals that a fraction of a unit doesn't read as 0 of 0.
         decimals = max(1 - math.floor(math.log10(self.total)), 0) if self.total % 1 else 0
-        text = f"{self.label}: {self._done:,.{decimals}f} of {self.total:,.{decimals}f} {self.unit}"
+        text = f"{self.title}: {self._done:,.{decimals}f} of {self.total:,.{decimals}f} {self.unit}"
         if not self._done:
             return f"{text} after {elapsed:.0f} s"
         rate = self._done / max(self._advanced - self._started, 1e-3)

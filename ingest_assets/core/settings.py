@@ -1,15 +1,18 @@
 """The keys of ingest.toml, their defaults, and what makes a value bad."""
 
 import difflib
+import json
 import os
 import re
 import tomllib
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
+    BaseModel,
     ByteSize,
     Field,
     SecretStr,
@@ -17,7 +20,6 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from ingest_assets.core.actions import ACTION_NAMES, ACTION_TYPES
 from ingest_assets.core.column_types import duckdb_type
@@ -31,7 +33,7 @@ ENVIRONMENT_PREFIX = "INGEST_ASSETS_"
 OutputMode = Literal["append", "overwrite"]
 IdKind = Literal["integer", "text"]
 # The fields that a history can hold without `keep`, and their types in clean_events.
-_FIELDS = {
+FIELDS = {
     "action_time": "TIMESTAMP",
     "category_id": "BIGINT",
     "category_code": "VARCHAR",
@@ -47,9 +49,7 @@ _TAKEN_BY_RANKINGS = (
 )
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=ENVIRONMENT_PREFIX, env_ignore_empty=True, frozen=True)
-
+class Settings(BaseModel, frozen=True):
     csv_data_location: Location = Path("inbox")
     input_base_path: Location = Path("inbox")
     output_base_path: Folder = Path("warehouse")
@@ -75,6 +75,7 @@ class Settings(BaseSettings):
     impressions_output_mode: OutputMode = "append"
     catalog_schema: PlainName = "main"
     skip_tables: bool = False
+    commit_retention_hours: float = Field(24, ge=0, le=1e6)
     first_day: date = Field(date(2015, 1, 1), ge=date(1900, 1, 1))
     day_time_zone: Zone = "UTC"
     late_rows: Literal["restate", "hold"] = "restate"
@@ -91,17 +92,6 @@ class Settings(BaseSettings):
     spark_master: str | None = None
     memory_limit: ByteSize = ByteSize(4_000_000_000)
     threads: int = Field(default_factory=lambda: os.cpu_count() or 1, ge=1)
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings
 
     @field_validator(
         "past_actions_count", "actions_lookback_days", "impressions_lookback_days", "threads", mode="before"
@@ -153,7 +143,7 @@ class Settings(BaseSettings):
         for section, datasets in (("datasets", self.datasets), ("tables", self.tables)):
             for name, dataset in datasets.items():
                 check_section(section, name, dataset, self.actions)
-        fields = {**_FIELDS, **{column.name: column.type for column in self.kept_columns(of_rankings=False)}}
+        fields = {**FIELDS, **{column.name: column.type for column in self.kept_columns(of_rankings=False)}}
         self.kept_columns(of_rankings=True)
         if unknown := set(self.history_fields) - set(fields):
             raise ValueError(f"history_fields: {min(unknown)!r} is no field; use {', '.join(fields)}, or `keep` it")
@@ -171,11 +161,30 @@ class Settings(BaseSettings):
         return {code: word for word, code in reversed(self.action_types.items())} | ACTION_NAMES
 
     @property
+    def needs_shown_at(self) -> bool:
+        return self.cutoff == "ranking"
+
+    @property
     def sections(self) -> dict[str, Dataset]:
         return {**self.datasets, **self.tables}
 
     def section_key(self, name: str) -> str:
         return f"{'tables' if name in self.tables else 'datasets'}.{name}"
+
+    def section_of(self, name: str) -> Dataset:
+        """A dataset's or a README table's. That of `survey` also serves the table `survey__ponds`."""
+        return self.sections.get(name) or self.datasets.get(name.partition("__")[0]) or Dataset()
+
+    def without_addresses(self) -> dict[str, Any]:
+        """As JSON, to be stored. Any address may hold a password or a token."""
+        addresses = dict.fromkeys(("audit_url", "datahub_url", "spark_master"), True)
+        return self.model_dump(mode="json", exclude={**addresses, "tables": {"__all__": {"url"}}})
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """For a reader, which needs no address or engine."""
+        tables = {name: table | {"url": ""} for name, table in stored.get("tables", {}).items()}
+        return cls.model_validate({**stored, "tables": tables, "engine": "duckdb"})
 
     def kept_columns(self, of_rankings: bool) -> list[Column]:
         """The `keep` columns of all the impressions datasets, or of all the others."""
@@ -184,10 +193,8 @@ class Settings(BaseSettings):
         for name, section in sorted(self.sections.items()):
             if ((section.kind or BUILT_IN_DATASETS.get(name)) == "impressions") == of_rankings:
                 for kept, word in section.keep.items():
-                    column, key = (
-                        Column(kept, str(duckdb_type(word)), "Kept by `keep`."),
-                        f"{self.section_key(name)}.keep",
-                    )
+                    column = Column(kept, str(duckdb_type(word)), "Kept by `keep`.")
+                    key = f"{self.section_key(name)}.keep"
                     if kept.lower() in taken or (of_rankings and kept.lower().startswith("history_")):
                         raise ValueError(
                             f"{key}.{kept}: a built-in column has that name; give it another in `computed`"
@@ -199,18 +206,12 @@ class Settings(BaseSettings):
     @property
     def fields(self) -> list[Column]:
         """The history fields, with their types in clean_events."""
-        types = {**_FIELDS, **{column.name: column.type for column in self.kept_columns(of_rankings=False)}}
+        types = {**FIELDS, **{column.name: column.type for column in self.kept_columns(of_rankings=False)}}
         return [Column(name, types[name], "") for name in self.history_fields]
 
     def typing_inputs(self, of_rankings: bool) -> list[object]:
         """The top-level settings on which typed rows depend, beside day_time_zone."""
-        fields = [name for name in self.history_fields if name != "action_time"]
-        return [
-            self.customer_ids,
-            self.item_ids,
-            self.kept_columns(of_rankings),
-            self.cutoff if of_rankings else fields,
-        ]
+        return [self.customer_ids, self.item_ids, self.kept_columns(of_rankings)]
 
     def output_name(self, view: str) -> str:
         return self.outputs.get(view, view)
@@ -226,13 +227,10 @@ def load_settings(file: Path) -> Settings:
     for name in sorted(overrides):
         if (key := name.removeprefix(ENVIRONMENT_PREFIX).lower()) not in known:
             raise UsageError(f"{name}: {_unknown(key, known)}")
-    # Checked here because BaseSettings would take keys like `_env_file` as its own options.
     if unknown := set(values) - set(Settings.model_fields):
         raise UsageError(f"{file}: {min(unknown)}: {_unknown(min(unknown), list(Settings.model_fields))}")
     try:
-        return Settings(**values)
-    except SettingsError as error:
-        raise UsageError(f"{ENVIRONMENT_PREFIX}*: {error}; write it as JSON") from None
+        return Settings(**_merged(values, _from_environment(overrides)))
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"]))
@@ -243,6 +241,25 @@ def load_settings(file: Path) -> Settings:
             message = misplaced or _unknown(name, list(WarehouseTable.model_fields))
         origin = variable if (variable := ENVIRONMENT_PREFIX + key.upper()) in overrides else file
         raise UsageError(": ".join(filter(None, [str(origin), key, message]))) from None
+
+
+def _from_environment(variables: Iterable[str]) -> dict[str, Any]:
+    """Lists and tables are written as JSON."""
+    values = {}
+    for variable in variables:
+        key, text = variable.removeprefix(ENVIRONMENT_PREFIX).lower(), os.environ[variable]
+        if text and key in Settings.model_fields:
+            try:
+                values[key] = json.loads(text) if isinstance(Settings.model_fields[key].default, list | dict) else text
+            except ValueError:
+                raise UsageError(f"{variable}: can't be read; write it as JSON") from None
+    return values
+
+
+def _merged(values: Any, overrides: Any) -> Any:
+    if not (isinstance(values, dict) and isinstance(overrides, dict)):
+        return overrides
+    return values | {key: _merged(values.get(key), value) for key, value in overrides.items()}
 
 
 def _unknown(key: str, known: list[str]) -> str:

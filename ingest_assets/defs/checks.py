@@ -1,17 +1,17 @@
 """The checks, as the UI lists them. They are unpartitioned, and name the days that they fail on."""
 
 from collections.abc import Iterable, Sequence
-from datetime import date
 
 import dagster as dg
 
-from ingest_assets.build.commit import Outcome
+from ingest_assets.build.update import Update
 from ingest_assets.catalog.findings import FILE_CHECKS
 from ingest_assets.catalog.freshness import datasets_are_fresh, delay_limits
 from ingest_assets.catalog.health import currency_check, outputs_are_current
 from ingest_assets.core.phrases import listed, printable, spans
 from ingest_assets.defs import metadata
 from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
+from ingest_assets.errors import framed
 from ingest_assets.planning.checks import BlockingCheck, Finding, WarningCheck
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
@@ -53,19 +53,20 @@ def warnings(scope: Scope, plan: Plan, asset: str) -> list[dg.AssetCheckEvaluati
     ]
 
 
-def blocking(scope: Scope, plan: Plan, output: DailyOutput, outcome: Outcome[date]) -> list[dg.AssetCheckEvaluation]:
+def blocking(scope: Scope, update: Update, output: DailyOutput) -> list[dg.AssetCheckEvaluation]:
+    plan, outcome = update.plan, update.report.outcome(output)
     key, declared, evaluations = scope.key(output.name), _blocking_checks(scope, output.name), []
     for cache in output.caches(plan.settings):
         if (check := cache.blocking_check) and check in declared:
-            findings = list(map(Finding, outcome.cache_violations[check.name]))
+            findings = list(map(Finding, update.report.outcome(cache).violations.values()))
             evaluations.append(_evaluation(key, check, findings, True, {"rows_checked": plan[cache].rows}))
     # Days that could not be built were not measured, so the check has nothing to say of them.
     if output.blocking_check and (outcome.violations or not outcome.errors):
         findings = [
-            Finding(f"{day}: {violation}", [file.path for file in output.files(plan, day)], [day])
+            Finding(framed(f"{day}: ", violation), [file.path for file in output.files(plan, day)], [day])
             for day, violation in outcome.violations.items()
         ]
-        rows = [manifest.rows for day in (*outcome.built, *outcome.skipped) if (manifest := plan[output].current(day))]
+        rows = [manifest.rows for manifest in plan[output].all_current.values()]
         counts = {"days_passed": len(rows), "rows_passed": sum(rows)}
         evaluations.append(_evaluation(key, output.blocking_check, findings, True, counts))
     return evaluations
@@ -83,30 +84,6 @@ def as_results(evaluations: Iterable[dg.AssetCheckEvaluation]) -> list[dg.AssetC
         )
         for each in evaluations
     ]
-
-
-def corrections(
-    instance: dg.DagsterInstance, scope: Scope, plan: Plan, asset: str, latest: dg.EventLogEntry | None
-) -> list[dg.AssetCheckEvaluation]:
-    """The warnings that have changed, and the results that the UI has dropped since the `latest` materialization."""
-    key, found = scope.key(asset), {each.check_name: each for each in warnings(scope, plan, asset)}
-    evaluations = []
-    for name in (*found, *(check.name for check in _blocking_checks(scope, asset))):
-        record = instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(key, name))
-        shown = record.event.asset_check_evaluation if record and record.event else None
-        is_dropped = latest and not (
-            record and shown and (record.run_id == latest.run_id or record.create_timestamp > latest.timestamp)
-        )
-        if now := found.get(name):
-            was = (shown.passed, shown.description) if shown else (True, None)
-            evaluations += [now] if is_dropped or was != (now.passed, now.description) else []
-        elif shown and is_dropped:
-            evaluations.append(
-                dg.AssetCheckEvaluation(
-                    key, name, shown.passed, shown.metadata, severity=shown.severity, description=shown.description
-                )
-            )
-    return evaluations
 
 
 def _counts(scope: Scope, plan: Plan, asset: str, check: WarningCheck) -> metadata.Metadata:

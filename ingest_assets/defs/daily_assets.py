@@ -7,8 +7,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from ingest_assets.build.commit import Outcome, catch_up, commit
-from ingest_assets.build.files import retype
+from ingest_assets.build.report import Outcome
 from ingest_assets.build.update import Update
 from ingest_assets.core.phrases import spans
 from ingest_assets.core.settings import Settings
@@ -16,9 +15,9 @@ from ingest_assets.defs import checks, metadata, reports
 from ingest_assets.defs.file_assets import BuildConfig
 from ingest_assets.defs.runs import is_incremental
 from ingest_assets.defs.scope import Scope
-from ingest_assets.defs.steps import run_step
+from ingest_assets.defs.steps import Step, run_step
 from ingest_assets.planning.output import DailyOutput
-from ingest_assets.planning.selection import Selection, lacking_days
+from ingest_assets.planning.selection import Selection
 
 
 class DaysConfig(BuildConfig):
@@ -48,37 +47,29 @@ def daily_asset(scope: Scope, output: DailyOutput, partitions: dg.DailyPartition
         output_required=False,
     )
     def asset(context: dg.AssetExecutionContext, config: DaysConfig) -> Iterator[dg.MaterializeResult[None]]:
-        def work(update: Update) -> Iterator[Any]:
-            days = [date.fromisoformat(key) for key in context.partition_keys]
-            outcome = _build(context, config, scope, update, output, days)
+        days = [date.fromisoformat(key) for key in context.partition_keys]
+
+        def events(update: Update) -> Iterator[Any]:
+            outcome = update.report.outcome(output)
             if outcome.skipped:
                 context.log.info(reports.skipped_message(spans(outcome.skipped)))
             yield from _materializations(context, scope, update, output, days, outcome)
             yield from checks.as_results(checks.warnings(scope, update.plan, output.name))
-            yield from checks.as_results(checks.blocking(scope, update.plan, output, outcome))
-            yield from outcome.problems
+            yield from checks.as_results(checks.blocking(scope, update, output))
 
-        yield from run_step(context.op_execution_context, scope, output.name, work)
+        selection = Selection(
+            first=date.fromisoformat(config.first),
+            last=date.fromisoformat(config.last),
+            force=config.force,
+            incremental=is_incremental(context.run),
+            lands=False,
+            outputs=[output.name],
+            keys=None if config.catch_up else days,
+            later_outputs=scope.assets_in_run(context.run),
+        )
+        yield from run_step(context.op_execution_context, scope, Step(output.name, selection, events))
 
     return asset
-
-
-def _build(
-    context: dg.AssetExecutionContext,
-    config: DaysConfig,
-    scope: Scope,
-    update: Update,
-    output: DailyOutput,
-    days: list[date],
-) -> Outcome[date]:
-    first, last = map(date.fromisoformat, (config.first, config.last))
-    selection = Selection(first, last, config.force, is_incremental(context.run))
-    if config.catch_up:
-        return catch_up(update, output, selection)
-    retype(update)
-    in_run = scope.assets_in_run(context.op_execution_context)
-    lacking = lacking_days(update.plan, [each for each in update.plan.daily if each.name in in_run], days)
-    return commit(update, output, {*days, *lacking.get(output, ())}, selection)
 
 
 def _materializations(

@@ -73,10 +73,12 @@ def assemble(
             *tables,
         ],
         jobs=[land_files, load_tables, full_load, daily_increment, *(make(scope) for make in OP_JOBS)],
-        sensors=[inbox_sensor(scope, [land_files, load_tables, daily_increment], tables)],
+        sensors=[inbox_sensor(scope, [land_files, daily_increment], tables)],
         schedules=[make(scope) for make in SCHEDULES],
         resources={
             scope.resource: resource,
-            scope.name("catalog"): CatalogResource(root=str(home.root), connection_config=reading_config(home)),
+            scope.name("catalog"): CatalogResource(
+                root=str(home.root), connection_config=reading_config(home.settings)
+            ),
         },
     )

@@ -1,8 +1,6 @@
 """The jobs that forget customers and expire old rows, and the schedule of the second."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import dagster as dg
 from pydantic import Field
@@ -10,7 +8,6 @@ from pydantic import Field
 from ingest_assets.build import erasing
 from ingest_assets.build.update import Update
 from ingest_assets.core.phrases import listed
-from ingest_assets.defs.file_jobs import file_events
 from ingest_assets.defs.scope import Scope
 from ingest_assets.defs.steps import home_job
 from ingest_assets.erasure.remains import snapshots_reaching_before
@@ -26,27 +23,25 @@ class ExpireConfig(dg.Config):
 
 
 def forget_customers_job(scope: Scope) -> dg.JobDefinition:
-    def work(context: dg.OpExecutionContext, update: Update, config: ForgetConfig) -> Iterable[Any]:
-        ids = requested_ids(update.home.settings, (), update.home.root / Path(config.ids_file).expanduser())
-        attempts = erasing.carry_out(update, erasing.forgetting(update.ledger, ids))
-        update.report.has_request = True
-        return file_events(context, scope, update, attempts)
+    def change(update: Update, config: ForgetConfig) -> None:
+        erasing.forget(
+            update, requested_ids(update.home.settings, (), update.home.root / Path(config.ids_file).expanduser())
+        )
 
     description = "Erases the customers that a file lists, for good, and rebuilds what held them."
-    return home_job(scope, "forget_customers", description, "forget_listed", ForgetConfig, work)
+    return home_job(scope, "forget_customers", description, "forget_listed", ForgetConfig, change)
 
 
 def expire_rows_job(scope: Scope) -> dg.JobDefinition:
-    def work(context: dg.OpExecutionContext, update: Update, _: ExpireConfig) -> Iterable[Any]:
-        attempts = erasing.carry_out(update, erasing.expiring(update.ledger))
+    def change(update: Update, _: ExpireConfig) -> None:
+        erasing.expire(update)
         if names := snapshots_reaching_before(update.home, erasing.first_kept_day(update.home)):
             update.report.warnings.append(
                 f"these snapshots reach back to expired days, and are left: {listed(names, 50)}"
             )
-        return file_events(context, scope, update, attempts)
 
     description = "Deletes the rows that are older than retention_days, for good."
-    return home_job(scope, "expire_rows", description, "expire_old_days", ExpireConfig, work)
+    return home_job(scope, "expire_rows", description, "expire_old_days", ExpireConfig, change)
 
 
 def expiry_schedule(scope: Scope) -> dg.ScheduleDefinition:

@@ -6,15 +6,13 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from ingest_assets.build import files
-from ingest_assets.build.commit import catch_up, commit
 from ingest_assets.build.update import Update
 from ingest_assets.catalog.files import FILES
 from ingest_assets.defs import checks, metadata, reports
 from ingest_assets.defs.scope import LANDED_FILES, Scope
-from ingest_assets.defs.steps import run_step
-from ingest_assets.defs.tables import match_tables, table_partitions
-from ingest_assets.landing.records import Attempt
+from ingest_assets.defs.steps import Step, note_attempts, run_step
+from ingest_assets.defs.tables import table_partitions
+from ingest_assets.errors import IngestError
 from ingest_assets.planning.selection import Selection
 from ingest_assets.readme_tables.output import README_TABLES
 
@@ -22,6 +20,7 @@ from ingest_assets.readme_tables.output import README_TABLES
 class LandingConfig(dg.Config):
     settled_only: bool = Field(False, description="Leave the files that changed within the last settle_seconds.")
     build_tables: bool = Field(False, description="Then build the stale README tables, which no daily job can hold.")
+    is_followed: bool = Field(False, description="Leave the commit to the run that builds the days, if any are stale.")
 
 
 class BuildConfig(dg.Config):
@@ -39,19 +38,20 @@ def landed_files_asset(scope: Scope) -> dg.AssetsDefinition:
         required_resource_keys={scope.resource},
     )
     def asset(context: dg.AssetExecutionContext, config: LandingConfig) -> Iterator[dg.MaterializeResult[None]]:
-        def work(update: Update) -> Iterator[Any]:
-            note_attempts(context.op_execution_context, scope, update, files.land(update))
-            tables = catch_up(update, README_TABLES, Selection()) if config.build_tables else None
+        def events(update: Update) -> Iterator[Any]:
+            note_attempts(context.op_execution_context, scope, update)
+            tables = update.report.outcome(README_TABLES)
             yield reports.as_result(reports.of_files(scope, update))
             yield from checks.as_results(checks.warnings(scope, update.plan, LANDED_FILES))
-            if tables and tables.built:
+            if tables.built:
                 yield from (event for table in tables.built for event in reports.of_table(scope, update, table))
                 yield from checks.warnings(scope, update.plan, README_TABLES.name)
-            # Failing this step would hold back the days. The status names a table that stays stale.
-            for problem in tables.problems if tables else ():
+            for problem in tables.problems:
                 context.log.error(metadata.for_dagster(problem))
 
-        yield from run_step(context.op_execution_context, scope, LANDED_FILES, work, config.settled_only)
+        selection = Selection(outputs=[README_TABLES.name] * config.build_tables)
+        step = Step(LANDED_FILES, selection, events, settled_only=config.settled_only, is_followed=config.is_followed)
+        yield from run_step(context.op_execution_context, scope, step)
 
     return asset
 
@@ -69,29 +69,20 @@ def readme_tables_asset(scope: Scope) -> dg.AssetsDefinition:
         required_resource_keys={scope.resource},
     )
     def asset(context: dg.AssetExecutionContext, config: BuildConfig) -> Iterator[dg.MaterializeResult[None]]:
-        def work(update: Update) -> Iterator[Any]:
-            [table] = context.partition_keys
-            outcome = commit(update, README_TABLES, [table], Selection(force=config.force))
-            if outcome.problems or not update.plan[README_TABLES].current(table):
-                unknown = f"{table}: no loaded file belongs to this table; see `ingest-assets status`"
-                yield from outcome.problems or [unknown]
+        [table] = context.partition_keys
+
+        def events(update: Update) -> Iterator[Any]:
+            if (outcome := update.report.outcome(README_TABLES)).problems:
                 return
+            if not update.plan[README_TABLES].current(table):
+                raise IngestError(f"{table}: no loaded file belongs to this table; see `ingest-assets status`")
             if outcome.skipped:
                 context.log.info(reports.skipped_message(table))
             partition, own_asset = reports.of_table(scope, update, table, is_built=not outcome.skipped)
             yield from (own_asset, reports.as_result(partition))
             yield from checks.as_results(checks.warnings(scope, update.plan, README_TABLES.name))
 
-        yield from run_step(context.op_execution_context, scope, README_TABLES.name, work)
+        selection = Selection(force=config.force, lands=False, outputs=[README_TABLES.name], keys=[table])
+        yield from run_step(context.op_execution_context, scope, Step(README_TABLES.name, selection, events))
 
     return asset
-
-
-def note_attempts(context: dg.OpExecutionContext, scope: Scope, update: Update, attempts: list[Attempt]) -> None:
-    """Logs what became of each file, and gives Dagster the tables that the home now has."""
-    match_tables(context.instance, scope, update.plan)
-    went_badly = ("refused", "waiting", "failed")
-    for attempt in [attempt for attempt in attempts if attempt.status in went_badly][: metadata.MOST_ROWS]:
-        context.log.warning(metadata.for_dagster(attempt.line))
-    if others := [str(attempt.line) for attempt in attempts if attempt.status not in went_badly]:
-        context.log.info(metadata.for_dagster("\n".join(others[: metadata.MOST_ROWS])))

@@ -14,15 +14,13 @@ from ingest_assets.defs.corrections import correct
 from ingest_assets.defs.definitions import assemble
 from ingest_assets.defs.resources import HomeResource
 from ingest_assets.defs.runs import catch_up_config, instance_folder
-from ingest_assets.defs.scope import Scope
-from ingest_assets.defs.tables import match_tables
+from ingest_assets.defs.scope import LANDED_FILES, Scope
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.selection import Selection
-from ingest_assets.readme_tables.output import README_TABLES
 
 
 class _HeldHome(HomeResource):
-    """The steps join the command's update, so they share one scan and one plan, and the catalog is written once."""
+    """The steps join the command's update, so they share one scan and one plan, and end with one commit."""
 
     _update: Update = PrivateAttr()
 
@@ -42,33 +40,25 @@ class Launcher:
         resource._update = update
         self.definitions = assemble(self.scope, dg.ResourceDefinition.hardcoded_resource(resource))
 
+    def close(self) -> None:
+        self.instance.dispose()
+
     def land(self) -> None:
-        self._run("land_files", {})
+        self._run("land_files", {"ops": {LANDED_FILES: {"config": {"build_tables": True}}}})
 
-    def change_file(self, verb: str, path: str) -> None:
-        """`verb` is reload, retract or purge."""
-        verb, options = ("retract", {"purge": True}) if verb == "purge" else (verb, {})
-        self._run(f"{verb}_file", {"ops": {f"{verb}_path": {"config": {"path": path, **options}}}})
-
-    def build_table(self, table: str, force: bool) -> None:
-        match_tables(self.instance, self.scope, self.update.plan)
-        self._run("load_tables", {"ops": {README_TABLES.name: {"config": {"force": force}}}}, partition_key=table)
-
-    def build_days(self, days: Mapping[DailyOutput, list[date]], selection: Selection) -> list[DailyOutput]:
-        """Returns the outputs whose steps were tried. One that fails skips those after it."""
-        tried = self._run(
+    def build_days(self, days: Mapping[DailyOutput, list[date]], selection: Selection) -> None:
+        self._run(
             "full_load",
             catch_up_config(self.scope, days, selection),
             partition_key=str(max(map(max, days.values()))),
             asset_selection=[dg.AssetKey(output.name) for output in days],
         )
-        return [output for output in days if output.name in tried] or list(days)
 
     def finish(self) -> None:
         """Once for the command, where a run from the UI does it in its last step."""
         correct(self.instance, self.scope, self.update)
 
-    def _run(self, job: str, config: dict[str, Any], **options: Any) -> set[str]:
+    def _run(self, job: str, config: dict[str, Any], **options: Any) -> None:
         errors = self.update.report.errors
         errors_before = len(errors)
         result = self.definitions.resolve_job_def(job).execute_in_process(
@@ -87,4 +77,3 @@ class Launcher:
                 errors += f"{event.step_key}: {error.to_string() if error else 'failed'}".splitlines()
         if not result.success and len(errors) == errors_before and not fatal_findings(self.update.plan):
             errors.append(f"{job}: run {result.run_id} failed; the UI has its log")
-        return {str(event.step_key) for event in (*result.get_step_success_events(), *result.get_step_failure_events())}

@@ -60,7 +60,7 @@ def of_table(plan: Plan, name: str, connection: Connection) -> Metadata:
     files, manifest = plan.loaded.tables[name], plan[README_TABLES].current(name)
     assert manifest
     described, paths = describe(files), {file.path for file in files}
-    warnings = [found for found in (*columns_match_readme.find(plan), *table_advice(plan)) if paths & {*found.files}]
+    warnings = [finding for finding in (*columns_match_readme.find(plan), *table_advice(plan)) if paths & {*finding.files}]
     return {
         "table": name,
         "title": described.title,
@@ -70,7 +70,7 @@ def of_table(plan: Plan, name: str, connection: Connection) -> Metadata:
         "rows_appended": sum(file.typed.rows for file in files),
         "rows_skipped": sum(file.typed.dropped for file in files),
         "likely_key": ", ".join(manifest.facts.get("key", ["none found"])),
-        "warnings": table([{"warning": for_dagster(found.message)} for found in warnings]),
+        "warnings": table([{"warning": for_dagster(finding.message)} for finding in warnings]),
         "preview": preview(plan.settings, partial(table_preview, plan, name, connection)),
     }
 
@@ -78,10 +78,8 @@ def of_table(plan: Plan, name: str, connection: Connection) -> Metadata:
 def of_files(plan: Plan, inbox: Inbox, connection: Connection) -> Metadata:
     files = sorted(file_rows(plan), key=lambda file: str(file.processed_at), reverse=True)
     files.sort(key=lambda file: file.status not in ("refused", "waiting"))
-    columns, statuses = (
-        ("path", "status", "table_name", "rows_appended", "rows_skipped"),
-        Counter(f.status for f in files),
-    )
+    columns = ("path", "status", "table_name", "rows_appended", "rows_skipped")
+    statuses = Counter(f.status for f in files)
     samples, rejects = sample_rejects(plan, connection), sum(file.typed.rejects for file in plan.loaded.files)
     messages = [f"{file.path}: {file.message}" for file in files if file.message] + inbox.warnings
     shown: Metadata = {

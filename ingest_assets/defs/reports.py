@@ -14,7 +14,7 @@ from ingest_assets.catalog.previews import day_preview
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.defs import metadata
 from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
-from ingest_assets.planning.output import LOGIC_VERSION, DailyOutput
+from ingest_assets.planning.output import DailyOutput
 from ingest_assets.readme_tables.assembly import describe
 from ingest_assets.readme_tables.output import README_TABLES
 
@@ -30,12 +30,7 @@ SHOWN = "ingest_assets/shown"
 def materialization(
     scope: Scope, asset: str, version: str, shown: metadata.Metadata, partition: object = None, **tags: str
 ) -> dg.AssetMaterialization:
-    """It points to no event of its parents. Dagster would go by their times, and call current days unsynced."""
-    tags |= {DATA_VERSION: version, "dagster/code_version": str(LOGIC_VERSION)}
-    tags["dagster/data_version_is_user_provided"] = "true"
-    for parent in scope.deps(asset):
-        tags[f"dagster/input_data_version/{parent.to_user_string()}"] = _ANY_FILES
-        tags[f"dagster/input_event_pointer/{parent.to_user_string()}"] = "NULL"
+    tags[DATA_VERSION] = version
     return dg.AssetMaterialization(scope.key(asset), None, shown, str(partition) if partition else None, tags)
 
 
@@ -87,10 +82,8 @@ def of_table(
 ) -> tuple[dg.AssetMaterialization, dg.AssetMaterialization]:
     """For its partition of readme_tables, and for its own asset."""
     plan = update.plan
-    shown, version = (
-        metadata.of_table(plan, table, update.connection) | {"state": _state(is_built)},
-        plan[README_TABLES].expected[table],
-    )
+    shown = metadata.of_table(plan, table, update.connection) | {"state": _state(is_built)}
+    version = plan[README_TABLES].expected[table]
     description = metadata.of_description(describe(plan.loaded.tables[table]))
     return (
         materialization(scope, README_TABLES.name, version, shown, table),

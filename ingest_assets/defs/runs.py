@@ -8,6 +8,7 @@ from typing import Any
 
 import dagster as dg
 
+from ingest_assets.defs.reloading import ADDRESS_VARIABLE
 from ingest_assets.defs.scope import Scope
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.selection import Selection
@@ -35,7 +36,6 @@ _SILENT_SECONDS = {
     dg.DagsterRunStatus.CANCELING: 60,
 }
 # Another project's executor may take long to start a process or a pod for a step.
-_WAITING_FOR_A_WORKER = (dg.DagsterEventType.STEP_WORKER_STARTING, dg.DagsterEventType.STEP_WORKER_STARTED)
 _WORKER_SECONDS = 1800
 
 
@@ -66,14 +66,14 @@ def catch_up_config(scope: Scope, outputs: Iterable[DailyOutput], selection: Sel
 def has_live_runs(instance: dg.DagsterInstance, scope: Scope) -> bool:
     """For when nothing holds the home. Marks killed runs as failed, or they would be waited for forever."""
     unfinished = dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED, *_SILENT_SECONDS], tags=scope.run_tags)
-    alive = False
+    alive, is_in_process = False, bool(os.environ.get(ADDRESS_VARIABLE))
+    # Each step ends by noting what it has shown.
+    last_step = max((file.stat().st_mtime for file in (scope.home.state / "shown").glob("*")), default=0)
     for record in instance.get_run_records(unfinished):
         run = record.dagster_run
-        events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
-        heard = events[0].timestamp if events else record.update_timestamp.timestamp()
-        last = events[0].event_log_entry.dagster_event_type if events else None
-        patience = _WORKER_SECONDS if last in _WAITING_FOR_A_WORKER else _SILENT_SECONDS.get(run.status)
-        if patience and time.time() - heard > patience:
+        heard = max(record.update_timestamp.timestamp(), last_step)
+        patience = _SILENT_SECONDS.get(run.status)
+        if patience and time.time() - heard > (patience if is_in_process else _WORKER_SECONDS):
             instance.report_run_failed(run, "Its process is gone. What it left stale is built again.")
         else:
             alive = True

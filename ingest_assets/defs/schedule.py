@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from ingest_assets.build.refresh import is_refreshed
+from ingest_assets.build.commit import is_committed
 from ingest_assets.catalog.freshness import datasets_are_fresh
 from ingest_assets.defs.runs import catch_up_config
 from ingest_assets.defs.scope import LANDED_FILES, Scope
@@ -23,9 +23,9 @@ def daily_schedule(scope: Scope) -> dg.ScheduleDefinition:
     )
     def schedule() -> dg.RunRequest | dg.SkipReason:
         plan = plan_of(home := open_home(scope.home.root))
-        found = survey(plan.ledger, scan(home, plan.ledger.documents, settled_only=True), thorough=False)
-        has_input = found.has_work or home.settings.tables or datasets_are_fresh.find(plan)
-        if not (has_input or plan.stale_days or plan[README_TABLES].stale) and is_refreshed(plan):
+        surveyed = survey(plan.ledger, scan(home, plan.ledger.documents, settled_only=True), thorough=False)
+        has_input = surveyed.has_work or home.settings.tables or datasets_are_fresh.find(plan)
+        if not (has_input or plan.stale_days or plan[README_TABLES].stale) and is_committed(plan):
             return dg.SkipReason("Everything is current.")
         config = catch_up_config(scope, daily_outputs(scope.home.settings), Selection())
         config["ops"][scope.step(LANDED_FILES)] = {"config": {"settled_only": True, "build_tables": True}}

@@ -79,6 +79,6 @@ class Scope:
     def deps(self, asset: str) -> list[dg.AssetKey]:
         return [self.key(parent) for parent in self.parents[asset]]
 
-    def assets_in_run(self, context: dg.OpExecutionContext) -> set[str]:
-        selected = context.job_def.asset_layer.executable_asset_keys
-        return {asset for asset in self.parents if self.key(asset) in selected}
+    def assets_in_run(self, run: dg.DagsterRun) -> set[str]:
+        steps = set(run.step_keys_to_execute or ())
+        return {asset for asset in self.parents if self.step(asset) in steps}

@@ -8,8 +8,8 @@ from typing import Any
 
 import dagster as dg
 
+from ingest_assets.build.commit import is_committed
 from ingest_assets.build.home_state import home_state
-from ingest_assets.build.refresh import is_refreshed
 from ingest_assets.catalog.freshness import overdue_datasets
 from ingest_assets.catalog.health import Health, health_of
 from ingest_assets.core.fingerprints import fingerprint
@@ -25,12 +25,12 @@ from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.polls import due_tables
 from ingest_assets.landing.survey import survey
 from ingest_assets.outputs import OUTPUTS, daily_outputs, open_home
+from ingest_assets.planning.output import dailies_of, outputs_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.planning.selection import Selection, next_days
 from ingest_assets.readme_tables.output import README_TABLES
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 30, 3600
-TABLES_IN_A_TICK = 2
 
 
 class Backoff:
@@ -86,19 +86,18 @@ def inbox_sensor(scope: Scope, jobs: Sequence[Any], tables: Sequence[dg.AssetSpe
             return dg.SensorResult(skip_reason="Everything is current.")
         if error := unknown_copies_error(ledger):
             raise UsageError(error)
-        found, plan = survey(ledger, inbox, thorough=False), Plan(ledger, OUTPUTS)
+        surveyed, plan = survey(ledger, inbox, thorough=False), Plan(ledger, OUTPUTS)
         match_tables(context.instance, scope, plan)
         backoff = Backoff(context.cursor)
-        landing = [found.signature] if found.has_work else []
+        landing = [surveyed.signature] if surveyed.has_work else []
         health, watermarks = health_of(plan, inbox), plan.loaded.watermarks
-        requests, wanted = _requests(scope, plan, landing + polls, backoff)
-        # Any run brings the status and the checks up to date, so one is asked for only if there is no other.
-        if not requests and _is_untold(context.instance, scope, health):
-            requests, wanted = _requests(scope, plan, [*landing, *polls, health.fingerprint], backoff)
+        # Any run brings the status and the checks up to date.
+        untold = [health.fingerprint] if _is_untold(context.instance, scope, health) else []
+        requests, wanted = _requests(scope, plan, landing + polls, untold, backoff)
         if not requests and table_specs(scope, plan) != list(tables):
             reload_definitions()
-        current_at = () if wanted or found.inbox.unsettled else (seen, health.overdue)
-        writing = f" {len(found.inbox.unsettled):,} files are still being written." if found.inbox.unsettled else ""
+        current_at = () if wanted or surveyed.inbox.unsettled else (seen, health.overdue)
+        writing = f" {len(surveyed.inbox.unsettled):,} files are still being written." if surveyed.inbox.unsettled else ""
         reason = "Failed work waits for its retry." if wanted else "Everything is current."
         return dg.SensorResult(requests, None if requests else reason + writing, backoff.cursor(wanted))
 
@@ -113,35 +112,33 @@ def _is_untold(instance: dg.DagsterInstance, scope: Scope, health: Health) -> bo
     return reports.version_of(shown) != health.fingerprint
 
 
-def _requests(scope: Scope, plan: Plan, landing: list[str], backoff: Backoff) -> tuple[list[dg.RunRequest], set[str]]:
-    """The runs to launch now, and the keys of all the work that is left."""
-    days = {(output, day): plan[output].expected[day] for output in plan.daily for day in plan[output].stale}
-    tables = {table: plan[README_TABLES].expected[table] for table in plan[README_TABLES].stale}
-    # Every step ends by refreshing the catalog and the exports, so the cheapest job serves for that.
-    if not landing and not is_refreshed(plan):
-        landing = ["refresh"]
-    wanted = {*days.values(), *tables.values(), *landing}
+def _requests(
+    scope: Scope, plan: Plan, landing: list[str], untold: list[str], backoff: Backoff
+) -> tuple[list[dg.RunRequest], set[str]]:
+    """The run to launch now, if any, and the keys of all the work that is left."""
+    landing = [*landing, *(plan[README_TABLES].expected[table] for table in plan[README_TABLES].stale)]
+    stale = [[plan[output].expected[day] for day in plan[output].stale] for output in dailies_of(plan)]
+    days = [fingerprint(stale, plan.ledger.last_attempt())] if any(stale) else []
+    has_stale_caches = any(plan[output].stale for output in outputs_of(plan) if output.is_cache)
+    # Every update ends with a commit, so the cheapest job serves for that.
+    rest = [*untold, *([] if is_committed(plan) and (days or not has_stale_caches) else ["commit"])]
+    wanted = {*landing, *days, *rest}
+
+    def land(work: list[str], is_followed: bool) -> list[dg.RunRequest]:
+        config = {"settled_only": True, "build_tables": True, "is_followed": is_followed}
+        steps = {"ops": {scope.step(LANDED_FILES): {"config": config}}}
+        return [dg.RunRequest(backoff.start(*work), steps, job_name=scope.name("land_files"))]
 
     if ready := [work for work in landing if not backoff.is_waiting(work)]:
-        config = {"ops": {scope.step(LANDED_FILES): {"config": {"settled_only": True}}}}
-        return [dg.RunRequest(backoff.start(*ready), config, job_name=scope.name("land_files"))], wanted
-    requests = [
-        dg.RunRequest(
-            backoff.start(tables[table]), job_name=scope.name("load_tables"), tags={"dagster/partition": table}
+        return land(ready, is_followed=True), wanted
+    if days and not backoff.is_waiting(days[0]) and (buildable := next_days(plan, Selection())):
+        request = dg.RunRequest(
+            backoff.start(*days),
+            catch_up_config(scope, buildable, Selection()),
+            tags={"dagster/partition": str(max(map(max, buildable.values())))},
+            job_name=scope.name("daily_increment"),
+            asset_selection=[scope.key(output.name) for output in buildable],
         )
-        for table in [table for table, work in tables.items() if not backoff.is_waiting(work)][:TABLES_IN_A_TICK]
-    ]
-    due = {out: [day for day in plan[out].stale if not backoff.is_waiting(days[out, day])] for out in plan.daily}
-    if buildable := next_days(plan, due):
-        # Only the first step is sure to be tried: one day's failure there skips the later ones for all.
-        first = next(iter(buildable))
-        requests.append(
-            dg.RunRequest(
-                backoff.start(*(days[first, day] for day in buildable[first])),
-                catch_up_config(scope, buildable, Selection()),
-                tags={"dagster/partition": str(max(map(max, buildable.values())))},
-                job_name=scope.name("daily_increment"),
-                asset_selection=[scope.key(output.name) for output in buildable],
-            )
-        )
-    return requests, wanted
+        return [request], wanted
+    ready = [work for work in rest if not backoff.is_waiting(work)]
+    return land(ready, is_followed=False) if ready else [], wanted

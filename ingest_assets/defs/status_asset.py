@@ -5,11 +5,11 @@ from typing import Any
 
 import dagster as dg
 
-from ingest_assets.build.files import retype
 from ingest_assets.build.update import Update
 from ingest_assets.defs import checks, reports
 from ingest_assets.defs.scope import STATUS, Scope
-from ingest_assets.defs.steps import run_step
+from ingest_assets.defs.steps import Step, run_step
+from ingest_assets.planning.selection import Selection
 
 
 def status_asset(scope: Scope) -> dg.AssetsDefinition:
@@ -23,11 +23,12 @@ def status_asset(scope: Scope) -> dg.AssetsDefinition:
         required_resource_keys={scope.resource},
     )
     def asset(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
-        def work(update: Update) -> Iterator[Any]:
-            retype(update)
+        def events(update: Update) -> Iterator[Any]:
             yield reports.as_result(reports.of_status(scope, update))
             yield from checks.as_results(checks.warnings(scope, update.plan, STATUS))
 
-        yield from run_step(context.op_execution_context, scope, STATUS, work)
+        yield from run_step(
+            context.op_execution_context, scope, Step(STATUS, Selection(lands=False, outputs=()), events)
+        )
 
     return asset

@@ -9,7 +9,7 @@ from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.sql import Connection
 from ingest_assets.events.text_ids import id_text
 from ingest_assets.formats.values import Cell, ValueReader
-from ingest_assets.landing.erasure_list import ErasureList, Form
+from ingest_assets.storage.erasure_list import ErasureList, Form
 
 _SEPARATORS = (",", ";", "\t", "|")
 # What stands in quotes, and a bare value of JSON or of a dict as Python prints it.

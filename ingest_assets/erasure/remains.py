@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 
+from ingest_assets.core.clock import lookback_start
 from ingest_assets.core.paths import table_day
 from ingest_assets.core.phrases import listed
 from ingest_assets.core.settings import Settings
 from ingest_assets.errors import IngestError
-from ingest_assets.history.lookback import lookback_start
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.loaded import content_key
 from ingest_assets.landing.records import FileRecord
@@ -78,6 +78,6 @@ def other_holders(ledger: Ledger, retracted: Sequence[FileRecord], is_purge: boo
 
 
 def _snapshots(home: Home) -> Iterator[tuple[str, Snapshot]]:
-    for name in snapshot_names(home):
+    for name in snapshot_names(home.root):
         with suppress(IngestError):
-            yield name, read_snapshot_manifest(home, name)
+            yield name, read_snapshot_manifest(home.root, name)

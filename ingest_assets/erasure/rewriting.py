@@ -65,11 +65,11 @@ def sweep_copy(
 def _without_rows(home: Home, subject: Subject, request: Request, is_dry: bool, connection: Connection) -> Rewritten:
     scratch = home.stage()
     try:
-        found = Finder(subject, request, connection, scratch).find() if subject.landed.rows else Found(Removed())
-        if is_dry or not found.removed.rows:
-            return Rewritten(found.removed, subject.landed, None)
+        matches = Finder(subject, request, connection, scratch).find() if subject.landed.rows else Found(Removed())
+        if is_dry or not matches.removed.rows:
+            return Rewritten(matches.removed, subject.landed, None)
         staged = home.stage() / "copy.parquet"
-        return Rewritten(found.removed, _write(subject, found, staged, connection), staged)
+        return Rewritten(matches.removed, _write(subject, matches, staged, connection), staged)
     finally:
         shutil.rmtree(scratch)
 
@@ -81,20 +81,20 @@ def emptied(home: Home, subject: Subject, removed: Removed, connection: Connecti
     return Rewritten(removed, _write(subject, Found(removed), staged, connection), staged)
 
 
-def _write(subject: Subject, found: Found, target: Path, connection: Connection) -> Landed:
+def _write(subject: Subject, matches: Found, target: Path, connection: Connection) -> Landed:
     landed, rows, delimiter = subject.landed, "records", subject.options.list_delimiter
     # `footer_rows` goes on being applied as the copy is read, so that it can still be changed.
     sql.define(connection, records=numbered_rows(subject.copy, landed.model_copy(update={"footer_line": None})))
-    lists = {position_of(name, landed.columns) for name in subject.options.unnest if found.has_elements}
+    lists = {position_of(name, landed.columns) for name in subject.options.unnest if matches.has_elements}
     packed = [index for index in landed.packed if index not in lists]
     cells = {f"c{index}": f"c{index}{'_integer' * (index in packed)}" for index in range(len(landed.columns))}
-    if found.has_elements:
+    if matches.has_elements:
         rows = "(from records left join dropped_elements using (_line))"
         cells |= {f"c{at}": _without_elements(f"c{at}", landed.types[at], delimiter) for at in lists if at is not None}
-    has_marks = landed.has_marks or bool(found.removed.blanked)
+    has_marks = landed.has_marks or bool(matches.removed.blanked)
     marks = {"_line": "_written_line"} | {name: name for name in ("_fault", "_short", "_text") if has_marks}
     odd = {f"_odd{index}": f"c{index}_odd" for index in packed}
-    if found.removed.blanked:
+    if matches.removed.blanked:
         rows = f"(select *, _line in (from blanked_records) as is_blank from {rows})"
         cells, odd = ({name: f"if(is_blank, null, {value})" for name, value in each.items()} for each in (cells, odd))
         marks |= {
@@ -114,8 +114,8 @@ def _write(subject: Subject, found: Found, target: Path, connection: Connection)
     if written != landed.rows - dropped:
         raise IngestError(f"its new landed copy has {written:,} rows, not {landed.rows - dropped:,}")
     lines = {"rows": written, "first_line": None, "has_gaps": not has_marks}
-    layout = {**lines, "packed": packed, "instants": [], "row_names_delimiter": None}
-    return landed.model_copy(update={**layout, "removed": landed.removed + found.removed})
+    layout = {**lines, "packed": packed, "instants": []}
+    return landed.model_copy(update={**layout, "removed": landed.removed + matches.removed})
 
 
 def _without_elements(cell: str, type: str, delimiter: str | None) -> str:

@@ -8,9 +8,9 @@ from pathlib import Path
 from ingest_assets.core import sql
 from ingest_assets.core.sql import Connection
 from ingest_assets.erasure.matching import Matcher
-from ingest_assets.landing.erasure_list import Form
+from ingest_assets.storage.erasure_list import Form
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import flush, move_durably, write_durably
+from ingest_assets.storage.partitions import flush, move_durably, write_durably
 from ingest_assets.storage.snapshots import SNAPSHOT_MANIFEST, read_snapshot_manifest, require_sizes
 
 _NEXT = ".next"
@@ -21,7 +21,7 @@ def erase_from_snapshot(home: Home, name: str, matcher: Matcher, connection: Con
     folder = home.snapshots / name
     if not is_dry:
         _finish_swap(folder)
-    stored, erased = read_snapshot_manifest(home, name), 0
+    stored, erased = read_snapshot_manifest(home.root, name), 0
     forms: list[Form] = ["key"] if stored.settings.get("customer_ids") == "text" else ["integer", "text"]
     for dt, frozen in stored.days.items():
         require_sizes(folder / f"dt={dt}", frozen.files)

@@ -12,13 +12,13 @@ from ingest_assets.events.erasures_job import ErasuresJob
 from ingest_assets.events.event_job import EventJob
 from ingest_assets.formats.landed import Landed
 from ingest_assets.landing.customer_columns import choice_of
-from ingest_assets.landing.erasure_list import ErasureList
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.records import Version
 from ingest_assets.landing.routes import Router
 from ingest_assets.landing.typing_job import TypingJob
 from ingest_assets.readme_tables.registry import Registry
 from ingest_assets.readme_tables.typing_job import TableJob
+from ingest_assets.storage.erasure_list import ErasureList
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from ingest_assets.core import ids, sql
 from ingest_assets.core.headers import position_of
 from ingest_assets.core.kinds import KINDS
 from ingest_assets.core.phrases import listed
+from ingest_assets.core.settings import FIELDS
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.events.event_job import EventJob, Reading
@@ -19,10 +20,10 @@ from ingest_assets.formats import rejects
 from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.values import PlainReader, Time, ValueReader
 from ingest_assets.landing.records import Typed
-from ingest_assets.storage.publishing import parts
+from ingest_assets.storage.partitions import parts
 
 ROWS_FOR_A_WRITER = 1_000_000
-_FILE_OPTIONS = f"{sql.FEW_DICTIONARIES}, {sql.FLOATS}"
+_DAYS = date.max.toordinal() + 1
 _ID_COLUMNS: dict[Role, str] = {"customer": "user_id", "item": "product_id"}
 _DOUBTFUL_DOT = r"'\.\d{3}\s*$'"
 
@@ -31,37 +32,46 @@ _DOUBTFUL_DOT = r"'\.\d{3}\s*$'"
 class ActionsJob(EventJob):
     def summaries(self, connection: Connection, typed_rows: str, source: str = "''") -> list[dict[str, Any]]:
         """For the rows of several files, `source` is the column that tells them apart."""
-        fields = "".join(
-            f", {sql.identifier(name)}" for name in self.home.settings.history_fields if name != "action_time"
+        fields = [*(name for name in FIELDS if name in self.cells), *self.kept_cells]
+        groups = {"": fields} | {name: [name] for name in fields}
+        hashes = "".join(
+            f", hash(hash({', '.join(['_action_hash', *map(sql.identifier, names)])})) as _hash_{index}"
+            for index, names in enumerate(groups.values())
         )
-        # The digest XORs this with a like hash of the row. Without the 1, the two could be equal and cancel.
-        field_hash = f"hash(hash(1, event_time, event_type, product_id, user_id{fields}))" if fields else "0::ubigint"
+        action = "hash(hash(event_time, event_type, product_id, user_id, _is_date)) as _action_hash"
         sql.define(
-            connection, typed_rows=f"select *, {field_hash} as _field_hash, {source} as _group from ({typed_rows})"
+            connection, typed_rows=f"select *{hashes} from (select *, {action}, {source} as _group from ({typed_rows}))"
         )
-        return sql.records(connection, sql.statement("events/summarise_events"))
+        days = sql.records(connection, sql.statement("events/summarise_events"))
+        return [
+            day | {"field_digests": dict(zip(groups, [*day.values()][-len(groups) :], strict=True))} for day in days
+        ]
 
     def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
-        as_written = self._list_ids(connection, reader)
-        plain = self._plain_reader(connection)
+        as_written, plain = self._list_ids(connection, reader), self._plain_reader(connection)
         reading = self._reading(plain, as_written)
-        only_day = self._only_day(connection, plain) if (is_plain := plain.is_proven()) else None
-        reading = reading if is_plain else self._reading(reader, as_written)
-        step = self._typing_step(connection, reader, reading, _label(self.key))
-        if only_day:
-            from ingest_assets.core.arrow_writer import row_groups, write_parts
-
-            rows = f"select * exclude (dt) from ({step})"
-            writers = min(self.home.settings.threads, 1 + self.landed.rows // ROWS_FOR_A_WRITER)
-            dated = row_groups(connection, f"{rows} where dt is not null")
-            if write_parts(dated, staged / f"dt={only_day}", writers) < self.landed.rows:
-                write_parts(row_groups(connection, f"{rows} where dt is null"), staged / "dt=NULL", 1)
-        else:
-            sql.write(connection, step, staged, f"{_FILE_OPTIONS}, partition_by (dt)")
+        reading = reading if plain.is_proven() else self._reading(reader, as_written)
+        self._write_rows(
+            connection, self._typing_step(connection, reader, reading, _label(self.key)), {self.key: staged}
+        )
         return self._finish_days(connection, reader, staged, warnings)
 
+    def _write_rows(self, connection: Connection, step: str, folders: dict[str, Path]) -> None:
+        """Into a folder a day, within the folder for each row's `_source`."""
+        from ingest_assets.core.arrow_writer import write_split
+
+        targets = list(folders.values())
+        file = f"list_position({sql.literals(folders)}, _source::varchar) - 1" if len(targets) > 1 else "0"
+        number = f"({file})::bigint * {_DAYS} + coalesce(dt - date '0001-01-01' + 1, 0)"
+
+        def folder_of(number: int) -> Path:
+            return targets[number // _DAYS] / f"dt={date.fromordinal(number % _DAYS) if number % _DAYS else 'NULL'}"
+
+        writers = min(self.home.settings.threads, 1 + self.landed.rows // ROWS_FOR_A_WRITER)
+        write_split(connection, f"select * exclude (dt), {number} from ({step})", folder_of, writers)
+
     @property
-    def likeness(self) -> Hashable | None:
+    def batch_key(self) -> Hashable | None:
         if self.options.reshapes or self.from_folders or self.options.keep or self.options.unique_key:
             return None
         return self.dataset, self.folder_day, self.landed.model_dump_json(exclude={"rows", "warnings"})
@@ -76,18 +86,17 @@ class ActionsJob(EventJob):
         if not (is_settled and plain.is_proven(in_one_scan=True)):
             return None
         source = f"{sql.literals(job.key for job in jobs)}[_copy::bigint + 1]"
-        step, folder = self._typing_step(connection, plain, reading, source), self.home.stage()
-        options = f"{_FILE_OPTIONS}, partition_by (_job, dt)"
-        sql.write(connection, f"select *, _source as _job from ({step})", folder, options)
+        folder, step = self.home.stage(), self._typing_step(connection, plain, reading, source)
+        self._write_rows(connection, step, {job.key: folder / job.key for job in jobs})
 
         days: dict[str, list[dict[str, Any]]] = defaultdict(list)
-        if pieces := sorted(folder.glob("_job=*/dt=[0-9]*/*.parquet")):
+        if pieces := sorted(folder.glob("*/dt=[0-9]*/*.parquet")):
             for day in self.summaries(connection, sql.by_day(map(sql.exact, pieces)), "_source"):
                 days[day["_group"]].append(day)
         doubtful = self._copies_with_doubtful_prices(connection)
         results = []
         for index, job in enumerate(jobs):
-            staged, marked_rows, warnings = folder / f"_job={job.key}", None, list[str]()
+            staged, marked_rows, warnings = folder / job.key, None, list[str]()
             faultless = sum(day["faultless"] for day in days[job.key])
             if faultless != job.landed.rows or index in doubtful or self.text_ids:
                 job.define_rows(connection)
@@ -151,16 +160,6 @@ class ActionsJob(EventJob):
         reading.columns.update(more_columns=more, source=source, dataset_name=_label(self.dataset))
         self.define_cells(connection, reading)
         return sql.statement("events/type_events")
-
-    def _only_day(self, connection: Connection, plain: PlainReader) -> date | None:
-        """The day of all the whole rows, if they have one. Writing them is then quicker than splitting them."""
-        cell = self.cells.get("event_time")
-        if not (cell and cell in plain.proofs and self.landed.rows):
-            return None
-        days = ", ".join(f"{end}(try_cast({cell.column} as timestamp))::date" for end in ("min", "max"))
-        query = f"select {days}, count({cell.column}) = count(*) from usable_rows"
-        [(first, last, all_have_times)] = sql.rows(connection, query)
-        return first if first == last and all_have_times else None
 
     def day(self, reader: ValueReader) -> str:
         return f"coalesce({', '.join(f'({time.day})::date' for time in self._times(reader))})"

@@ -19,7 +19,7 @@ from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.planning.checks import BlockingCheck, Finding, warning_check
 from ingest_assets.planning.output import DailyOutput, Output
 from ingest_assets.planning.plan import Plan
-from ingest_assets.storage.publishing import Staged
+from ingest_assets.storage.partitions import Staged
 
 
 @warning_check
@@ -77,6 +77,7 @@ class CleanEvents(DailyOutput):
     description = "One row per event: trimmed, typed, and loaded once however many files hold it."
     group = "events"
     blocking_check = BlockingCheck("rows_are_accounted_for", "Every raw row of a day is clean, repeated or held.")
+    shapes_the_plan = True
     warning_checks = (files_do_not_overlap, no_rows_behind_watermark, rows_have_customers)
     left_out: ClassVar = {
         "repeated": "in another file too",
@@ -186,5 +187,5 @@ def _counted_by_file(plan: Plan, outcome: str) -> list[tuple[LoadedFile, int, li
 
 def _last_measured(plan: Plan, day: date) -> dict[str, Any]:
     """Also of a stale day, so that a warning stands for as long as its files are loaded."""
-    manifest = plan[CLEAN_EVENTS].published.get(day)
+    manifest = plan[CLEAN_EVENTS].last_built(day)
     return manifest.facts if manifest else {}

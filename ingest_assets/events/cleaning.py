@@ -7,13 +7,12 @@ from pathlib import Path
 
 from ingest_assets.core import sql
 from ingest_assets.core.actions import ACTION_TYPES
-from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.kinds import EVENT_COLUMNS
 from ingest_assets.core.sql import Connection
 from ingest_assets.events.overlap import contested_datasets, keyed_files
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import REJECTS, Staged, link, parts
+from ingest_assets.storage.partitions import REJECTS, Staged, link, parts
 
 
 def typed_parts(home: Home, file: LoadedFile, day: date) -> list[Path]:
@@ -56,11 +55,9 @@ def clean_day(
 
     by_type = f"select event_type, count(*) from {sql.parquet(parts(folder))} group by all order by 2 desc, 1"
     written = sql.rows(connection, by_type) if parts(folder) else []
-    clean, repeated, held = (
-        sum(n for _, n in written),
-        sum(counts["repeated"].values()) + sum(counts["outdated"].values()),
-        sum(counts["held"].values()),
-    )
+    clean = sum(n for _, n in written)
+    repeated = sum(counts["repeated"].values()) + sum(counts["outdated"].values())
+    held = sum(counts["held"].values())
     other_types = [(name or "(empty)", rows) for name, rows in written if name not in ACTION_TYPES]
     facts: dict[str, object] = {
         **{outcome: dict(by_source) for outcome, by_source in counts.items() if by_source},
@@ -89,7 +86,7 @@ def _find_skipped(
     deliveries = {file.delivery: rank for rank, file in enumerate(involved)}
     described = ", ".join(
         f"({sql.literal(file.typed.key)}, {arrival}, {deliveries[file.delivery]}, {_held_until(file, holding)}, "
-        f"{ranks.get(file.typed.key, 0)}, {bool(settings.sections.get(file.typed.dataset, Dataset()).unnest)})"
+        f"{ranks.get(file.typed.key, 0)}, {bool(settings.section_of(file.typed.dataset).unnest)})"
         for arrival, file in enumerate(involved)
     )
     names = "_source, arrival, delivery, held_until, path_rank, is_unnested"

@@ -16,6 +16,7 @@ from ingest_assets.core.headers import find_columns, find_kept_columns
 from ingest_assets.core.kinds import CUSTOMER_COLUMNS, KINDS, Kind
 from ingest_assets.core.paths import UNDATED, folder_day, folder_values, table_day
 from ingest_assets.core.sql import Connection
+from ingest_assets.errors import Problem
 from ingest_assets.events.refusals import NO_CUSTOMER, Cause, causes, refusal, text_id_advice
 from ingest_assets.events.text_ids import ROLES, Role, id_text, is_text, keys_file
 from ingest_assets.formats import format_of, rejects
@@ -26,7 +27,7 @@ from ingest_assets.formats.typed_cells import read_as
 from ingest_assets.formats.values import Cell, Time, ValueReader
 from ingest_assets.landing.records import DayRows, Typed
 from ingest_assets.landing.typing_job import TypingJob
-from ingest_assets.storage.publishing import parts
+from ingest_assets.storage.partitions import parts
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Reading:
 class EventJob(TypingJob):
     kind: Kind
     filtered: int = field(default=0, kw_only=True)  # the rows that `where` has left out of `landed`
+
+    doubts: list[Problem] = field(default_factory=list, kw_only=True)  # why times that it may do without are NULL
 
     @abstractmethod
     def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
@@ -151,20 +154,21 @@ class EventJob(TypingJob):
             days={day["dt"]: DayRows.model_validate(day) for day in summaries},
             warnings=warnings,
             anonymous=anonymous,
+            unread_times=next(iter(self.doubts), None),
             customer_column=next((self.cells[c].name for c in CUSTOMER_COLUMNS if used and c in self.cells), None),
             text_ids=[role for role in self.text_ids if (staged / keys_file(role)).exists()],
             has_a_row_an_item=bool(used) and self.kind == "impressions" and "impressions" not in self.cells,
             unused_columns=self._unused_columns(used) if used and self.kind == "impressions" else [],
         )
 
-    def _judge(self, unusable: int, anonymous: int, found: list[Cause]) -> list[str]:
+    def _judge(self, unusable: int, anonymous: int, causes: list[Cause]) -> list[str]:
         """Refuses a file in which over half the rows are unusable, leaving anonymous ones and empty lists aside."""
-        empty = sum(cause.rows for cause in found if cause.reason == NO_ELEMENTS)
+        empty = sum(cause.rows for cause in causes if cause.reason == NO_ELEMENTS)
         rows, bad = self.landed.rows - anonymous - empty, unusable - anonymous - empty
         # Erasing some rows must not get the others refused.
         rows += self.landed.removed.erased + self.landed.removed.expired
         # Broken lines are judged against the filtered rows too, which they may well have been among.
-        broken = sum(c.rows for c in found if not (c.column or c.reason == NO_ELEMENTS or "`computed" in c.reason))
+        broken = sum(c.rows for c in causes if not (c.column or c.reason == NO_ELEMENTS or "`computed" in c.reason))
         if 2 * broken <= rows + self.filtered and self.filtered:
             rows, bad = rows - broken, bad - broken
         is_all_anonymous = anonymous and not rows and not self.filtered
@@ -178,8 +182,8 @@ class EventJob(TypingJob):
         # A warehouse table's rows without a day are landed together, apart from the rows that have one.
         if (2 * bad > rows or is_all_anonymous) and table_day(self.path) != (self.dataset, UNDATED):
             times = [cell.name for name, cell in self.cells.items() if name in ("event_time", "dt", "shown_at")]
-            raise refusal(unusable, self.landed.rows, found, id_columns, times)
-        return text_id_advice(rows, found, id_columns)
+            raise refusal(unusable, self.landed.rows, causes, id_columns, times)
+        return text_id_advice(rows, causes, id_columns)
 
     def _unused_columns(self, used: Collection[int]) -> list[str]:
         read = {name_key(".".join(each)) for text in self.options.expressions.values() for each in references(text)}

@@ -16,12 +16,11 @@ from ingest_assets.planning.checks import BlockingCheck
 from ingest_assets.planning.output import Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.pins import through_pins
-from ingest_assets.storage.publishing import DAY_FILE, Staged, link
+from ingest_assets.storage.partitions import DAY_FILE, Staged, link
 
 
 class IdKeys(Output[str]):
-    name = "id keys"
+    name = "id_keys"
     description = "One row per text id."
     partition_noun = "kind"
     blocking_check = BlockingCheck("id_keys_are_unique", "No two text ids share a key.")
@@ -29,12 +28,6 @@ class IdKeys(Output[str]):
 
     def exists(self, settings: Settings) -> bool:
         return any(is_text(settings, role) for role in ROLES)
-
-    def folder(self, home: Home) -> Path:
-        return home.warehouse / "_id_keys"
-
-    def key_of(self, folder_name: str) -> str:
-        return folder_name
 
     def files(self, plan: Plan, key: str) -> Sequence[LoadedFile]:
         return [file for file in plan.loaded.files if key in file.typed.text_ids]
@@ -45,23 +38,18 @@ class IdKeys(Output[str]):
 
     def unit(self, plan: Plan, key: str) -> Unit[Staged]:
         """While files are only added, the former keys stand for all the earlier files'."""
-        typed, former = {file.typed.key for file in self.files(plan, key)}, plan[self].published.get(key)
+        typed, former = {file.typed.key for file in self.files(plan, key)}, plan[self].last_built(key)
         covered = set(former.facts["typed"]) if former and typed > set(former.facts["typed"]) else set()
         paths = [plan.home.typed / each / keys_file(key) for each in sorted(typed - covered)]
-        paths += [self.partition(plan.home, key) / DAY_FILE] if covered else []
+        paths += [plan[self].root / former.folder / DAY_FILE] if former and covered else []
         return partial(merge_keys, plan.home, key, paths, sorted(typed))
 
     def rows(self, plan: Plan, role: str) -> str:
         """A query for `id_key` and `source_id`, which is right also while the cache is stale."""
-        home = plan.home
         if self.exists(plan.settings) and plan[self].current(role):
-            return f"select * from {sql.parquet([self.partition(home, role) / DAY_FILE])}"
-        return self.rows_by_file(plan, role)
-
-    def rows_by_file(self, plan: Plan, role: str) -> str:
-        """The same from the typed rows, which unlike the cache are never replaced while a catalog reads them."""
-        typed = through_pins(plan.home, plan.home.typed) if plan.home.pins.exists() else plan.home.typed
-        paths = [path for file in self.files(plan, role) if (path := typed / file.typed.key / keys_file(role)).exists()]
+            return f"select * from {sql.parquet(plan[self].files(role))}"
+        typed = (plan.home.typed / file.typed.key / keys_file(role) for file in self.files(plan, role))
+        paths = list(filter(Path.exists, typed))
         nothing = "select null::bigint as id_key, null::varchar as source_id where false"
         return f"select distinct id_key, source_id from {sql.parquet(paths)}" if paths else nothing
 

@@ -12,6 +12,7 @@ from ingest_assets.core import sql
 from ingest_assets.core.actions import ORDER
 from ingest_assets.core.columns import CUSTOMER, DT, Column
 from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.names import DETAILS
 from ingest_assets.core.phrases import counted, listed, spans
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
@@ -24,7 +25,7 @@ from ingest_assets.planning.checks import Finding, warning_check
 from ingest_assets.planning.output import DailyOutput, Needs, Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import DAY_FILE, Staged, parts
+from ingest_assets.storage.partitions import DAY_FILE, Staged
 
 # Enrichment reads a few thousand rankings at a time.
 ROW_GROUPS = "row_group_size 2048"
@@ -34,8 +35,6 @@ RANKING = (DT, Column("ranking_id", "VARCHAR", "The ranking, or the session that
 ITEMS = Column("impressions", "STRUCT(item_id BIGINT, is_order BOOLEAN)[]", "The items shown, in order.")
 SHOWN_AT = Column("shown_at", "TIMESTAMP", "When it was shown, in UTC, or when the session's first action was.")
 LOGGED_POSITION = Column("logged_position", "BIGINT", "The item's position as it was delivered.")
-# A column of the files alone: for each item its logged_position and kept columns, or NULL if none has any.
-DETAILS = "_details"
 
 
 # The items that derived rankings lack for their length. `rejects` finds their lines in clean_events.
@@ -113,7 +112,7 @@ class Impressions(DailyOutput):
 
     def unit(self, plan: Plan, key: date) -> Unit[Staged]:
         if plan.loaded.from_sessions:
-            return partial(from_sessions, plan.home, key)
+            return partial(from_sessions, plan.home, plan[CLEAN_EVENTS].files(key))
         return partial(from_files, plan.home, key, self.files(plan, key))
 
 
@@ -168,10 +167,10 @@ def _write_rankings(connection: Connection, rankings: str, longest: int, target:
     return sql.count(connection, [target])
 
 
-def from_sessions(home: Home, day: date, connection: Connection) -> Staged:
+def from_sessions(home: Home, events: list[Path], connection: Connection) -> Staged:
     """Each customer's session with an action stands for a ranking."""
     folder, settings = home.stage(), home.settings
-    sql.define(connection, day_events=f"select * from {sql.parquet(parts(CLEAN_EVENTS.partition(home, day)))}")
+    sql.define(connection, day_events=f"select * from {sql.parquet(events)}")
     sql.keep(
         connection,
         "session_items",

@@ -20,6 +20,7 @@ from ingest_assets.formats.lists import as_json
 from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.values import Cell, ValueReader
 from ingest_assets.formats.values.reader import Time
+from ingest_assets.landing.records import Typed
 
 _TYPED_ITEMS = "STRUCT(item_id BIGINT, is_order BOOLEAN)[]"
 
@@ -118,14 +119,19 @@ class RankingsJob(EventJob):
         )
 
     def _shown_at(self, reader: ValueReader, warnings: list[str]) -> Time | None:
-        """A file that has its days is not refused for this column, unless histories depend on it."""
+        """A file that has its days is not refused for this column, unless `admit` finds that it is needed."""
         try:
             return reader.time(self.cells["shown_at"]) if "shown_at" in self.cells else None
         except Refused as doubt:
-            if self.home.settings.cutoff == "ranking" or not ("dt" in self.cells or self.folder_day):
+            if not ("dt" in self.cells or self.folder_day):
                 raise
             warnings.append(f"shown_at is NULL, since {doubt}")
+            self.doubts.append(doubt.problem)
             return None
+
+    def admit(self, typed: Typed) -> None:
+        if typed.unread_times and self.home.settings.needs_shown_at:
+            raise Refused(typed.unread_times)
 
     def _text_of(self, reader: ValueReader, cell: Cell, role: Role) -> str:
         return id_text(reader, cell, self.options) if role in self.text_ids else "null::varchar"

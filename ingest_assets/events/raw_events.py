@@ -25,8 +25,7 @@ from ingest_assets.planning.checks import Finding, warning_check
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.pins import through_pins
-from ingest_assets.storage.publishing import Staged, names_in
+from ingest_assets.storage.partitions import Staged, names_in
 
 EVENT = (
     Column("event_time", "TIMESTAMP", "When it happened, in UTC."),
@@ -112,9 +111,8 @@ class RawEvents(DailyOutput):
         for file in files:
             landed = file.typed.reshaped or file.version.landed
             layouts[file.typed.dataset, landed.layout].append(file)
-        copies, typed = through_pins(home, home.landed), through_pins(home, home.typed)
-        delivered = " union all ".join(_delivered_rows(plan, copies, typed, group) for group in layouts.values())
-        mixed = [typed / file.typed.key for file in files if file.typed.days and not file.only_day]
+        delivered = " union all ".join(_delivered_rows(plan, group) for group in layouts.values())
+        mixed = [home.typed / file.typed.key for file in files if file.typed.days and not file.only_day]
         days = lines_by_day("_line", [f"{sql.exact(folder)}/dt=*/*.parquet" for folder in mixed])
         return f"""
             select * from (
@@ -135,7 +133,7 @@ class RawEvents(DailyOutput):
         lines = [line for (line,) in sql.rows(connection, f"select _line from {typed} limit {most}")]
         labels = f"{sql.literal(file.typed.dataset)} as dataset, date '{day}' as dt, {sql.literal(file.path)} as _file"
         # Nothing else stops the scan before the end of the file.
-        delivered = _delivered_rows(plan, plan.home.landed, plan.home.typed, [file])
+        delivered = _delivered_rows(plan, [file])
         start = delivered if file.typed.reshaped else f"{delivered} limit {max(lines) + most}"
         return f"select *, {labels} from ({start}) where _line in {lines} and not is_filtered"
 
@@ -145,7 +143,7 @@ RAW_EVENTS = RawEvents()
 
 def count_day(home: Home, day: date, files: Sequence[LoadedFile], connection: Connection) -> Staged:
     """A day's rows are those of the landed copies that aren't dropped or on another day."""
-    copies = [(_copies(home.landed, home.typed, file)[0], file.typed.rows + file.typed.dropped) for file in files]
+    copies = [(_copies(home, file)[0], file.typed.rows + file.typed.dropped) for file in files]
     # A lost copy is reported for itself, and must not hold up the other files of its day.
     landed = sql.count(connection, [copy for copy, _ in copies if copy.exists()])
     landed += sum(rows for copy, rows in copies if not copy.exists())
@@ -162,14 +160,14 @@ def lines_by_day(line: str, patterns: list[str]) -> str:
     return f"select _source, {line} as _line, _row, dt from ({sql.by_day(patterns)})"
 
 
-def _copies(landed: Path, typed: Path, file: LoadedFile) -> list[Path]:
+def _copies(home: Home, file: LoadedFile) -> list[Path]:
     """Where a file's rows are as typing read them, and then those that `where` left out."""
     if not file.typed.reshaped:
-        return [landed / file.version.copy_name]
-    return [typed / file.typed.key / name for name in (RESHAPED, *([FILTERED] if file.typed.filtered else []))]
+        return [home.landed / file.version.copy_name]
+    return [home.typed / file.typed.key / name for name in (RESHAPED, *([FILTERED] if file.typed.filtered else []))]
 
 
-def _delivered_rows(plan: Plan, landed_folder: Path, typed_folder: Path, files: list[LoadedFile]) -> str:
+def _delivered_rows(plan: Plan, files: list[LoadedFile]) -> str:
     """The rows of files that have one dataset and one header."""
     router = Router(plan.settings, {})
     dataset, landed = files[0].typed.dataset, files[0].typed.reshaped or files[0].version.landed
@@ -178,7 +176,7 @@ def _delivered_rows(plan: Plan, landed_folder: Path, typed_folder: Path, files: 
     others = sorted(set(range(len(landed.columns))) - {positions.get(name) for name in EVENT_COLUMNS})
     names = sql.literals(landed.columns[i] for i in others)
     values = ", ".join(f"c{i}::varchar" for i in others)
-    copies = [(copy, file.typed.key) for file in files for copy in _copies(landed_folder, typed_folder, file)]
+    copies = [(copy, file.typed.key) for file in files for copy in _copies(plan.home, file)]
     keys, are_filtered = sql.literals(key for _, key in copies), [copy.name == FILTERED for copy, _ in copies]
     return (
         f"select {', '.join(placed)}, map({names}::varchar[], [{values}]::varchar[]) as other_columns, "

@@ -8,7 +8,7 @@ from ingest_assets.core import sql
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.events.text_ids import Role
-from ingest_assets.storage.publishing import REJECTS
+from ingest_assets.storage.partitions import REJECTS
 
 NO_CUSTOMER = "no customer"
 # Ids that don't read are taken for stray cells while they are fewer than this, or than one row in a hundred.
@@ -43,11 +43,11 @@ def causes(connection: Connection, staged: Path) -> list[Cause]:
     return [Cause(*row) for row in sql.rows(connection, query)]
 
 
-def refusal(unusable: int, rows: int, found: list[Cause], ids: Mapping[str, Role], times: Collection[str]) -> Refused:
+def refusal(unusable: int, rows: int, causes: list[Cause], ids: Mapping[str, Role], times: Collection[str]) -> Refused:
     """`ids` are the file's id columns that are read as integers, and `times` its time columns."""
     cause = next(
-        (c for c in found if c.reason != NO_CUSTOMER and (c.dropped or c.column in ids or c.reason == "no item")),
-        found[0],
+        (c for c in causes if c.reason != NO_CUSTOMER and (c.dropped or c.column in ids or c.reason == "no item")),
+        causes[0],
     )
     # A whole row or a customer's id is left to `rejects`.
     cell = "" if not cause.column or ids.get(cause.column) == "customer" else repr((cause.value or "")[:40])
@@ -74,9 +74,9 @@ def refusal(unusable: int, rows: int, found: list[Cause], ids: Mapping[str, Role
     )
 
 
-def text_id_advice(rows: int, found: list[Cause], ids: Mapping[str, Role]) -> list[str]:
+def text_id_advice(rows: int, causes: list[Cause], ids: Mapping[str, Role]) -> list[str]:
     return [
         f'{cause.column} often holds no integer; set `{ids[cause.column]}_ids` = "text" if those are ids too'
-        for cause in found
+        for cause in causes
         if cause.column in ids and cause.reason == "not an integer" and cause.rows >= max(_FEW_IDS, rows / 100)
     ]

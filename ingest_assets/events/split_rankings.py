@@ -8,7 +8,7 @@ from ingest_assets.core import sql
 from ingest_assets.core.sql import Connection
 from ingest_assets.events.clean_events import with_deliveries
 from ingest_assets.landing.loaded import LoadedFile
-from ingest_assets.storage.publishing import REJECTS
+from ingest_assets.storage.partitions import REJECTS
 
 MOST_ITEMS = 10_000
 

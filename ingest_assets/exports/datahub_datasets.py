@@ -9,7 +9,7 @@ from ingest_assets.core.columns import Column
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.paths import folder_of
 from ingest_assets.landing.loaded import LoadedFile
-from ingest_assets.planning.output import DailyOutput
+from ingest_assets.planning.output import DailyOutput, dailies_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.assembly import describe
 from ingest_assets.readme_tables.output import README_TABLES
@@ -40,7 +40,7 @@ def datasets(plan: Plan) -> list[Entity]:
     """The daily assets, the README tables, and the inbox folders that feed them."""
     folders = sorted({_folder(file) for file in plan.loaded.files})
     return [
-        *(_daily(plan, output) for output in plan.daily),
+        *(_daily(plan, output) for output in dailies_of(plan)),
         *(_table(plan, table) for table in sorted(plan.loaded.tables)),
         *(Entity(_folder_urn(plan, f), f"{f or '.'}/", "A folder of the inbox.", {}, [], [], None) for f in folders),
     ]
@@ -49,7 +49,7 @@ def datasets(plan: Plan) -> list[Entity]:
 def _daily(plan: Plan, output: DailyOutput) -> Entity:
     settings, days, files = plan.settings, plan[output].all_current, output.direct_files(plan)
     parents = [_view_urn(plan, settings.output_name(p.name)) for p in output.parents(settings)]
-    properties = {"asset": output.name, "location": str(output.folder(plan.home)), "days": str(len(days))}
+    properties = {"asset": output.name, "location": str(plan.home.output(output.name)), "days": str(len(days))}
     if days:
         properties |= {"first_day": str(min(days)), "last_day": str(max(days))}
     view = settings.output_name(output.name)
@@ -69,7 +69,7 @@ def _table(plan: Plan, table: str) -> Entity:
     described = describe(files)
     properties = {
         "asset": README_TABLES.name,
-        "location": str(README_TABLES.partition(plan.home, table)),
+        "location": str(README_TABLES.link_folder(plan.home, table)),
         "title": described.title,
         "readme": ", ".join(sorted({path for file in files for path in file.version.readmes})),
         "files": str(len(files)),
@@ -106,7 +106,7 @@ def _view_urn(plan: Plan, view: str) -> str:
 
 def _urn(platform: str, name: str) -> str:
     """Commas and brackets would end the name, so only words, dots and slashes stay as they are."""
-    encoded = re.sub(r"[^\w./-]", lambda found: quote(found[0]), name)
+    encoded = re.sub(r"[^\w./-]", lambda match: quote(match[0]), name)
     if len(quote(encoded, safe="")) > _LONGEST_NAME:
         return _urn(platform, f"{name[:_KEPT_OF_LONG_NAME]}-{fingerprint(name)}")
     return f"urn:li:dataset:({platform},{encoded},PROD)"

@@ -18,9 +18,10 @@ from ingest_assets.core.phrases import counted
 from ingest_assets.core.progress import Progress
 from ingest_assets.engines.engine import connect
 from ingest_assets.errors import IngestError
+from ingest_assets.storage.commits import COMMITS
 from ingest_assets.storage.delta import LOG, delta_errors, files_of, open_table, storage_options, uri_of
 from ingest_assets.storage.objects import ObjectGone, open_store, store_errors
-from ingest_assets.storage.published import NOT_OURS, NOTES_KEY, Notes, day_of, is_published_path, notes_of
+from ingest_assets.storage.published import NOT_OURS, day_in, is_published_path
 
 if TYPE_CHECKING:
     from deltalake import CommitProperties, DeltaTable, Schema
@@ -28,23 +29,23 @@ if TYPE_CHECKING:
     from obstore.store import LocalStore, S3Store
 
 log = logging.getLogger(__name__)
+OUR_MARK = "ingest_assets"  # a key of each Delta commit's information
 UPLOADS_AT_ONCE = 4
 # A kill leaves the parts of a multipart upload where no listing shows them, so only large files are sent that way.
 LARGEST_SINGLE_UPLOAD = 64 << 20
 
 
 @dataclass(frozen=True)
-class Contents:
+class TableState:
     """What a table should hold."""
 
     files: dict[str, Path]  # the warehouse's, by their paths in the table
     columns: Sequence[Column]
-    notes: Notes
     description: str
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(list(self.files), [(column.name, column.type) for column in self.columns], self.notes)
+        return fingerprint(list(self.files), [(column.name, column.type) for column in self.columns])
 
 
 @dataclass
@@ -62,7 +63,7 @@ class MirrorTable:
             return False
         return True
 
-    def mirror(self, contents: Contents, before_changing: Callable[[], None]) -> int:
+    def mirror(self, contents: TableState, before_changing: Callable[[], None]) -> int:
         """Returns the version that has these contents. Readers see none of them before its commit."""
         started = time.monotonic()
         with delta_errors():
@@ -70,7 +71,7 @@ class MirrorTable:
             present = files_of(table) if table else {}
             added, removed = sorted(contents.files.keys() - present.keys()), present.keys() - contents.files.keys()
             has_new_schema = not table or _types(table.schema()) != _types(schema)
-            if table and notes_of(table) == contents.notes and not (added or removed or has_new_schema):
+            if table and not (added or removed or has_new_schema):
                 self._table = table
                 return table.version()
             before_changing()
@@ -101,7 +102,9 @@ class MirrorTable:
         assert self._table
         with delta_errors():
             current = files_of(self._table)
-        self._delete([path for path in self._stored() if path not in current and not path.startswith(f"{LOG}/")])
+        self._delete(
+            [path for path in self._stored() if path not in current and not path.startswith((f"{LOG}/", f"{COMMITS}/"))]
+        )
 
     @cached_property
     def _store(self) -> "LocalStore | S3Store":
@@ -114,9 +117,14 @@ class MirrorTable:
         uri_of(self.location)
         stored = self._stored()
         if any(path.startswith(f"{LOG}/") and path.endswith(".json") for path in stored):
-            notes_of(table := open_table(self.location))
+            table = open_table(self.location)
+            # Other tools may commit too.
+            if not any(OUR_MARK in commit for commit in table.history()):
+                raise IngestError(NOT_OURS)
             return table
-        if not all(is_published_path(path.partition("#")[0]) or path.startswith((LOG, ".")) for path in stored):
+        if not all(
+            is_published_path(path.partition("#")[0]) or path.startswith((LOG, COMMITS, ".")) for path in stored
+        ):
             raise IngestError(NOT_OURS)
         return None
 
@@ -139,7 +147,7 @@ class MirrorTable:
             with store_errors():
                 self._store.delete(paths)
 
-    def _replace(self, table: "DeltaTable | None", contents: Contents, schema: "Schema") -> None:
+    def _replace(self, table: "DeltaTable | None", contents: TableState, schema: "Schema") -> None:
         from deltalake.transaction import create_table_with_add_actions
 
         create_table_with_add_actions(
@@ -150,25 +158,23 @@ class MirrorTable:
             partition_by=[DT.name],
             description=contents.description,
             storage_options=storage_options(self.location),
-            commit_properties=_properties(contents),
+            commit_properties=_properties(),
         )
 
 
-def _swap(table: "DeltaTable", contents: Contents, added: list[str], removed: list[str]) -> None:
+def _swap(table: "DeltaTable", contents: TableState, added: list[str], removed: list[str]) -> None:
     from deltalake.transaction import RemoveAction
 
     now = time.time_ns() // 1_000_000
     actions: list[AddAction | RemoveAction] = [RemoveAction(path, True, now) for path in removed]
     actions += [_add(path, contents.files[path]) for path in added]
-    table.create_write_transaction(
-        actions, "append", table.schema(), [DT.name], commit_properties=_properties(contents)
-    )
+    table.create_write_transaction(actions, "append", table.schema(), [DT.name], commit_properties=_properties())
 
 
-def _properties(contents: Contents) -> "CommitProperties":
+def _properties() -> "CommitProperties":
     from deltalake import CommitProperties
 
-    return CommitProperties({NOTES_KEY: contents.notes.model_dump(mode="json")})
+    return CommitProperties({OUR_MARK: True})
 
 
 def _add(path: str, file: Path) -> "AddAction":
@@ -177,7 +183,7 @@ def _add(path: str, file: Path) -> "AddAction":
 
     # No least and greatest values: they would be customers' ids, in a log that is never rewritten.
     stats = json.dumps({"numRecords": pq.read_metadata(file).num_rows})
-    return AddAction(path, file.stat().st_size, {DT.name: str(day_of(path))}, time.time_ns() // 1_000_000, True, stats)
+    return AddAction(path, file.stat().st_size, {DT.name: str(day_in(path))}, time.time_ns() // 1_000_000, True, stats)
 
 
 def _schema(columns: Sequence[Column]) -> "Schema":

@@ -21,7 +21,7 @@ def with_instants(connection: sql.Connection, file: Path, landed: Landed) -> Lan
     # The schema's leaves are in the order in which the types name them.
     leaves = iter(are_int96)
     types = [
-        _NAME_OR_TIME.sub(lambda found: INSTANT if found["time"] and next(leaves, False) else found[0], stored)
+        _NAME_OR_TIME.sub(lambda match: INSTANT if match["time"] and next(leaves, False) else match[0], stored)
         for stored in landed.types
     ]
     instants = [index for index, stored in enumerate(landed.types) if types[index] != stored]

@@ -3,7 +3,6 @@
 This is stored state, so a new field needs a default, and any other change a new format version.
 """
 
-import re
 from collections import Counter
 from datetime import date
 from pathlib import Path
@@ -12,8 +11,6 @@ from pydantic import BaseModel
 
 from ingest_assets.core import sql
 
-# Of the readers' rules. `amendments` brings a copy of an earlier one up to date.
-EDITION = 2
 INSTANT = "TIMESTAMP WITH TIME ZONE"
 # The faults of rows that are whole, but no data. Copies hold these words.
 UNITS, A_TOTAL, A_NOTE = "a row of units", "a totals row", "a note below the table"
@@ -50,7 +47,8 @@ class Removed(BaseModel, frozen=True):
         )
 
 
-class Landed(BaseModel, frozen=True):
+# A key that it doesn't know is kept, for a migration to read.
+class Landed(BaseModel, frozen=True, extra="allow"):
     """What a landed Parquet file holds. Its first columns are the delivered ones, in their order."""
 
     columns: list[str]
@@ -62,17 +60,12 @@ class Landed(BaseModel, frozen=True):
     has_gaps: bool = False  # first_line was set until rows were taken out, so of those columns it has only _line
     # Text columns that are stored as BIGINT. Where that is not the text as delivered, a last column _oddN holds it.
     packed: list[int] = []
-    clean: list[int] = []  # text columns that are known to have no space, capital, empty text or byte beyond ASCII
     warnings: list[str] = []  # what had to be assumed to read the file
     removed: Removed = Removed()
-    edition: int = 1
     is_csv: bool = False
     instants: list[int] = []  # columns whose times are in UTC, as `types` says, but are stored with no zone
     footer_rows: int | None = None  # the setting with which it was read
-    # Amendments, which overrule what the copy holds, and can make a fault of any row.
-    units_line: int | None = None
-    footer_line: int | None = None  # the footer is the rows from here on, and no others
-    row_names_delimiter: str | None = None  # the rows with one field too many start with a name
+    footer_line: int | None = None  # set once that has changed: the footer is the rows from here on, and no others
 
     @property
     def has_marks(self) -> bool:
@@ -82,9 +75,8 @@ class Landed(BaseModel, frozen=True):
     @property
     def layout(self) -> tuple[object, ...]:
         """Equal for copies that `landed_rows` can read as one."""
-        amendments = self.units_line, self.footer_line, self.row_names_delimiter
-        lines = self.first_line, self.has_gaps
-        return *self.columns, *self.types, tuple(self.packed), tuple(self.instants), *lines, *amendments
+        lines = self.first_line, self.has_gaps, self.footer_line
+        return *self.columns, *self.types, tuple(self.packed), tuple(self.instants), *lines
 
 
 def with_packed_ids(rows: str, width: int, packed: list[int], marks: str) -> str:
@@ -121,35 +113,19 @@ def landed_rows(paths: list[Path], landed: Landed, internals: bool = False) -> s
     whole = "null::varchar as _fault, false as _short, null::varchar as _text"
     marks = f"{line}, {'_fault, _short, _text' if landed.has_marks else whole}"
     copies = f"{sql.parquet(paths)} as landed ({', '.join(names)})"
-    return _amended(f"select {', '.join(cells)}, {marks}, file_index as _copy from {copies}", landed)
-
-
-def _amended(rows: str, landed: Landed) -> str:
-    if landed.row_names_delimiter:
-        rows = _without_row_names(rows, len(landed.columns), landed.row_names_delimiter)
-    faults = [f"when _line = {landed.units_line} then {sql.literal(UNITS)}"] if landed.units_line else []
-    if landed.footer_line is not None:
-        faults.append(f"when _line >= {landed.footer_line} then {sql.literal(DECLARED_FOOTER)}")
-        faults.append(f"when list_contains({sql.literals([A_TOTAL, A_NOTE, DECLARED_FOOTER])}, _fault) then null")
-    if not faults:
+    rows = f"select {', '.join(cells)}, {marks}, file_index as _copy from {copies}"
+    if landed.footer_line is None:
         return rows
-    fault = f"case {' '.join(faults)} else stored._fault end"
-    text = f"concat_ws(',', {', '.join(f'c{index}' for index in range(len(landed.columns)))})"
+    footers = sql.literals([A_TOTAL, A_NOTE, DECLARED_FOOTER])
+    in_footer = f"when _line >= {landed.footer_line} then {sql.literal(DECLARED_FOOTER)}"
+    return with_faults(rows, len(names), f"{in_footer} when list_contains({footers}, _fault) then null")
+
+
+def with_faults(rows: str, width: int, branches: str) -> str:
+    """Landed rows whose `_fault` is overruled by these branches of a CASE."""
+    fault, cells = f"case {branches} else stored._fault end", ", ".join(f"c{index}" for index in range(width))
     return f"""
         select * replace (
             {fault} as _fault, _short and {fault} is not distinct from stored._fault as _short,
-            case when {fault} is not null then coalesce(_text, {text}) end as _text
+            case when {fault} is not null then coalesce(_text, concat_ws(',', {cells})) end as _text
         ) from ({rows}) as stored"""
-
-
-def _without_row_names(rows: str, width: int, delimiter: str) -> str:
-    """Each cell moves one place to the left, and the last comes from the row as written."""
-    is_named = f"stored._fault = 'too many fields: {width + 1}, not {width}'"
-    end = re.escape(delimiter)
-    field = f'"(?:[^"]|"")*"|[^{end}]*'
-    written = f"regexp_extract(stored._text, {sql.literal(f'^(?:(?:{field}){end})*({field})$')}, 1)"
-    last = rf"""nullif(replace(regexp_replace({written}, '(?s)^"(.*)"$', '\1'), '""', '"'), '')"""
-    moved = [*(f"stored.c{index}" for index in range(1, width)), last]
-    changed = {f"c{index}": cell for index, cell in enumerate(moved)} | {"_fault": "null", "_text": "null"}
-    cells = (f"case when {is_named} then {new} else stored.{name} end as {name}" for name, new in changed.items())
-    return f"select * replace ({', '.join(cells)}) from ({rows}) as stored"

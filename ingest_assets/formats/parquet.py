@@ -11,7 +11,7 @@ from ingest_assets.formats.csv.layout import check_names
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.formats.format import Expected
 from ingest_assets.formats.int96 import with_instants
-from ingest_assets.formats.landed import EDITION, Landed
+from ingest_assets.formats.landed import Landed
 
 UNREADABLE = "it is not Parquet, or is damaged or cut off; copy or export it again"
 # A delivered column of one of these names would hide the number of the row or of the file.
@@ -45,7 +45,7 @@ class Parquet:
             raise Refused(UNREADABLE)
         table = f"{sql.parquet([target])} as delivered ({', '.join(f'c{index}' for index in range(len(names)))})"
         types = [column[1] for column in sql.rows(connection, f"describe from {table}")]
-        landed = Landed(columns=names, types=types, rows=rows, first_line=1, edition=EDITION)
+        landed = Landed(columns=names, types=types, rows=rows, first_line=1)
         landed = with_instants(connection, target, landed)
         if VIRTUAL_COLUMNS.intersection(map(str.lower, names)):
             sql.write(connection, f"from {table}", target, "use_tmp_file true")

@@ -6,7 +6,7 @@ from pathlib import Path
 from ingest_assets.core import sql
 from ingest_assets.core.sql import Connection
 from ingest_assets.formats.values import Cell, ValueReader, Wanted
-from ingest_assets.storage.publishing import REJECTS
+from ingest_assets.storage.partitions import REJECTS
 
 
 @dataclass(frozen=True)

@@ -25,17 +25,17 @@ def spelled_columns(landed: Landed, customer_position: int | None) -> list[int]:
 
 def samples_of(connection: Connection, landed: Landed, options: Dataset, texts: list[int]) -> Spellings:
     """The stand-ins of these columns, from the views `former_rows`, `gone_rows` and `kept_rows`."""
-    found: Spellings = {}
+    spelled: Spellings = {}
     if not sql.rows(connection, "select 1 from kept_rows limit 1"):
-        return found
+        return spelled
     cells = f"select unnest({texts}) as place, unnest([{', '.join(f'c{at}' for at in texts)}]) as text"
     dated = f"select distinct place from ({cells} from (from gone_rows limit {MOST_ROWS})) where {_IS_DATE}"
     for (place,) in sorted(sql.rows(connection, dated)):
         if samples := _date_samples(connection, landed, options, Cell(f"c{place}", "VARCHAR", "")):
-            found[landed.columns[place]] = samples
+            spelled[landed.columns[place]] = samples
     for place, number, times in _number_samples(connection, landed, options, f"{cells} from gone_rows"):
-        found.setdefault(landed.columns[place], {})[number] = times
-    return found
+        spelled.setdefault(landed.columns[place], {})[number] = times
+    return spelled
 
 
 def _number_samples(connection: Connection, landed: Landed, options: Dataset, cells: str) -> list[tuple[int, str, int]]:
@@ -58,8 +58,8 @@ def _number_samples(connection: Connection, landed: Landed, options: Dataset, ce
         return counts
     # Whole numbers only outweigh doubtful ones. Among ids they would slow typing for nothing.
     doubts = ", ".join(f"bool_or(contains(c{at}, ',') or c{at} like '%.___%')" for at in with_wholes)
-    [found] = sql.rows(connection, f"select {doubts} from ({with_samples('select * from former_rows', landed)})")
-    is_doubtful = dict(zip(with_wholes, found, strict=True))
+    [spelled] = sql.rows(connection, f"select {doubts} from ({with_samples('select * from former_rows', landed)})")
+    is_doubtful = dict(zip(with_wholes, spelled, strict=True))
     return [(place, number, times) for place, number, times in counts if number != whole or is_doubtful[place]]
 
 

@@ -1,1 +1,1 @@
-"""The extracts, `actions`, the roll-ups and `enriched_impressions`, and the kernel that fills histories."""
+"""The outputs of actions and histories: the extracts, `actions`, the store and `enriched_impressions`."""

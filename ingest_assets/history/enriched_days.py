@@ -1,82 +1,67 @@
 """Staging days of `enriched_impressions`: cutting them into units of work, and checking what those wrote."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import date
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from ingest_assets.core import sql
 from ingest_assets.core.progress import Progress
 from ingest_assets.engines.engine import Engine, attempt, side_by_side
 from ingest_assets.errors import Problem
 from ingest_assets.events.impressions import IMPRESSIONS
-from ingest_assets.history import enrichment, verification
-from ingest_assets.history.enrichment import CustomerRange, Part
-from ingest_assets.history.kernel import Ints
-from ingest_assets.history.lookback import lookback
-from ingest_assets.history.reach import Calendar, Reach, segments_for
-from ingest_assets.history.rollups import BYTES_FOR_A_RANGE
+from ingest_assets.history.enrichment import RankingsOfDay, enrich_slice
+from ingest_assets.history.store import BYTES_FOR_A_PIECE
+from ingest_assets.history.verification import check_histories
+from ingest_assets.inputs.reader import Folders
+from ingest_assets.inputs.row_lists import Ints
 from ingest_assets.planning.plan import Plan
-from ingest_assets.storage.publishing import Staged, parts
+from ingest_assets.storage.partitions import DAY_FILE, Staged
 
-# Days that share one pass over the segments. More would make each day's parts too small.
+# Days whose units are handed out together. They are sealed before the next begin.
 DAYS_AT_ONCE = 16
 
 
-def enrich(plan: Plan, engine: Engine, days: Sequence[date]) -> Iterator[tuple[date, Staged | Problem]]:
-    rankings = {day: getattr(plan[IMPRESSIONS].current(day), "rows", 0) for day in days}
-    yield from ((day, Staged(plan.home.stage(), 0)) for day in days if not rankings[day])
-    days = [day for day in days if rankings[day]]
-    with Progress("enriched_impressions", sum(rankings.values()), "rankings") as progress:
-        for start in range(0, len(days), DAYS_AT_ONCE):
-            yield from _enrich_together(plan, engine, days[start : start + DAYS_AT_ONCE], progress).items()
-
-
-def _enrich_together(plan: Plan, engine: Engine, days: list[date], progress: Progress) -> dict[date, Staged | Problem]:
-    home = plan.home
-    calendar, customers, reaches = Calendar.of(plan), {}, set[Reach]()
-    for day in days:
-        customers[day], cutoffs = enrichment.customers_and_cutoffs(home, day)
-        reaches.update(calendar.reaches(day, cutoffs)[0])
-    segments = segments_for(plan, reaches)
-    cells = plan.settings.past_actions_count * (2 + len(plan.settings.history_fields)) // 2
-    longest = max(cells, *(enrichment.items_per_ranking(home, day) for day in days))
-    ranges = enrichment.split(customers, longest)
-    units = [
-        partial(attempt, partial(enrichment.enrich_range, CustomerRange(home, r, calendar, segments))) for r in ranges
+def enrich(plan: Plan, engine: Engine, days: Mapping[date, Folders]) -> Iterator[tuple[date, Staged | Problem]]:
+    counts = {day: plan[IMPRESSIONS].rows_of(day) for day in days}
+    yield from ((day, Staged(plan.home.stage(), 0)) for day in days if not counts[day])
+    work = [
+        RankingsOfDay(plan.home, day, plan[IMPRESSIONS].folder(day) / DAY_FILE, days[day])
+        for day in days
+        if counts[day]
     ]
+    with Progress("enriched_impressions", sum(counts.values()), "rankings") as progress:
+        for start in range(0, len(work), DAYS_AT_ONCE):
+            yield from _enrich_together(plan, engine, work[start : start + DAYS_AT_ONCE], progress)
 
-    written: dict[date, list[Part]] = defaultdict(list)
-    errors: dict[date, Problem] = {}
-    for rows, result in zip(ranges, engine.map(units, side_by_side(plan.settings, BYTES_FOR_A_RANGE)), strict=True):
-        for day, (start, stop) in rows.items():
-            if isinstance(result, Problem):
-                errors[day] = result
-            else:
-                written[day].append(result[day])
-            progress.advance(stop - start)
 
-    folders = {day: home.stage() for day in days if day not in errors}
-    for day, folder in folders.items():
-        for index, part in enumerate(written[day]):
-            part.file.rename(folder / f"data_{index:05}.parquet")
-    if not folders:
-        return dict(errors)
-    sampled = verification.sample({day: customers[day] for day in folders}, plan[IMPRESSIONS].expected[days[0]])
-    action_days = sorted({reached for day in folders for reached in lookback(plan, day)})
-    violations = verification.find_differences(home, sampled, folders, action_days, engine.connection)
-
-    results: dict[date, Staged | Problem] = dict(errors)
-    for day, folder in folders.items():
-        lengths = np.sum([part.lengths for part in written[day]], axis=0)
-        count = sql.count(engine.connection, parts(folder))
-        expected = len(customers[day]) - (0 if plan.settings.zero_actions_padding else int(lengths[0]))
-        miscount = "" if count == expected else f"{count:,} rows, but there are {expected:,} rankings to enrich"
-        facts = {**_spread(lengths), "customers_checked": len(sampled[day])}
-        results[day] = Staged(folder, count, facts, violations.get(day, miscount))
-    return results
+def _enrich_together(
+    plan: Plan, engine: Engine, days: list[RankingsOfDay], progress: Progress
+) -> Iterator[tuple[date, Staged | Problem]]:
+    at_once = side_by_side(plan.settings, BYTES_FOR_A_PIECE)
+    slices = [(day, rows) for day in days for rows in day.slices()]
+    units = [partial(attempt, partial(enrich_slice, day, rows)) for day, rows in slices]
+    folders, lengths, errors = {day.dt: plan.home.stage() for day in days}, defaultdict[date, Any](int), {}
+    for (day, rows), result in zip(slices, engine.map(units, at_once), strict=True):
+        if isinstance(result, Problem):
+            errors[day.dt] = result
+        else:
+            result.file.rename(folders[day.dt] / f"data_{rows.start:09}.parquet")
+            lengths[day.dt] += result.lengths
+        progress.advance(len(rows))
+    yield from errors.items()
+    days = [day for day in days if day.dt not in errors]
+    checks = [partial(attempt, partial(check_histories, day, folders[day.dt], int(lengths[day.dt][0]))) for day in days]
+    for day, checked in zip(days, engine.map(checks, at_once), strict=True):
+        yield (
+            day.dt,
+            checked
+            if isinstance(checked, Problem)
+            else replace(checked, facts=checked.facts | _spread(lengths[day.dt])),
+        )
 
 
 def _spread(lengths: Ints) -> dict[str, object]:

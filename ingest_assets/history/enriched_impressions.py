@@ -4,22 +4,26 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any
 
+from ingest_assets.core.clock import lookback_start
 from ingest_assets.core.columns import Column
+from ingest_assets.core.fields import extra_fields, history_fields
 from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.names import ENRICHED
 from ingest_assets.core.phrases import spans
 from ingest_assets.core.settings import Settings
 from ingest_assets.engines.engine import Engine
 from ingest_assets.errors import Problem
+from ingest_assets.events.clean_events import CLEAN_EVENTS
 from ingest_assets.events.impressions import IMPRESSIONS, ITEMS, RANKING, SHOWN_AT
+from ingest_assets.history.action_rows import action_fingerprints
 from ingest_assets.history.extracts import ACTIONS
-from ingest_assets.history.fields import history_fields
-from ingest_assets.history.lookback import has_expired_rows, lookback, lookback_start, skipped_days
-from ingest_assets.history.rollups import ROLLUPS
+from ingest_assets.history.lookback import has_expired_rows, lookback, skipped_days
+from ingest_assets.history.store import STORE, segments_with
 from ingest_assets.history.usability import training_set_is_usable
 from ingest_assets.planning.checks import BlockingCheck, Finding, warning_check
 from ingest_assets.planning.output import DailyOutput, Needs, Output
 from ingest_assets.planning.plan import Plan
-from ingest_assets.storage.publishing import Staged
+from ingest_assets.storage.partitions import Staged
 
 HISTORY = (
     Column("actions", "BIGINT[]", "Items acted on before the cut-off, newest first, padded with 0."),
@@ -45,7 +49,7 @@ def lookback_is_covered(plan: Plan) -> list[Finding]:
 
 
 class EnrichedImpressions(DailyOutput):
-    name = "enriched_impressions"
+    name = ENRICHED
     description = (
         "One row per ranking, with that customer's latest actions from before that day, or before it was shown."
     )
@@ -53,6 +57,7 @@ class EnrichedImpressions(DailyOutput):
     blocking_check = BlockingCheck(
         "histories_match_actions", "A sample of histories equals the same histories recomputed in plain SQL."
     )
+    is_read_by_models = True
     warning_checks = (lookback_is_covered, training_set_is_usable)
 
     def columns(self, settings: Settings) -> Sequence[Column]:
@@ -63,16 +68,17 @@ class EnrichedImpressions(DailyOutput):
         return ACTIONS, IMPRESSIONS
 
     def caches(self, settings: Settings) -> Sequence[Output[Any]]:
-        return (ROLLUPS,)
+        return (STORE,)
 
-    def lookback_days(self, settings: Settings, parent: Output[Any]) -> int:
-        return settings.actions_lookback_days if parent is ACTIONS else 0
+    def cache_needs(self, plan: Plan, key: date) -> Needs:
+        return {STORE: segments_with(plan, STORE, lookback(plan, key))}
 
     def needs(self, plan: Plan, key: date) -> Needs:
-        return {ACTIONS: lookback(plan, key), IMPRESSIONS: [key]}
+        return {ACTIONS: (days := lookback(plan, key)), CLEAN_EVENTS: days, IMPRESSIONS: [key]}
 
     def inputs(self, plan: Plan) -> dict[date, str]:
-        settings, rankings, actions = plan.settings, plan[IMPRESSIONS].inputs, plan[ACTIONS].inputs
+        settings, rankings = plan.settings, plan[IMPRESSIONS].inputs
+        actions = action_fingerprints(plan, extra_fields(settings))
         cutoff = (settings.cutoff_delay_seconds, settings.day_time_zone) if settings.cutoff == "ranking" else None
         shape = settings.past_actions_count, settings.zero_actions_padding, settings.history_fields, cutoff
         return {
@@ -87,7 +93,7 @@ class EnrichedImpressions(DailyOutput):
     def stage(self, plan: Plan, engine: Engine, keys: Sequence[date]) -> Iterator[tuple[date, Staged | Problem]]:
         from ingest_assets.history.enriched_days import enrich
 
-        return enrich(plan, engine, keys)
+        return enrich(plan, engine, {day: self.cache_folders(plan, day) for day in keys})
 
     def metadata(self, plan: Plan, day: date) -> dict[str, Any]:
         facts = plan[self].facts(day)

@@ -1,48 +1,17 @@
-"""How far back a day's histories reach."""
+"""Which days' events a day's histories reach."""
 
 from bisect import bisect_left, bisect_right
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from itertools import pairwise
-from zoneinfo import ZoneInfo
 
-from ingest_assets.core.settings import Settings
-from ingest_assets.errors import StaleDayError
+from ingest_assets.core.clock import cutoff_of, day_of, lookback_start
 from ingest_assets.planning.plan import Plan
-
-# Any time beyond these gives the same history as they do, and could not be moved between zones.
-EARLIEST, LATEST = datetime(1800, 1, 1), datetime(9000, 1, 1)
-
-
-def lookback_start(settings: Settings, day: date) -> date:
-    return settings.actions_start_date or day - timedelta(days=settings.actions_lookback_days)
 
 
 def has_expired_rows(plan: Plan, day: date) -> bool:
     """Whether this day's histories would be shorter than they were."""
     last = plan.loaded.last_expired_day
     return last is not None and lookback_start(plan.settings, day) <= last
-
-
-def require_unexpired(plan: Plan, day: date) -> None:
-    if has_expired_rows(plan, day):
-        raise StaleDayError(f"{day}: its histories reach back to rows that have expired; ask for a later day")
-
-
-def day_start(settings: Settings, day: date) -> datetime:
-    """In UTC."""
-    return datetime.combine(day, time.min, ZoneInfo(settings.day_time_zone)).astimezone(UTC).replace(tzinfo=None)
-
-
-def day_of(settings: Settings, instant: datetime) -> date:
-    return instant.replace(tzinfo=UTC).astimezone(ZoneInfo(settings.day_time_zone)).date()
-
-
-def cutoff_of(settings: Settings, day: date, shown_at: datetime | None) -> datetime:
-    """The instant before which the actions of a ranking's history lie."""
-    if settings.cutoff == "day":
-        return day_start(settings, day)
-    shown = min(max(shown_at, EARLIEST), LATEST) if shown_at else day_start(settings, day)
-    return shown - timedelta(seconds=settings.cutoff_delay_seconds)
 
 
 def days_reached(plan: Plan, day: date, cutoff: datetime) -> list[date]:

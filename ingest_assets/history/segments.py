@@ -1,134 +1,76 @@
-"""Reading stored actions for a set of customers: all or part of a day of `actions`, or a month's roll-up."""
+"""Building a segment of the store: each day is sorted by itself, which bounds memory, and the days are then merged."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from functools import reduce
+from itertools import chain
+from operator import or_
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
-from ingest_assets.core.arrays import as_numpy
-from ingest_assets.history.extracts import BUSY_FILE
-from ingest_assets.history.fields import MISSING, HistoryField
-from ingest_assets.history.kernel import Ints, Runs, runs_of
-from ingest_assets.storage.publishing import DAY_FILE
+from ingest_assets.core import sql
+from ingest_assets.core.clock import ONE_DAY, day_start, microseconds
+from ingest_assets.core.fields import StoredField, stored_fields
+from ingest_assets.core.sql import Connection
+from ingest_assets.history.action_rows import actions_of, with_tie_order
+from ingest_assets.inputs.packing import IS_DATE, ITEM, TIME, TYPE, Extent
+from ingest_assets.inputs.row_lists import Ints, RowLists
+from ingest_assets.inputs.segment import write_segment
+from ingest_assets.inputs.store import Store, all_time
+from ingest_assets.storage.home import Home
+from ingest_assets.storage.partitions import Staged
 
-# How much of a segment is in memory at once.
-GROUPS_AT_ONCE = 32
-MAPPED_ROWS = 16_000_000
-
-
-def column_chunks(metadata: pq.FileMetaData, column: str) -> list[pq.ColumnChunkMetaData]:
-    """The first leaf column of that name, in each row group."""
-    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
-    if not groups:
-        return []
-    # Not `metadata.schema`, which ties the whole footer into a cycle that stays until the garbage collector runs.
-    names = [groups[0].column(number).path_in_schema.split(".")[-1] for number in range(metadata.num_columns)]
-    index = names.index(column)
-    return [group.column(index) for group in groups]
+ROWS_AT_ONCE, SAMPLED_CUSTOMERS = 1 << 20, 24
 
 
-def bounds(metadata: pq.FileMetaData, column: str) -> tuple[Ints, Ints]:
-    """The least and the greatest value of an integer column in each row group."""
-    groups = [chunk.statistics for chunk in column_chunks(metadata, column)]
-    return np.array([g.min for g in groups], np.int64), np.array([g.max for g in groups], np.int64)
+def build_segment(home: Home, days: Mapping[date, list[Path]], connection: Connection) -> Staged:
+    """`days` has the files of each day's clean events."""
+    settings, fields, scratch = home.settings, stored_fields(home.settings), home.stage()
+    types = {field.name: field.dtype for field in fields}
+    codes = set(settings.actions.values())
+    extents = list[Extent]()
 
+    def sorted_rows(files: Iterable[Path], condition: str = "true") -> Iterator[tuple[Ints, RowLists]]:
+        sql.define(
+            connection,
+            day_actions=f"from ({actions_of(sql.parquet(files), settings, codes, fields)}) where {condition}",
+        )
+        return _pieces(connection, with_tie_order(sql.statement("history/sort_actions"), fields), fields)
 
-@dataclass(frozen=True)
-class DaySegment:
-    """A whole day of `actions`."""
+    def noted(piece: tuple[Ints, RowLists]) -> tuple[Ints, RowLists]:
+        extents.append(Extent.of(piece[1].columns))
+        return piece
 
-    folder: Path
-    fields: Sequence[HistoryField] = ()
-
-    def metadata(self) -> pq.FileMetaData:
-        return pq.read_metadata(self.folder / DAY_FILE)
-
-    def runs_between(self, lowest: Ints, highest: Ints) -> Iterator[Runs]:
-        """Covers the ascending, inclusive ranges of customers. A run may go on in the next stretch."""
-        for table in _stretches(self.folder / DAY_FILE, _columns(self.fields), lowest, highest):
-            yield _runs(table, self.fields)
-
-    def runs(self, customers: Ints) -> Iterator[Runs]:
-        return self.runs_between(customers, customers)
-
-
-@dataclass(frozen=True)
-class PartialDaySegment:
-    """The day in which a cut-off falls: all its actions that have a time, also those past the cap."""
-
-    folder: Path
-    fields: Sequence[HistoryField] = ()
-
-    def runs_between(self, lowest: Ints, highest: Ints) -> Iterator[Runs]:
-        columns, busy = _columns(self.fields, "action_time", "_is_date"), []
-        if (self.folder / BUSY_FILE).exists():
-            for table in _stretches(self.folder / BUSY_FILE, columns, lowest, highest):
-                busy.append(runs := _runs(table, self.fields, timed=True))
-                yield runs
-        for table in _stretches(self.folder / DAY_FILE, columns, lowest, highest):
-            left_out = table["_is_date"].to_numpy()
-            for runs in busy:
-                left_out = left_out | np.isin(table["customer_id"].to_numpy(), runs.customers)
-            if not left_out.all():
-                yield _runs(table.filter(~left_out) if left_out.any() else table, self.fields, timed=True)
-
-    def runs(self, customers: Ints) -> Iterator[Runs]:
-        return self.runs_between(customers, customers)
-
-
-@dataclass(frozen=True)
-class MonthSegment:
-    """The arrays of `Runs`, uncompressed, so that only the rows wanted are ever touched."""
-
-    folder: Path
-    fields: Sequence[HistoryField] = ()
-
-    @property
-    def files(self) -> list[Path]:
-        names = ["customers", "offsets", "items", "types", *(f"field_{index}" for index in range(len(self.fields)))]
-        return [self.folder / f"{name}.npy" for name in names]
-
-    def runs(self, customers: Ints) -> Iterator[Runs]:
-        position = 0
-        while position < len(customers):
-            # Mapped anew for each stretch, since pages count as this process's memory until unmapped.
-            stored, offsets, items, types, *fields = (np.asarray(np.load(file, "r")) for file in self.files)
-            first = int(np.searchsorted(stored, customers[position]))
-            if first == len(stored):
-                return
-            rows = MAPPED_ROWS // (1 + 2 * len(fields))
-            stop = max(first + 1, int(np.searchsorted(offsets, offsets[first] + rows)) - 1)
-            yield Runs(stored[first:stop], offsets[first : stop + 1], items, types, fields)
-            position = int(np.searchsorted(customers, stored[stop - 1], "right"))
-
-
-Segment = DaySegment | PartialDaySegment | MonthSegment
-
-
-def _columns(fields: Sequence[HistoryField], *more: str) -> list[str]:
-    return list(dict.fromkeys(["customer_id", "item_id", "action_type", *(field.stored for field in fields), *more]))
-
-
-def _stretches(path: Path, columns: list[str], lowest: Ints, highest: Ints) -> Iterator[pa.Table]:
-    with pq.ParquetFile(path) as file:
-        firsts, lasts = bounds(file.metadata, "customer_id")
-        needed = np.flatnonzero(np.searchsorted(highest, firsts) < np.searchsorted(lowest, lasts, "right"))
-        for start in range(0, len(needed), GROUPS_AT_ONCE):
-            yield file.read_row_groups(needed[start : start + GROUPS_AT_ONCE].tolist(), columns, use_threads=False)
-
-
-def _runs(table: pa.Table, fields: Sequence[HistoryField], timed: bool = False) -> Runs:
-    def numbers(name: str, dtype: str) -> NDArray[Any]:
-        column = table[name].cast(dtype)
-        return as_numpy(column.fill_null(MISSING if dtype == "int64" else np.nan) if column.null_count else column)
-
-    values = [numbers(field.stored, field.dtype) for field in fields]
-    times = numbers("action_time", "int64") if timed else None
-    return runs_of(
-        numbers("customer_id", "int64"), numbers("item_id", "int64"), numbers("action_type", "int8"), values, times
+    for day, files in days.items():
+        (scratch / str(day)).mkdir()
+        # A day wider on each side, in case DuckDB's time zones are not Python's.
+        first, last = (microseconds(day_start(settings, day + n * ONE_DAY)) for n in (-1, 2))
+        write_segment(scratch / str(day), Extent(first, last), types, map(noted, sorted_rows(files)))
+    folder, extent = home.stage(), reduce(or_, extents) if extents else Extent(0, 0)
+    rows = write_segment(folder, extent, types, Store(scratch.iterdir(), types).everything(ROWS_AT_ONCE))
+    shutil.rmtree(scratch)
+    if not rows:
+        return Staged(folder, 0)
+    store = Store([folder], types)
+    keys = np.unique(np.random.default_rng(rows).choice(store.segments[0].keys, SAMPLED_CUSTOMERS))
+    written = store.read(keys, *all_time(len(keys)), store.dtypes)
+    expected = [lists for _, lists in sorted_rows(chain(*days.values()), f"customer_id in {keys.tolist()}")]
+    # Rows that tie in all else may differ in whether they have only a date.
+    is_right = all(
+        np.array_equal(written[name], np.concatenate([lists[name] for lists in expected]), equal_nan=True)
+        for name in store.dtypes.keys() - {IS_DATE}
     )
+    return Staged(folder, rows, {}, "" if is_right else "the actions of sampled customers differ from clean_events")
+
+
+def _pieces(connection: Connection, query: str, fields: Sequence[StoredField]) -> Iterator[tuple[Ints, RowLists]]:
+    values = "".join(f", coalesce(_field_{index}, {field.missing})" for index, field in enumerate(fields))
+    query = f"select customer_id, epoch_us(action_time), action_type, item_id, _is_date::tinyint{values} from ({query})"
+    for batch in filter(len, connection.sql(query).to_arrow_reader(ROWS_AT_ONCE)):
+        customers, *columns = map(np.from_dlpack, batch.columns)
+        starts = np.flatnonzero(np.append(True, customers[1:] != customers[:-1]))
+        names = TIME, TYPE, ITEM, IS_DATE, *(field.name for field in fields)
+        rows = RowLists(np.append(starts, len(customers)), dict(zip(names, columns, strict=True)))
+        yield np.asarray(customers[starts], np.int64), rows

@@ -1,108 +1,84 @@
-"""The check on the fast path: a sample of rankings, recomputed in plain SQL from the daily `actions`."""
+"""The check on a day of histories: all rankings are there, and a sample equals plain SQL over their actions.
 
-import random
-from collections.abc import Mapping, Sequence
-from datetime import date, timedelta
+The actions are read whole from the store, whose segments were each checked against clean_events.
+"""
+
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from ingest_assets.core import sql
-from ingest_assets.core.columns import Column
+from ingest_assets.core import arrays, sql
+from ingest_assets.core.clock import day_start, lookback_start
+from ingest_assets.core.fields import extra_fields, history_fields, stored_fields
 from ingest_assets.core.phrases import counted
-from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
-from ingest_assets.events.impressions import IMPRESSIONS
-from ingest_assets.history.extracts import ACTIONS, BUSY_FILE
-from ingest_assets.history.fields import extra_fields, history_fields, with_tie_order
-from ingest_assets.history.kernel import Ints
-from ingest_assets.history.lookback import day_start, lookback_start
-from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import DAY_FILE, parts
+from ingest_assets.history.action_rows import counts_from_sql, cutoff_sql, history_values, with_tie_order
+from ingest_assets.history.enrichment import RankingsOfDay
+from ingest_assets.inputs.packing import IS_DATE, ITEM, TIME, TYPE
+from ingest_assets.inputs.reader import Inputs
+from ingest_assets.inputs.store import all_time
+from ingest_assets.storage.partitions import Staged, parts
 
 # Neighbouring customers share row groups, so a few clusters cost far less than a scattered sample.
 CLUSTERS, CLUSTER_SIZE = 2, 12
 
 
-def sample(customers: Mapping[date, Ints], seed: str) -> dict[date, list[int]]:
-    generator = random.Random(seed)
-    busiest = max(customers.values(), key=len)
-    pivots = [busiest[generator.randrange(len(busiest))] for _ in range(CLUSTERS)]
-    sampled: dict[date, list[int]] = {}
-    for day, of_day in customers.items():
-        starts = np.clip(np.searchsorted(of_day, pivots), 0, max(len(of_day) - CLUSTER_SIZE, 0))
-        sampled[day] = sorted({int(c) for start in starts for c in of_day[start : start + CLUSTER_SIZE]})
-    return sampled
+def sampled_customers(day: RankingsOfDay) -> list[int]:
+    with pq.ParquetFile(day.file) as file:
+        customers = arrays.as_numpy(file.read(["customer_id"])["customer_id"])
+    starts = np.random.default_rng(day.dt.toordinal()).integers(
+        max(len(customers) - CLUSTER_SIZE, 0) + 1, size=CLUSTERS
+    )
+    return sorted({int(customer) for start in starts for customer in customers[start : start + CLUSTER_SIZE]})
 
 
-def find_differences(
-    home: Home,
-    sampled: Mapping[date, list[int]],
-    staged: Mapping[date, Path],
-    action_days: Sequence[date],
-    connection: Connection,
-) -> dict[date, str]:
-    """What is wrong with each staged day whose sampled histories differ."""
-    settings, fields = home.settings, history_fields(home.settings)
-
-    def of_days(files: Mapping[date, list[Path]]) -> str:
-        return " union all ".join(
-            f"select date '{day}' as dt, date '{lookback_start(settings, day)}' as first_day, "
-            f"{_cutoff(settings, day)} as cutoff, * from {sql.parquet(paths)} where customer_id in {sampled[day]}"
-            for day, paths in files.items()
-        )
-
-    everyone = sorted({customer for of_day in sampled.values() for customer in of_day})
-    values = ", ".join(["item_id", *(field.from_stored for field in fields)])
-    lists = ", ".join(["actions[:action_count]", *(sql.identifier(field.column.name) for field in fields)])
-    written = of_days({day: parts(staged[day]) for day in sampled})
+def define_sample(day: RankingsOfDay, customers: list[int], connection: Connection) -> None:
+    """`sampled_rankings` with their cut-offs, and `sampled_actions`, each with the cut-off from which on it counts."""
+    settings, store = day.home.settings, Inputs(day.home.settings, day.folders).store
+    fields, keys, file = stored_fields(settings), np.array(customers), day.home.stage() / "actions.parquet"
+    actions = store.read(keys, *all_time(len(keys)), store.dtypes)
+    columns = [keys[actions.owners], actions[TIME], actions[TYPE], actions[ITEM], actions[IS_DATE].view(np.int8)]
+    names = ["customer_id", "time", "action_type", "item_id", "is_date", *(f"stored_{n}" for n in range(len(fields)))]
+    table = pa.Table.from_arrays([*map(arrays.numbers, (*columns, *(actions[field.name] for field in fields)))], names)
+    pq.write_table(table, file, compression="none", use_dictionary=False)
+    values = "".join(f", nullif(stored_{n}, {field.missing}) as _field_{n}" for n, field in enumerate(fields))
+    since = day_start(settings, lookback_start(settings, day.dt))
+    cutoff = cutoff_sql(settings, f"timestamp '{day_start(settings, day.dt)}'")
     sql.define(
         connection,
-        sampled_rankings=of_days({day: [IMPRESSIONS.partition(home, day) / DAY_FILE] for day in sampled}),
-        sampled_output=f"select *, list_zip({lists}) as field_values from ({written})",
-        sampled_actions=f"select *, row({values}) as field_values from ({_actions(home, action_days, everyone)})",
+        sampled_rankings=f"""
+            select *, timestamp '{since}' as since, {cutoff} as cutoff
+            from {sql.parquet([day.file])} where customer_id in {customers}""",
+        sampled_actions=f"""
+            select *, {counts_from_sql(settings)} as counts_from
+            from (
+                select *, make_timestamp(time) as action_time, is_date = 1 as _is_date{values}
+                from {sql.parquet([file])}
+            )""",
     )
-    differences = sql.rows(
+
+
+def check_histories(day: RankingsOfDay, folder: Path, without_history: int, connection: Connection) -> Staged:
+    settings, customers = day.home.settings, sampled_customers(day)
+    count = sql.count(connection, parts(folder))
+    expected = sql.count(connection, [day.file]) - (0 if settings.zero_actions_padding else without_history)
+    define_sample(day, customers, connection)
+    lists = ", ".join(["actions[:action_count]", *(sql.identifier(f.column.name) for f in history_fields(settings))])
+    values = ", ".join(["item_id", *history_values(settings)])
+    sql.define(
         connection,
-        with_tie_order(sql.statement("history/compare_histories"), settings),
-        most=settings.past_actions_count,
-        keep_empty=settings.zero_actions_padding,
+        sampled_output=f"""
+            select *, list_zip({lists}) as field_values
+            from {sql.parquet(parts(folder))} where customer_id in {customers}""",
+        valued_actions=f"select *, row({values}) as field_values from sampled_actions",
     )
-    # The message reaches logs, which must hold no customer's id.
-    return {
-        day: f"the histories of {counted(count, 'sampled customer')} differ from plain SQL's"
-        for day, count in differences
-    }
-
-
-def _cutoff(settings: Settings, day: date) -> str:
-    start = f"timestamp '{day_start(settings, day)}'"
-    return (
-        start
-        if settings.cutoff == "day"
-        else f"coalesce(shown_at, {start}) - to_seconds({settings.cutoff_delay_seconds})"
+    step = with_tie_order(sql.statement("history/compare_histories"), extra_fields(settings))
+    [(differing,)] = sql.rows(
+        connection, step, most=settings.past_actions_count, keep_empty=settings.zero_actions_padding
     )
-
-
-def _actions(home: Home, days: Sequence[date], customers: list[int]) -> str:
-    """Their actions on these days, each with the cut-off from which on it counts."""
-    settings, folders = home.settings, [ACTIONS.partition(home, day) for day in days]
-    if not days:
-        stored = [
-            Column(field.stored, field.dtype.replace("float64", "double"), "") for field in extra_fields(settings)
-        ]
-        return sql.no_rows([*ACTIONS.columns(settings), *stored, Column("counts_from", "TIMESTAMP", "")])
-
-    def rows(name: str) -> str | None:
-        files = [sql.exact(folder / name) for folder in folders if (folder / name).exists()]
-        return f"select * from ({sql.by_day(files)}) where customer_id in {customers}" if files else None
-
-    actions, counts_from = rows(DAY_FILE), "day_end"
-    if settings.cutoff == "ranking":
-        counts_from = "if(_is_date, day_end, action_time + interval 1 microsecond)"
-        if busy := rows(BUSY_FILE):
-            is_busy = f"(dt, customer_id) in (select (dt, customer_id) from ({busy}))"
-            actions = f"select * from ({actions}) where _is_date or not {is_busy} union all {busy}"
-    ends = sql.literals(day_start(settings, day + timedelta(days=1)) for day in days)
-    day_ends = f"select unnest({sql.literals(days)}::date[]) as dt, unnest({ends}::timestamp[]) as day_end"
-    return f"select *, {counts_from} as counts_from from ({actions}) inner join ({day_ends}) using (dt)"
+    violation = "" if count == expected else f"{count:,} rows, but there are {expected:,} rankings to enrich"
+    if differing:
+        violation = f"the histories of {counted(differing, 'sampled customer')} differ from plain SQL's"
+    return Staged(folder, count, {"customers_checked": len(customers)}, violation)

@@ -1,1 +1,1 @@
-"""From what the sources list to loaded files: the ledger, the landed copies, and the rules for changed files."""
+"""What is landed: the inbox, the ledger, the landed copies, and the rules for changed files."""

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,14 +11,12 @@ from uuid import uuid4
 from ingest_assets.core.fingerprints import checksum
 from ingest_assets.core.phrases import listed
 from ingest_assets.core.progress import Progress
-from ingest_assets.core.sql import Connection
-from ingest_assets.formats.parquet import decoded_rows
-from ingest_assets.landing.labels import label_name
+from ingest_assets.landing.receipts import receipt_name
 from ingest_assets.landing.ledger import RESTORE, Ledger
 from ingest_assets.landing.records import Copy
 from ingest_assets.sources.source import stat_of
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import flush, move_durably, names_in
+from ingest_assets.storage.partitions import flush, move_durably, names_in
 
 log = logging.getLogger(__name__)
 FLUSHES_AT_ONCE = 16
@@ -57,8 +55,8 @@ def unheld_copies(ledger: Ledger) -> tuple[list[str], list[str]]:
     for name in sorted(name for name in present if name.endswith(".parquet") and not name.startswith(".")):
         state = ledger.copies[name].state if name in ledger.copies else None
         if state != "held":
-            # A label shows that an incoming copy was accepted later than this ledger was saved.
-            never_accepted = state == "incoming" and label_name(name) not in present
+            # A receipt shows that an incoming copy was accepted later than this ledger was saved.
+            never_accepted = state == "incoming" and receipt_name(name) not in present
             (spare if never_accepted or ledger.is_superseded(name) else unknown).append(name)
     return spare, unknown
 
@@ -78,14 +76,16 @@ def spare_copies(ledger: Ledger) -> list[str]:
     return [] if lost_copies(ledger) else unheld_copies(ledger)[0]
 
 
-def delete_spare_copies(ledger: Ledger) -> None:
+def delete_spare_copies(ledger: Ledger, is_in_use: Callable[[Path], bool]) -> None:
+    """`is_in_use` says whether a reader may still be reading one that was superseded."""
     for name in spare_copies(ledger):
-        (ledger.home.landed / label_name(name)).unlink(missing_ok=True)
-        (ledger.home.landed / name).unlink()
+        if not (ledger.is_superseded(name) and is_in_use(ledger.home.landed / name)):
+            (ledger.home.landed / receipt_name(name)).unlink(missing_ok=True)
+            (ledger.home.landed / name).unlink()
     present = set(names_in(ledger.home.landed))
     if gone := [name for name, copy in ledger.copies.items() if copy.state != "held" and name not in present]:
         for name in gone:
-            (ledger.home.landed / label_name(name)).unlink(missing_ok=True)
+            (ledger.home.landed / receipt_name(name)).unlink(missing_ok=True)
         ledger.save_copies([], forget=gone)
 
 
@@ -118,20 +118,17 @@ def is_sound(ledger: Ledger, name: str) -> bool:
     return name in ledger.copies and file.exists() and checksum(file) == ledger.copies[name].checksum
 
 
-def check_copies(ledger: Ledger, names: Iterable[str], connection: Connection) -> list[str]:
+def check_copies(ledger: Ledger, names: Iterable[str]) -> list[str]:
     """Sets aside those of the copies that are damaged, and returns their names. A scan then reads their files again."""
     home, sound, damaged = ledger.home, [], []
-    versions = [version for file in ledger.files.values() for version in file.versions]
-    rows = {each.copy_name: each.landed.rows for version in versions for each in (version, version.original) if each}
-    present = sorted(name for name in set(names) if name in rows and (home.landed / name).exists())
+    held = {name for name, copy in ledger.copies.items() if copy.state == "held"}
+    present = sorted(name for name in held.intersection(names) if (home.landed / name).exists())
     with Progress("checksums", len(present), "landed copies") as progress:
         for name in present:
             copy, file = ledger.copies[name], home.landed / name
-            stat, found = stat_of(file), checksum(file)
-            # A copy from before checksums were kept gets one if all its rows can be read.
-            if found == copy.checksum or (not copy.checksum and decoded_rows(connection, file) == rows[name]):
-                copy.is_labelled &= found == copy.checksum
-                copy.checksum, copy.stat = found, stat
+            stat = stat_of(file)
+            if checksum(file) == copy.checksum:
+                copy.stat = stat
                 sound.append(copy)
             else:
                 log.warning("%s is damaged, and was moved to %s", file, set_aside(home, file))

@@ -11,7 +11,6 @@ from ingest_assets.core.columns import name_key
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.kinds import BUILT_IN_DATASETS, CUSTOMER_COLUMNS
-from ingest_assets.core.settings import Settings
 from ingest_assets.landing.ledger import Ledger
 
 _LIKE_A_CUSTOMER = re.compile(r"(customer|user)|.*(customer|cust|user|client|member|visitor|buyer)(id|key|no|number)")
@@ -30,7 +29,7 @@ def standing_choices(ledger: Ledger) -> list[str]:
     sections = dict.fromkeys(BUILT_IN_DATASETS, Dataset()) | settings.sections
     choices = [choice_of(name, options) for name, options in sections.items()]
     for table, columns in undeclared_tables(ledger).items():
-        options = _section(settings, table)
+        options = settings.section_of(table)
         choices += [choice_of(table, options.model_copy(update={"customer_column": name})) for name in columns]
     return choices
 
@@ -40,7 +39,7 @@ def undeclared_tables(ledger: Ledger) -> dict[str, list[str]]:
     tables: dict[str, dict[str, None]] = defaultdict(dict)
     for version in (version for file in ledger.files.values() for version in file.versions):
         typed = version.typed
-        if typed and typed.kind == "table" and _section(ledger.home.settings, typed.dataset).customer_column is None:
+        if typed and typed.kind == "table" and ledger.home.settings.section_of(typed.dataset).customer_column is None:
             tables[typed.dataset] |= {
                 c: None for c in version.landed.columns if _LIKE_A_CUSTOMER.fullmatch(name_key(c))
             }
@@ -60,7 +59,3 @@ def hidden_rows(ledger: Ledger) -> dict[str, int]:
     """By path."""
     counts = {path: sum(version.hidden_rows for version in file.versions) for path, file in ledger.files.items()}
     return {path: rows for path, rows in counts.items() if rows}
-
-
-def _section(settings: Settings, table: str) -> Dataset:
-    return settings.datasets.get(table) or settings.datasets.get(table.partition("__")[0]) or Dataset()

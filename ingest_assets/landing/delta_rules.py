@@ -32,15 +32,15 @@ def is_a_tables(file: FileRecord, tables: DeltaTables) -> bool:
 
 def files_by_table(files: Iterable[FileRecord], tables: DeltaTables) -> dict[str, TableFiles]:
     """Of the tables whose logs were read. A file that was gone before its folder became a table never left it."""
-    found: dict[str, TableFiles] = defaultdict(TableFiles)
+    by_folder: dict[str, TableFiles] = defaultdict(TableFiles)
     for file in files if tables.readable else ():
         if (folder := tables.folder_of(file.path)) is None or not tables.readable[folder]:
             continue
         if file.in_inbox:
-            found[folder].present.append(file)
+            by_folder[folder].present.append(file)
         elif file.path in tables.disowned or any(version.part for version in file.versions):
-            found[folder].left.append(file)
-    return found
+            by_folder[folder].left.append(file)
+    return by_folder
 
 
 def first_scans(files: Iterable[FileRecord], tables: DeltaTables) -> dict[str | None, int]:

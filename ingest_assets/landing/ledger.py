@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ingest_assets.errors import UsageError
-from ingest_assets.landing.erasure_list import ErasureList, list_file, read_list
 from ingest_assets.landing.records import Attempt, Copy, Document, FileRecord, TableName
 from ingest_assets.landing.retractions import Retractions
+from ingest_assets.storage.erasure_list import ErasureList, list_file, read_list
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import write_durably
+from ingest_assets.storage.partitions import write_durably
 
 _SCHEMA = """
 create table if not exists files (path text primary key, record text not null);
@@ -78,7 +78,7 @@ class Ledger:
 
     @cached_property
     def copies(self) -> dict[str, Copy]:
-        """The copies that are held or incoming, and superseded ones until their label says so."""
+        """The copies that are held or incoming, and superseded ones until their receipt says so."""
         held = {name: Copy(name=name, state="held") for file in self.files.values() for name in _copies_of(file)}
         stored = self._records(Copy, "select name, record from copies")
         return held | {name: copy for name, copy in stored.items() if (copy.state == "held") == (name in held)}
@@ -113,7 +113,7 @@ class Ledger:
         """Once this returns, the request survives a kill. It also mends a list or a spare that has fallen behind."""
         erasures = self.erasures.joined(added)
         if erasures != self.erasures or not self._are_erasures_saved:
-            write_durably(list_file(self.home), erasures.model_dump_json())
+            write_durably(list_file(self.home.root), erasures.model_dump_json())
             self.set_fact("erasures", erasures.model_dump(mode="json"))
             self.erasures, self._are_erasures_saved = erasures, True
 
@@ -207,7 +207,7 @@ class Ledger:
             held = set[str]().union(*self._saved_copies.values()) if touched else set()
             changed = [copies.get(name) or Copy(name=name, state="held") for name in touched]
             for copy in changed:
-                copy.state, copy.is_labelled = "held" if copy.name in held else "superseded", False
+                copy.state, copy.has_receipt = "held" if copy.name in held else "superseded", False
             self._write_copies(database, changed)
 
     def attempts(self, after: int = 0) -> dict[int, Attempt]:

@@ -114,6 +114,11 @@ class Loaded:
                 newest[file.typed.dataset] = max(rows.last, newest.get(file.typed.dataset, rows.last))
         return dict(sorted(newest.items()))
 
+    @property
+    def loaded_until(self) -> datetime | None:
+        """The oldest watermark of actions."""
+        return min((self.watermarks[dataset] for dataset in self.action_days), default=None)
+
     @cached_property
     def action_days(self) -> dict[str, set[date]]:
         """The days on which each action dataset has rows."""

@@ -23,7 +23,7 @@ class DayRows(BaseModel, frozen=True):
     has_sessions: bool = False
     longest_ranking: int = 0
     last_shown: datetime | None = None
-    date_digest: str | None = None  # of the rows that have a date but no time
+    field_digests: dict[str, str] = {}  # likewise for each field that the file has, and under "" for all together
 
 
 class Description(BaseModel, frozen=True):
@@ -51,6 +51,7 @@ class Typed(BaseModel, frozen=True):
     filtered: int = 0  # rows that `where` left out, which are not among `rows` or `dropped`
     reshaped: Landed | None = None  # the layout of the reshaped rows, which are beside the typed ones
     text_ids: list[str] = Field(default_factory=list)  # customer, item: those whose keys are beside the typed rows
+    unread_times: Problem | None = None  # why shown_at is NULL
     has_a_row_an_item: bool = False  # for impressions, rather than a list of items a row
     unused_columns: list[str] = Field(default_factory=list)
     customer_column: str | None = None  # by which to erase once the settings no longer say
@@ -153,7 +154,7 @@ class Copy(BaseModel):
     state: Literal["incoming", "held", "superseded"]
     checksum: str = ""
     stat: Stat | None = None  # when it last had that checksum
-    is_labelled: bool = False  # whether its label says what the ledger does
+    has_receipt: bool = False  # whether its receipt says what the ledger does
 
 
 class Document(BaseModel):
@@ -171,7 +172,7 @@ class Document(BaseModel):
 
 class TableName(BaseModel):
     folder: str
-    label: str
+    receipt: str
     name: str
     warning: str = ""
 

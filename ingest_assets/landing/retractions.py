@@ -10,7 +10,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from ingest_assets.errors import UsageError
 from ingest_assets.landing.records import FileRecord
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import write_durably
+from ingest_assets.storage.partitions import write_durably
 
 
 class Retraction(BaseModel, frozen=True):

@@ -52,6 +52,7 @@ class Router:
             settings.extra_columns,
             settings.typing_inputs(False),
             settings.typing_inputs(True),
+            settings.needs_shown_at,
         )
         self._routes: dict[str, Route] = {}  # by folder, or by path if any dataset has a pattern
         self._has_patterns = any(dataset.files for dataset in self.datasets.values())

@@ -13,7 +13,7 @@ from ingest_assets.landing.polls import days_to_detach
 from ingest_assets.landing.records import FileRecord
 from ingest_assets.landing.routes import Router
 from ingest_assets.landing.sweeping import unswept_paths
-from ingest_assets.storage.publishing import names_in, read_manifest
+from ingest_assets.storage.partitions import names_in, read_manifest
 
 
 @dataclass
@@ -74,38 +74,38 @@ class Survey:
 def survey(ledger: Ledger, inbox: Inbox, thorough: bool = True) -> Survey:
     """`thorough` also looks at each landed copy and typed file, which a sensor tick has no time for."""
     home = ledger.home
-    found = Survey(inbox, Router(home.settings, inbox.readmes), to_detach=days_to_detach(ledger))
-    found.to_sweep = unswept_paths(ledger, found.router)
-    found.to_check = touched_copies(ledger) if thorough else []
+    surveyed = Survey(inbox, Router(home.settings, inbox.readmes), to_detach=days_to_detach(ledger))
+    surveyed.to_sweep = unswept_paths(ledger, surveyed.router)
+    surveyed.to_check = touched_copies(ledger) if thorough else []
     typed, landed, typed_root = set(names_in(home.typed)), set(names_in(home.landed)), str(home.typed)
 
     for path, entry in sorted(inbox.entries.items()):
         file = ledger.files.get(path)
         if file is None:
-            found.to_note.append(path)
+            surveyed.to_note.append(path)
         if path in inbox.unsettled:
             continue
         if (
             file is None
             or file.stat != entry.stat
-            or (file.status != "retracted" and file.context != found.router.route(path).context)
+            or (file.status != "retracted" and file.context != surveyed.router.route(path).context)
             or (file.status == "accepted" and file.versions[-1].copy_name not in landed)
             or (file.status == "accepted" and file.versions[-1].part != entry.part)
         ):
-            found.to_read.append(path)
+            surveyed.to_read.append(path)
 
     for path, file in ledger.files.items():
-        present = found.is_present(file)
-        if present != file.in_inbox or (present and file.success_marker != found.success_marker(path)):
-            found.to_note.append(path)
+        present = surveyed.is_present(file)
+        if present != file.in_inbox or (present and file.success_marker != surveyed.success_marker(path)):
+            surveyed.to_note.append(path)
         for version in file.versions:
             keys = (each.key for each in version.all_typed)
             lost = any(key not in typed or (thorough and not read_manifest(f"{typed_root}/{key}")) for key in keys)
-            outdated = version.failure or version.context != found.router.route(path).context
+            outdated = version.failure or version.context != surveyed.router.route(path).context
             if not version.retracted and (lost or outdated):
-                found.to_retype.append(path)
+                surveyed.to_retype.append(path)
                 break
     # They wait for a file that has since been retracted.
     tables = files_by_table(ledger.files.values(), inbox.tables).values()
-    found.to_note += [file.path for table in tables if table.is_whole for file in table.left]
-    return found
+    surveyed.to_note += [file.path for table in tables if table.is_whole for file in table.left]
+    return surveyed

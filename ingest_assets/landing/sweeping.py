@@ -1,10 +1,10 @@
 """Whether a landed copy has been held to the erasure list. `erasure/sweep.py` does that."""
 
 from ingest_assets.core.fingerprints import fingerprint
-from ingest_assets.landing.erasure_list import ErasureList
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.records import Version
 from ingest_assets.landing.routes import Router
+from ingest_assets.storage.erasure_list import ErasureList
 
 
 def is_swept(version: Version, erasures: ErasureList, context: str) -> bool:

@@ -43,8 +43,12 @@ class TypingJob(ABC):
     def write(self, connection: Connection, staged: Path) -> Typed:
         """Writes the typed rows and their rejects, or raises Refused."""
 
+    def admit(self, typed: Typed) -> None:
+        """Raises Refused if today's settings can't use rows that were typed so."""
+        return
+
     @property
-    def likeness(self) -> Hashable | None:
+    def batch_key(self) -> Hashable | None:
         """Jobs that agree in this can be written together."""
         return None
 
@@ -65,8 +69,7 @@ class TypingJob(ABC):
 
     def cell(self, position: int) -> Cell:
         landed = self.landed
-        is_packed, is_clean = position in landed.packed, position in landed.clean
-        return Cell(f"c{position}", landed.types[position], landed.columns[position], is_packed, is_clean)
+        return Cell(f"c{position}", landed.types[position], landed.columns[position], position in landed.packed)
 
     def define_rows(self, connection: Connection, usable: str = "_fault is null", copies: Sequence[Path] = ()) -> None:
         """Of its own copy, unless `copies` names several of its layout."""

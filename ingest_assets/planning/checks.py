@@ -3,12 +3,10 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import date
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ingest_assets.errors import Message
-
-if TYPE_CHECKING:
-    from ingest_assets.planning.plan import Plan
+from ingest_assets.planning.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -31,9 +29,9 @@ class WarningCheck(NamedTuple):
 
     name: str
     description: str
-    find: Callable[["Plan"], list[Finding]]
+    find: Callable[[Plan], list[Finding]]
 
 
-def warning_check(find: Callable[["Plan"], list[Finding]]) -> WarningCheck:
+def warning_check(find: Callable[[Plan], list[Finding]]) -> WarningCheck:
     """Makes a check with the function's name, which its docstring describes."""
     return WarningCheck(find.__name__, find.__doc__ or "", find)

@@ -9,7 +9,7 @@ from ingest_assets.landing.inbox import Inbox, scan
 from ingest_assets.landing.survey import survey
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
-from ingest_assets.storage.publishing import Manifest
+from ingest_assets.storage.partitions import Manifest
 
 
 def require_current(plan: Plan, output: DailyOutput, days: Collection[date]) -> dict[date, Manifest]:
@@ -22,8 +22,7 @@ def require_current(plan: Plan, output: DailyOutput, days: Collection[date]) -> 
 
 def require_typed(plan: Plan) -> None:
     """Typing a file again may move its rows to any day, so until then no day can be trusted."""
-    # Only its READMEs could clear a file, so a reader seldom needs the inbox, which may be far away.
-    if _untyped(plan, Inbox()) and (untyped := _untyped(plan, scan(plan.home, plan.ledger.documents))):
+    if untyped := untyped_paths(plan):
         cause = "the settings have changed or the warehouse has lost"
         cause = "an erasure is unfinished in" if plan.ledger.is_clearing_due else cause
         raise StaleDayError(
@@ -32,12 +31,17 @@ def require_typed(plan: Plan) -> None:
         )
 
 
+def untyped_paths(plan: Plan) -> list[str]:
+    # Only its READMEs could clear a file, so the inbox, which may be far away, is seldom needed.
+    return _untyped(plan, Inbox()) and _untyped(plan, scan(plan.home, plan.ledger.documents))
+
+
 def _untyped(plan: Plan, inbox: Inbox) -> list[str]:
-    found = survey(plan.ledger, inbox, thorough=False)
-    unswept = [path for path in found.to_sweep if any(v.is_in for v in plan.ledger.files[path].versions)]
+    surveyed = survey(plan.ledger, inbox, thorough=False)
+    unswept = [path for path in surveyed.to_sweep if any(v.is_in for v in plan.ledger.files[path].versions)]
     return [
         path
-        for path in dict.fromkeys([*found.to_retype, *unswept])
-        if found.router.route(path).dataset
+        for path in dict.fromkeys([*surveyed.to_retype, *unswept])
+        if surveyed.router.route(path).dataset
         or any(version.typed and version.typed.kind != "table" for version in plan.ledger.files[path].versions)
     ]

@@ -1,16 +1,16 @@
 """The declaration of an output. Its asset, view, plan entry and DataHub entry are all derived from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic
 
 from ingest_assets.core import sql
 from ingest_assets.core.columns import Column
 from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.phrases import listed, spans
 from ingest_assets.core.progress import Progress
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
@@ -18,23 +18,19 @@ from ingest_assets.engines.engine import BYTES_FOR_A_ROW, Engine, Unit, attempt,
 from ingest_assets.errors import Problem
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.planning.checks import BlockingCheck, WarningCheck
+from ingest_assets.planning.plan import Key, Plan
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import Staged, parts
-
-if TYPE_CHECKING:
-    from ingest_assets.planning.plan import Plan
+from ingest_assets.storage.partitions import Staged
 
 # Raise this when a change to the code gives other outputs: every partition is then stale.
-LOGIC_VERSION = 1
+LOGIC_VERSION = 2
 
-# What tells an output's partitions apart: a day, a month or a table's name.
-Key = TypeVar("Key", date, str)
 # The partitions of other outputs that one is built from.
 Needs = dict["Output[Any]", list[Any]]
 
 
 class Output(ABC, Generic[Key]):
-    """Folders in the warehouse, one a partition, each of which is published whole.
+    """Folders in the warehouse, one a partition, each of which is sealed whole.
 
     A run with nothing to do imports every declaration, so heavy libraries are imported inside its methods.
     """
@@ -44,18 +40,17 @@ class Output(ABC, Generic[Key]):
     blocking_check: BlockingCheck | None = None
     warning_checks: tuple[WarningCheck, ...] = ()
     is_cache = False  # it has no asset, and is built along with its parents and its readers
+    is_read_by_models = False  # commits then list its files
+    shapes_the_plan = False  # later outputs' partitions depend on which of its own are current, or on their facts
     partition_noun: str
     left_out: ClassVar[dict[str, str]] = {}  # facts that count rows by loaded file, and why those rows are not here
 
-    @abstractmethod
-    def folder(self, home: Home) -> Path: ...
+    def link_folder(self, home: Home, key: Key) -> Path | None:
+        """The folder of links through which other tools read the partition."""
+        return None
 
-    @abstractmethod
-    def key_of(self, folder_name: str) -> Key | None:
-        """The partition that a folder holds, or None if it is none of ours."""
-
-    def partition(self, home: Home, key: Key) -> Path:
-        return self.folder(home) / str(key)
+    def name_keys(self, keys: Iterable[Key]) -> str:
+        return listed(keys)
 
     def exists(self, settings: Settings) -> bool:
         return True
@@ -68,22 +63,33 @@ class Output(ABC, Generic[Key]):
         return ()
 
     @abstractmethod
-    def inputs(self, plan: "Plan") -> dict[Key, str]:
+    def inputs(self, plan: Plan) -> dict[Key, str]:
         """For each partition that should exist, a fingerprint of everything that its rows depend on."""
 
     def fingerprint(self, key: Key, inputs: str) -> str:
         """What the partition's manifest should hold."""
         return inputs
 
-    def needs(self, plan: "Plan", key: Key) -> Needs:
+    def needs(self, plan: Plan, key: Key) -> Needs:
         """What must be current before the partition can be built."""
         return {parent: [key] for parent in self.parents(plan.settings)}
 
-    def files(self, plan: "Plan", key: Key) -> Sequence[LoadedFile]:
+    def stale_needs(self, plan: Plan, key: Key) -> Needs:
+        """What must be built before the partition can be."""
+        return stale_among(plan, self.needs(plan, key))
+
+    def cache_needs(self, plan: Plan, key: Key) -> Needs:
+        """The partitions of its caches that it reads."""
+        return {cache: list(plan[cache].expected) for cache in self.caches(plan.settings)}
+
+    def cache_folders(self, plan: Plan, key: Key) -> dict[str, list[Path]]:
+        return {cache.name: list(map(plan[cache].folder, keys)) for cache, keys in self.cache_needs(plan, key).items()}
+
+    def files(self, plan: Plan, key: Key) -> Sequence[LoadedFile]:
         """The loaded files whose rows make up the partition."""
         return ()
 
-    def untyped_files(self, plan: "Plan", key: Key) -> Sequence[LoadedFile]:
+    def untyped_files(self, plan: Plan, key: Key) -> Sequence[LoadedFile]:
         """Files that could not be typed under today's settings, and so keep the partition stale."""
         return plan.untyped_events
 
@@ -91,14 +97,14 @@ class Output(ABC, Generic[Key]):
         """Whether the output modes say to rewrite current partitions too."""
         return False
 
-    def unit(self, plan: "Plan", key: Key) -> Unit[Staged]:
+    def unit(self, plan: Plan, key: Key) -> Unit[Staged]:
         """The work that stages one partition. An output overrides this or `stage`."""
         raise NotImplementedError
 
-    def units_at_once(self, plan: "Plan", keys: Sequence[Key]) -> int:
+    def units_at_once(self, plan: Plan, keys: Sequence[Key]) -> int:
         return 1
 
-    def stage(self, plan: "Plan", engine: Engine, keys: Sequence[Key]) -> Iterator[tuple[Key, Staged | Problem]]:
+    def stage(self, plan: Plan, engine: Engine, keys: Sequence[Key]) -> Iterator[tuple[Key, Staged | Problem]]:
         """Each partition staged, or why it couldn't be."""
         units = [partial(attempt, self.unit(plan, key)) for key in keys]
         with Progress(self.name, len(keys), f"{self.partition_noun}s") as progress:
@@ -113,59 +119,64 @@ class DailyOutput(Output[date]):
     group: str  # in the UI
     partition_noun = "day"
     reads_landed_files = False
-    yields_to_tables = False  # it is newer than README tables may be that have its name, which they keep
 
     @abstractmethod
     def columns(self, settings: Settings) -> Sequence[Column]: ...
 
-    def folder(self, home: Home) -> Path:
-        return home.output(self.name)
-
-    def partition(self, home: Home, key: date) -> Path:
+    def link_folder(self, home: Home, key: date) -> Path:
         return home.partition(self.name, key)
 
-    def key_of(self, folder_name: str) -> date | None:
-        with suppress(ValueError):
-            if folder_name.startswith("dt="):
-                return date.fromisoformat(folder_name.removeprefix("dt="))
-        return None
+    def name_keys(self, keys: Iterable[date]) -> str:
+        return spans(keys)
 
     def fingerprint(self, key: date, inputs: str) -> str:
         return fingerprint(LOGIC_VERSION, self.name, key, inputs)
 
-    def files(self, plan: "Plan", key: date) -> Sequence[LoadedFile]:
+    def files(self, plan: Plan, key: date) -> Sequence[LoadedFile]:
         return plan.loaded.events.get(key, ())
 
-    def lookback_days(self, settings: Settings, parent: Output[Any]) -> int:
-        """How many earlier days of the parent a day reads."""
-        return 0
-
-    def units_at_once(self, plan: "Plan", keys: Sequence[date]) -> int:
+    def units_at_once(self, plan: Plan, keys: Sequence[date]) -> int:
         rows = (sum(file.typed.days[day].rows for file in self.files(plan, day)) for day in keys)
         return side_by_side(plan.settings, max(rows, default=0) * BYTES_FOR_A_ROW)
 
-    def view(self, plan: "Plan", *internal: Column) -> str:
+    def view(self, plan: Plan, *internal: Column) -> str:
         """The query behind its view, which leaves out the stale days. `internal` adds columns of its files."""
-        columns, pins = [*self.columns(plan.settings), *internal], plan[self].pins(".parquet")
-        if not pins:
-            return sql.no_rows(columns)
-        names, folder = ", ".join(sql.identifier(column.name) for column in columns), sql.exact(plan.home.pins)
-        return f"select {names} from ({sql.by_day(f'{folder}/{pin}' for pin in pins)})"
+        columns, files = [*self.columns(plan.settings), *internal], plan[self].all_files()
+        names = ", ".join(sql.identifier(column.name) for column in columns)
+        return f"select {names} from ({sql.by_day(map(sql.exact, files))})" if files else sql.no_rows(columns)
 
-    def rows_of_day(self, plan: "Plan", day: date, connection: Connection, most: int) -> str | None:
+    def rows_of_day(self, plan: Plan, day: date, connection: Connection, most: int) -> str | None:
         """A query for some of a current day's rows, to show."""
-        files = parts(self.partition(plan.home, day))[:1]
+        files = plan[self].files(day)[:4]
         return f"select *, date '{day}' as dt from {sql.parquet(files)}" if files else None
 
-    def metadata(self, plan: "Plan", day: date) -> dict[str, Any]:
+    def metadata(self, plan: Plan, day: date) -> dict[str, Any]:
         """What the UI shows of a current day, beside its row count."""
         facts = plan[self].facts(day)
         return {f"{outcome}_rows": sum(facts[outcome].values()) for outcome in self.left_out if outcome in facts}
 
-    def rows_without_a_day(self, plan: "Plan") -> int:
+    def rows_without_a_day(self, plan: Plan) -> int:
         """How many rows its view has beyond those of its partitions."""
         return 0
 
-    def direct_files(self, plan: "Plan") -> Sequence[LoadedFile] | None:
+    def direct_files(self, plan: Plan) -> Sequence[LoadedFile] | None:
         """The loaded files that it is made from, or None if it is made from its parents."""
         return None
+
+
+def stale_among(plan: Plan, needs: Needs) -> Needs:
+    stale = {output: [key for key in keys if not plan[output].current(key)] for output, keys in needs.items()}
+    return {output: keys for output, keys in stale.items() if keys}
+
+
+def outputs_of(plan: Plan) -> list[Output[Any]]:
+    return [output for output in plan.planned if isinstance(output, Output)]
+
+
+def dailies_of(plan: Plan) -> list[DailyOutput]:
+    return [output for output in plan.planned if isinstance(output, DailyOutput)]
+
+
+def most_rows(plan: Plan, days: Iterable[date]) -> int:
+    """Of events, on any of these days."""
+    return max((sum(file.typed.days[day].rows for file in plan.loaded.events.get(day, ())) for day in days), default=0)

@@ -11,9 +11,9 @@ from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.landing.records import Description
 from ingest_assets.readme_tables import schema
 from ingest_assets.readme_tables.matching.spellings import Header
-from ingest_assets.readme_tables.unique_rows import keep_unique_rows, unique_key_of
+from ingest_assets.readme_tables.unique_rows import keep_unique_rows
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import Staged, link, parts
+from ingest_assets.storage.partitions import Staged, link, parts
 
 MOST_KEY_COLUMNS = 4
 EXPANDED = "In the file, but not in the README."
@@ -35,7 +35,9 @@ def _merged(files: Sequence[LoadedFile]) -> tuple[Description, dict[Columns, lis
     columns: list[Column] = []
     targets = {}
     for own in dict.fromkeys(tuple(description.columns) for description in descriptions):
-        wanted = [schema.Column(name=c.name, other_name=_other_name(c, columns[i : i + 1])) for i, c in enumerate(own)]
+        wanted = [
+            schema.Described(name=c.name, other_name=_other_name(c, columns[i : i + 1])) for i, c in enumerate(own)
+        ]
         places = Header([column.name for column in columns]).positions(wanted)
         targets[own] = [column if at is None else columns[at] for column, at in zip(own, places, strict=True)]
         columns += [column for column, at in zip(own, places, strict=True) if at is None]
@@ -85,7 +87,7 @@ def assemble(home: Home, files: Sequence[LoadedFile], connection: Connection) ->
                 target.parent.mkdir(exist_ok=True)
                 names = ", ".join(sql.identifier(column.name) for column in renamed.columns)
                 sql.write(connection, f"from {sql.parquet([part])} as typed ({names})", target, properties(renamed))
-    if origins and (key := unique_key_of(home.settings, files[0].typed.dataset)):
+    if origins and (key := home.settings.section_of(files[0].typed.dataset).unique_key):
         outdated = keep_unique_rows(connection, table, key, origins, properties(table))
         return Staged(folder, sql.count(connection, parts(folder)), {"key": key, "outdated": outdated})
     rows = sql.count(connection, parts(folder))

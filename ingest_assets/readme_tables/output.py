@@ -16,7 +16,7 @@ from ingest_assets.planning.output import LOGIC_VERSION, Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.assembly import assemble, describe, table_rows
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import Staged
+from ingest_assets.storage.partitions import Staged
 
 
 @warning_check
@@ -41,11 +41,8 @@ class ReadmeTables(Output[str]):
     left_out: ClassVar = {"outdated": "outdated by a later row of their unique_key"}
     warning_checks = (columns_match_readme,)
 
-    def folder(self, home: Home) -> Path:
-        return home.tables
-
-    def key_of(self, folder_name: str) -> str:
-        return folder_name
+    def link_folder(self, home: Home, key: str) -> Path:
+        return home.tables / key
 
     def files(self, plan: Plan, key: str) -> Sequence[LoadedFile]:
         return plan.loaded.tables.get(key, ())
@@ -63,8 +60,7 @@ class ReadmeTables(Output[str]):
         return zip(keys, LocalEngine(engine.connection).map(units), strict=True)
 
     def view(self, plan: Plan, table: str) -> str:
-        pins = [plan.home.pins / pin for pin in plan[self].pins(".parquet", [table])]
-        return table_rows(pins, describe(self.files(plan, table)).columns)
+        return table_rows(plan[self].files(table), describe(self.files(plan, table)).columns)
 
 
 README_TABLES = ReadmeTables()

@@ -9,7 +9,7 @@ class _Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class Column(_Record):
+class Described(_Record):
     name: str
     type: str | None = None
     """A DuckDB type, or None where the README states none."""
@@ -17,10 +17,10 @@ class Column(_Record):
     missing_codes: list[str] = []
     other_name: str = ""
     """`depth (m)` for `depth`, or the reverse: only a header shows if brackets belong to a name."""
-    span: "Column | None" = None
+    span: "Described | None" = None
     """Its line read as several columns, where `Day1 - Day4: counts` could also be `Day1` with a description."""
 
-    def with_codes(self, codes: list[str]) -> "Column":
+    def with_codes(self, codes: list[str]) -> "Described":
         return self.model_copy(update={"missing_codes": list(dict.fromkeys(self.missing_codes + codes))})
 
 
@@ -34,12 +34,12 @@ class Likelihood(IntEnum):
     DECLARED = 3
 
 
-class Layout(_Record):
+class ColumnList(_Record):
     """A list or table of the README that may describe a file's columns."""
 
     label: str
     """The file or section name that it stands under."""
-    columns: list[Column]
+    columns: list[Described]
     files: list[str] = []
     """The file names that the README gives for it. They may hold wildcards."""
     description: str = ""
@@ -57,7 +57,7 @@ class Layout(_Record):
 class Readme(_Record):
     title: str = ""
     description: str = ""
-    layouts: list[Layout] = []
+    layouts: list[ColumnList] = []
     missing_codes: list[str] = []
 
 
@@ -66,7 +66,7 @@ class Match(_Record):
     """What tells this layout from the README's others; empty if it has no others."""
     title: str
     description: str
-    columns: list[Column]
+    columns: list[Described]
     positions: list[int | None]
     """For each column, its index in the header, or None if the file lacks it."""
     extra: list[int]

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from ingest_assets.core import sql
 from ingest_assets.core.column_types import duckdb_type
-from ingest_assets.core.columns import Column as TableColumn
-from ingest_assets.core.columns import name_key
+from ingest_assets.core.columns import Column, name_key
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.headers import position_of
 from ingest_assets.core.kinds import KINDS
@@ -21,8 +20,8 @@ from ingest_assets.formats.values import ValueReader
 from ingest_assets.landing.records import Description, Typed
 from ingest_assets.landing.typing_job import TypingJob
 from ingest_assets.readme_tables.assembly import EXPANDED, properties
-from ingest_assets.readme_tables.schema import Column, Match
-from ingest_assets.storage.publishing import REJECTS
+from ingest_assets.readme_tables.schema import Described, Match
+from ingest_assets.storage.partitions import REJECTS
 
 KEPT = "_fault is null or _short"
 # Renamed once written: a table's own `year` column must keep its type and its place in the files.
@@ -67,7 +66,7 @@ class TableJob(TypingJob):
         description = Description(
             title=self.match.title,
             text=self.match.description,
-            columns=[TableColumn(name=c.name, type=c.type or "VARCHAR", description=c.description) for c, _ in columns],
+            columns=[Column(name=c.name, type=c.type or "VARCHAR", description=c.description) for c, _ in columns],
             disagreements=self.match.warnings,
         )
         rows = self._write_rows(connection, description, staged)
@@ -109,12 +108,12 @@ class TableJob(TypingJob):
         described = position_of(name, [column.name for column in self.match.columns])
         return position_of(name, columns) if described is None else self.match.positions[described]
 
-    def _columns(self) -> list[tuple[Column, int | None]]:
+    def _columns(self) -> list[tuple[Described, int | None]]:
         """The table's columns with their header positions, after `extra_columns` and `types`."""
         columns = list(zip(self.match.columns, self.match.positions, strict=True))
         if self.home.settings.extra_columns == "expand":
             columns += [
-                (Column(name=self.landed.columns[index], description=EXPANDED), index) for index in self.match.extra
+                (Described(name=self.landed.columns[index], description=EXPANDED), index) for index in self.match.extra
             ]
         for column, _ in columns:
             if column.name.lower() in ("_file", "_line", YEAR_FOLDER):
@@ -128,13 +127,15 @@ class TableJob(TypingJob):
                 columns[index] = columns[index][0].model_copy(update={"type": chosen}), columns[index][1]
         return columns
 
-    def _options(self, connection: Connection, columns: list[tuple[Column, int | None]]) -> Dataset:
+    def _options(self, connection: Connection, columns: list[tuple[Described, int | None]]) -> Dataset:
         numeric = [(c, at) for c, at in columns if (c.type or "").startswith(_NUMERIC) and at is not None]
         codes = [code for column, _ in numeric for code in column.missing_codes]
         reader = ValueReader(connection, "spelled_rows", self.options, "UTC", codes)
         return self.options.model_copy(update={"decimal": reader.shared_point([self.cell(at) for _, at in numeric])})
 
-    def _read(self, reader: ValueReader, column: Column, position: int | None, alias: str) -> tuple[str, list[Fault]]:
+    def _read(
+        self, reader: ValueReader, column: Described, position: int | None, alias: str
+    ) -> tuple[str, list[Fault]]:
         column_type = column.type or "VARCHAR"
         if position is None:
             return f"null::{column_type}", []
@@ -156,7 +157,7 @@ class TableJob(TypingJob):
             folder.rename(staged / folder.name.replace(YEAR_FOLDER, "calendar_year" if clashes else "year", 1))
         return rows
 
-    def _warnings(self, connection: Connection, columns: list[Column], assumed: list[str]) -> list[str]:
+    def _warnings(self, connection: Connection, columns: list[Described], assumed: list[str]) -> list[str]:
         untyped = {f"v{index}": column.name for index, column in enumerate(columns) if column.type is None}
         # Leading zeros mark a code, not a number.
         number = r"'[-+]?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?'"
@@ -193,7 +194,7 @@ def _remedies(connection: Connection, staged: Path) -> list[str]:
     return [f"line {line}, {column}: {reason}" for line, column, reason in sql.rows(connection, query)]
 
 
-def _year(columns: list[TableColumn]) -> str | None:
+def _year(columns: list[Column]) -> str | None:
     """SQL for a row's year, from a year column or else the first date."""
     for index, column in enumerate(columns):
         if name_key(column.name) in ("year", "yr") and column.type not in ("DATE", "TIMESTAMP"):

@@ -7,16 +7,10 @@ from pathlib import Path
 from ingest_assets.core import sql
 from ingest_assets.core.headers import position_of
 from ingest_assets.core.phrases import listed
-from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import IngestError
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.landing.records import Description
-
-
-def unique_key_of(settings: Settings, table: str) -> list[str]:
-    sections = (settings.datasets.get(name) for name in (table, table.partition("__")[0]))
-    return next((section.unique_key for section in sections if section), [])
 
 
 def keep_unique_rows(

@@ -6,12 +6,11 @@ from datetime import date, datetime
 
 import numpy as np
 
+from ingest_assets.core.clock import EARLIEST, LATEST, day_of
 from ingest_assets.core.ids import stored_id
 from ingest_assets.core.settings import Settings
 from ingest_assets.errors import UsageError
-from ingest_assets.history.kernel import Ints
-from ingest_assets.history.lookback import EARLIEST, LATEST, cutoff_of, day_of
-from ingest_assets.history.reach import microseconds
+from ingest_assets.inputs.row_lists import Ints
 
 
 def stored_customers(settings: Settings, customers: object) -> Ints:
@@ -25,8 +24,8 @@ def stored_customers(settings: Settings, customers: object) -> Ints:
     return np.array(ids, np.int64)
 
 
-def day_and_cutoff(settings: Settings, at: object) -> tuple[date, int]:
-    """The day of a ranking at that moment, and its cut-off in UTC microseconds."""
+def day_and_time(settings: Settings, at: object) -> tuple[date, datetime | None]:
+    """The day of a ranking at that moment, and its `shown_at`."""
     moment = _moment(at)
     if isinstance(moment, datetime):
         shown_at = min(max(moment.replace(tzinfo=None), EARLIEST), LATEST)
@@ -35,7 +34,7 @@ def day_and_cutoff(settings: Settings, at: object) -> tuple[date, int]:
         day = day_of(settings, shown_at)
     else:
         shown_at, day = None, min(max(moment, EARLIEST.date()), LATEST.date())
-    return day, int(microseconds([cutoff_of(settings, day, shown_at)])[0])
+    return day, shown_at
 
 
 def _moment(at: object) -> date:

@@ -16,7 +16,7 @@ from ingest_assets.errors import IngestError
 from ingest_assets.formats import format_of
 from ingest_assets.sources.source import SUCCESS_MARKER, Entry, Listing, ObjectStat, Stat, is_hidden, number_for
 from ingest_assets.storage.objects import ObjectGone, StoreError, Unreachable, open_store, store_errors
-from ingest_assets.storage.publishing import link
+from ingest_assets.storage.partitions import link
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta
@@ -43,12 +43,12 @@ class Bucket:
                 objects = store.list(chunk_size=1000).collect()
         except StoreError as error:
             raise IngestError(f"{self.root}: can't be listed: {error}") from None
-        folders = {folder_of(found["path"]) for found in objects}
+        folders = {folder_of(described["path"]) for described in objects}
         return Listing(
             [
-                Entry(self, found["path"], found["e_tag"] or "", _stat(found))
-                for found in objects
-                if not any(map(is_hidden, found["path"].split("/"))) and not _stands_for_a_folder(found, folders)
+                Entry(self, described["path"], described["e_tag"] or "", _stat(described))
+                for described in objects
+                if not any(map(is_hidden, described["path"].split("/"))) and not _stands_for_a_folder(described, folders)
             ]
         )
 
@@ -123,12 +123,12 @@ def _key(entry: Entry) -> str:
     return entry.path if entry.member is None else entry.path.removesuffix(f"/{entry.member}")
 
 
-def _stat(found: "ObjectMeta") -> Stat:
-    modified = round(found["last_modified"].timestamp() * 1000) * 1_000_000
-    return ObjectStat((found["size"], modified, number_for((found["e_tag"] or str(modified)).strip('"'))))
+def _stat(described: "ObjectMeta") -> Stat:
+    modified = round(described["last_modified"].timestamp() * 1000) * 1_000_000
+    return ObjectStat((described["size"], modified, number_for((described["e_tag"] or str(modified)).strip('"'))))
 
 
-def _stands_for_a_folder(found: "ObjectMeta", folders: set[str]) -> bool:
+def _stands_for_a_folder(described: "ObjectMeta", folders: set[str]) -> bool:
     """Consoles and Hadoop make an empty object `name/` for a folder, and the client lists it as `name`."""
-    name = found["path"].rpartition("/")[2]
-    return not found["size"] and (found["path"] in folders or not (format_of(name) or name == SUCCESS_MARKER))
+    name = described["path"].rpartition("/")[2]
+    return not described["size"] and (described["path"] in folders or not (format_of(name) or name == SUCCESS_MARKER))

@@ -43,7 +43,7 @@ def identity(url: str) -> list[object]:
 def _parts(url: str) -> dict[str, Any]:
     # As SQLAlchemy spells addresses: with a driver's name, and a password whose / and % are not escaped.
     url = re.sub(r"^(\w+)\+\w+://", r"\1://", url)
-    url = _PASSWORD.sub(lambda found: found[1] + quote(unquote(found[2]), safe=""), url)
+    url = _PASSWORD.sub(lambda match: match[1] + quote(unquote(match[2]), safe=""), url)
     try:
         return conninfo_to_dict(url)
     except (psycopg.Error, ValueError):

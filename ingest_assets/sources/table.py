@@ -24,7 +24,7 @@ from ingest_assets.formats.values.times import EPOCH_NANOSECONDS
 from ingest_assets.sources.databases import open_database, origin_of
 from ingest_assets.sources.source import Entry, Listing, LocalFiles, stat_of
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import parts
+from ingest_assets.storage.partitions import parts
 
 # Covers a change of the clocks. Rows that are read needlessly are left out again by their day.
 MARGIN = timedelta(hours=3)

@@ -1,1 +1,1 @@
-"""The home folder and its lock, and publishing folders by rename."""
+"""The home and its lock, the partitions, and the commits that name them."""

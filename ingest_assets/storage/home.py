@@ -19,6 +19,7 @@ from ingest_assets.core.settings import Settings, load_settings
 from ingest_assets.errors import UsageError
 
 FORMAT_VERSION = 3
+STATE, SNAPSHOTS = ".ingestion_state", "snapshots"
 log = logging.getLogger(__name__)
 
 
@@ -30,6 +31,12 @@ def locate(root: str | os.PathLike[str] | None = None) -> Path:
     return Path(given).expanduser().resolve()
 
 
+def existing(root: str | os.PathLike[str] | None) -> Path:
+    if not (folder := locate(root)).is_dir():
+        raise UsageError(f"{folder}: no home here; make one with `ingest-assets init`, or give --home")
+    return folder
+
+
 @dataclass(frozen=True)
 class Home:
     root: Path
@@ -37,9 +44,7 @@ class Home:
 
     @classmethod
     def open(cls, root: str | os.PathLike[str] | None = None) -> "Home":
-        folder = locate(root)
-        if not folder.is_dir():
-            raise UsageError(f"{folder}: no home here; make one with `ingest-assets init`, or give --home")
+        folder = existing(root)
         home = cls(folder, load_settings(folder / "ingest.toml"))
         home.stored_format()
         for inbox in (home.csv_inbox, home.parquet_inbox):
@@ -66,7 +71,7 @@ class Home:
 
     @property
     def state(self) -> Path:
-        return self.root / ".ingestion_state"
+        return self.root / STATE
 
     @property
     def landed(self) -> Path:
@@ -79,7 +84,7 @@ class Home:
 
     @property
     def snapshots(self) -> Path:
-        return self.root / "snapshots"
+        return self.root / SNAPSHOTS
 
     @property
     def previews_mark(self) -> Path:
@@ -95,17 +100,13 @@ class Home:
         return self.warehouse / "_typed"
 
     @property
-    def rollups(self) -> Path:
-        return self.warehouse / "_rollups"
+    def data(self) -> Path:
+        """Every version of every partition that a commit may name."""
+        return self.warehouse / "_data"
 
     @property
     def tables(self) -> Path:
         return self.warehouse / "readme_tables"
-
-    @property
-    def pins(self) -> Path:
-        """The catalog reads through this folder, so that the error of an outdated connection names the remedy."""
-        return self.warehouse / "_reconnect_if_a_file_here_is_missing"
 
     @property
     def staging(self) -> Path:
@@ -162,8 +163,7 @@ class Home:
         """0 for a home that has no state yet."""
         file = self.state / "format_version"
         if not file.exists():
-            # The first release wrote the file with its first run, so state without one has lost it.
-            return int(self.landed.exists())
+            return 0
         version = file.read_text(errors="replace").strip()
         if not version.isdecimal():
             raise UsageError(f"{file}: holds no format version; restore it from a backup")

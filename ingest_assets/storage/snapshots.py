@@ -12,10 +12,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ingest_assets.core.names import ENRICHED
 from ingest_assets.core.phrases import listed
 from ingest_assets.errors import IngestError, UsageError
-from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import names_in
+from ingest_assets.storage.commits import Commit, Part
+from ingest_assets.storage.home import SNAPSHOTS
+from ingest_assets.storage.partitions import names_in
 
 SNAPSHOT_FORMAT = 1
 SNAPSHOT_MANIFEST = "snapshot.json"
@@ -42,15 +44,27 @@ class Snapshot(BaseModel):
     rankings_erased: int = 0
     erased_under: str = ""  # fingerprint of the erased customers that it is known to lack
 
+    def as_commit(self, folder: Path) -> Commit:
+        days = {str(dt): Part(folder=f"dt={dt}", rows=day.rankings, files=day.files) for dt, day in self.days.items()}
+        return Commit(
+            settings=self.settings,
+            parts={ENRICHED: days},
+            incomplete_days=[dt for dt, day in self.days.items() if not day.complete],
+            erased_under=self.erased_under,
+            base=folder,
+        )
 
-def snapshot_names(home: Home) -> list[str]:
-    return sorted(name for name in names_in(home.snapshots) if (home.snapshots / name).is_dir() and name[0] != ".")
+
+def snapshot_names(root: Path) -> list[str]:
+    return sorted(
+        name for name in names_in(root / SNAPSHOTS) if ((root / SNAPSHOTS) / name).is_dir() and name[0] != "."
+    )
 
 
-def read_snapshot_manifest(home: Home, name: str) -> Snapshot:
-    folder = snapshot_folder(home, name)
+def read_snapshot_manifest(root: Path, name: str) -> Snapshot:
+    folder = snapshot_folder(root, name)
     if not folder.is_dir():
-        others = listed(snapshot_names(home))
+        others = listed(snapshot_names(root))
         remedy = f"choose from {others}" if others else "make one with `ingest-assets snapshot`"
         raise UsageError(f"{folder}: no such snapshot; {remedy}")
     try:
@@ -72,9 +86,9 @@ def _damaged(file: Path) -> str:
     return f"{file}: is missing or damaged; restore the snapshot from a backup"
 
 
-def snapshot_folder(home: Home, name: str) -> Path:
+def snapshot_folder(root: Path, name: str) -> Path:
     if not isinstance(name, str) or not re.fullmatch(r"[^\W_][\w.-]*", name) or len(name.encode()) > 200:
         raise UsageError(
             f"{name!r} can't name a snapshot; start with a letter or digit, and use up to 200 of those, _, - and ."
         )
-    return home.snapshots / name
+    return (root / SNAPSHOTS) / name

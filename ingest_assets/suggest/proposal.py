@@ -26,7 +26,7 @@ from ingest_assets.formats import format_of
 from ingest_assets.landing.inbox import scan
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.routes import Router
-from ingest_assets.landing.typed_rows import result_or_problem
+from ingest_assets.loading.typist import result_or_problem
 from ingest_assets.sources.source import Entry
 from ingest_assets.storage.home import Home
 from ingest_assets.suggest.guess import Guess
@@ -46,7 +46,7 @@ class Proposal:
     notes: list[str] = field(default_factory=list)
 
 
-class Group(NamedTuple):
+class AlikeFiles(NamedTuple):
     """Files with one layout."""
 
     patterns: list[str]
@@ -86,13 +86,13 @@ def propose(home: Home, path: str) -> Proposal:
             _add_top_level(home.settings, proposal, guess)
             _try_out(connection, home, proposal, name, group, Path(scratch))
     if not proposal.sections:
-        raise IngestError(f"{'; '.join(proposal.notes[:3])}; write its section by hand, as docs/logs.md shows")
+        raise IngestError(f"{'; '.join(proposal.notes[:3])}; write its section by hand, as docs/inputs.md shows")
     return proposal
 
 
 def _logs(
-    connection: Connection, groups: list[Group], folder: str, scratch: Path, notes: list[str]
-) -> list[tuple[Group, Guess]]:
+    connection: Connection, groups: list[AlikeFiles], folder: str, scratch: Path, notes: list[str]
+) -> list[tuple[AlikeFiles, Guess]]:
     """Those that are logs. Beside a log, what looks like a table of customers or items is taken for one."""
     guesses = []
     for group in groups:
@@ -110,7 +110,7 @@ def _logs(
     return logs or guesses
 
 
-def _own_folder(group: Group, folder: str, others: Collection[str]) -> str:
+def _own_folder(group: AlikeFiles, folder: str, others: Collection[str]) -> str:
     """The folder that was asked for, or if that holds other data too, the one in it that has all these files."""
     inner = {
         entry.path.removeprefix(folder).lstrip("/").rpartition("/")[0].partition("/")[0] for entry in group.entries
@@ -132,7 +132,9 @@ def _within_inbox(home: Home, path: str, present: Collection[str]) -> str:
     return given
 
 
-def _groups(connection: Connection, entries: list[Entry], folder: str, scratch: Path, notes: list[str]) -> list[Group]:
+def _groups(
+    connection: Connection, entries: list[Entry], folder: str, scratch: Path, notes: list[str]
+) -> list[AlikeFiles]:
     """Files whose names differ only in their numbers are taken to be alike, and so are those with equal columns."""
 
     def inner_folder(entry: Entry) -> str:
@@ -165,11 +167,11 @@ def _groups(connection: Connection, entries: list[Entry], folder: str, scratch: 
     for found in by_layout.values():
         alike = sorted((entry for place, _ in found for entry in by_pattern[place]), key=lambda entry: entry.path)
         sample = found[0][1] if len(found) == 1 else read_sample(connection, alike, scratch)
-        groups.append(Group(sorted({pattern for (_, pattern), _ in found}), alike, sample))
+        groups.append(AlikeFiles(sorted({pattern for (_, pattern), _ in found}), alike, sample))
     return groups
 
 
-def _place(home: Home, proposal: Proposal, group: Group, folder: str, needs_pattern: bool) -> tuple[str, Keys]:
+def _place(home: Home, proposal: Proposal, group: AlikeFiles, folder: str, needs_pattern: bool) -> tuple[str, Keys]:
     """The section's name, and the keys that say which files it has."""
     first = group.entries[0]
     existing = Router(home.settings, {}).route(first.path).dataset
@@ -207,7 +209,9 @@ def _add_top_level(settings: Settings, proposal: Proposal, guess: Guess) -> None
         proposal.top_level["action_types"] = Key(codes, "signs of interest that are no click, cart or order")
 
 
-def _try_out(connection: Connection, home: Home, proposal: Proposal, name: str, group: Group, scratch: Path) -> None:
+def _try_out(
+    connection: Connection, home: Home, proposal: Proposal, name: str, group: AlikeFiles, scratch: Path
+) -> None:
     """Types the sample as a run would. That shows the first day, and whether the guesses hold."""
     sample, options = group.sample, Dataset(**plain_values(proposal.sections[name]))
     chosen = {"datasets": {name: options}, "tables": {}, "history_fields": [], **plain_values(proposal.top_level)}

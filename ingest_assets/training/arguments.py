@@ -4,16 +4,16 @@ import os
 from collections.abc import Iterable
 from datetime import date
 from numbers import Integral
+from pathlib import Path
 
 from ingest_assets.errors import UsageError
-from ingest_assets.outputs import open_home
-from ingest_assets.storage.home import Home
+from ingest_assets.storage.home import Home, existing
 
 HomeLike = str | os.PathLike[str] | Home
 
 
-def opened(home: HomeLike) -> Home:
-    return home if isinstance(home, Home) else open_home(home)
+def root_of(home: HomeLike) -> Path:
+    return home.root if isinstance(home, Home) else existing(home)
 
 
 def at_least(least: int, name: str, value: object) -> int:

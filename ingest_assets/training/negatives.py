@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ingest_assets.errors import UsageError
-from ingest_assets.history.kernel import Ints
-from ingest_assets.training.arrays import Batch, places_in
+from ingest_assets.inputs.arrays import Batch
+from ingest_assets.inputs.row_lists import Ints
+from ingest_assets.training.arrays import places_in
 from ingest_assets.training.pools import OFFSETS
 from ingest_assets.training.vocabulary import FIRST_ITEM, Vocabulary
 
@@ -51,9 +52,9 @@ class NegativeSampler:
         first_usable = np.argsort(~is_usable, axis=1, kind="stable")[:, : self.count]
         drawn = np.take_along_axis(items, first_usable, axis=1)
         for row in np.flatnonzero(is_usable.sum(axis=1) < self.count):
-            found = items[row][is_usable[row]]
-            excluded = np.append(taken[taken // self._size == row] % self._size, found)
-            drawn[row] = np.append(found, self._draw_rest(streams[row], excluded, self.count - len(found)))
+            usable = items[row][is_usable[row]]
+            excluded = np.append(taken[taken // self._size == row] % self._size, usable)
+            drawn[row] = np.append(usable, self._draw_rest(streams[row], excluded, self.count - len(usable)))
         return np.asarray(drawn, np.int64)
 
     def _draw_rest(self, stream: np.uint64, excluded: Ints, count: int) -> Ints:

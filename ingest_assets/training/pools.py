@@ -1,38 +1,38 @@
-"""Which examples or rankings a shard takes, and holding some of them in memory with each history stored once."""
+"""Holding some of a day's rankings in memory, each history once, and taking batches from them."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from ingest_assets.history.kernel import Ints
-from ingest_assets.training.arrays import Batch, numbers, of_actions, of_items, of_rankings, padded, ranges, whole
-from ingest_assets.training.parts import Group, Parts
-from ingest_assets.training.vocabulary import Vocabulary, encode_padded
+from ingest_assets.inputs.arrays import Batch
+from ingest_assets.inputs.row_lists import Ints, RowLists, ranges
+from ingest_assets.training.days import Block, Day
 
 # Two pools are in memory at once: one being served, and the next being read.
 POOL_BYTES = 200_000_000
 BYTES_FOR_AN_ACTION, BYTES_FOR_A_RANKING, BYTES_FOR_AN_EXAMPLE = 9, 100, 40
 OFFSETS = ("action_offsets", "item_offsets")
 Random = np.random.Generator | None
+# Says which of some customers have been erased since the commit, or gives None for nobody.
+Erased = Callable[[Ints], NDArray[np.bool_] | None]
 
 
 class Share(NamedTuple):
-    """A stretch of a row group's examples, or of its rankings."""
+    """A stretch of a block's examples, or of its rankings."""
 
-    group: Group
+    block: Block
     start: int
     stop: int
 
 
-def shares_between(groups: list[Group], sizes: list[int], start: int, stop: int) -> list[Share]:
-    """What is served is numbered through the groups, so a shard has at most two groups in common with others."""
+def shares_between(blocks: list[Block], sizes: list[int], start: int, stop: int) -> list[Share]:
+    """What is served is numbered through the blocks, so a shard has at most two blocks in common with others."""
     shares, first = [], 0
-    for group, size in zip(groups, sizes, strict=True):
-        shares.append(Share(group, max(start - first, 0), min(stop - first, size)))
+    for block, size in zip(blocks, sizes, strict=True):
+        shares.append(Share(block, max(start - first, 0), min(stop - first, size)))
         first += size
     return [share for share in shares if share.start < share.stop]
 
@@ -40,7 +40,7 @@ def shares_between(groups: list[Group], sizes: list[int], start: int, stop: int)
 def pooled(shares: list[Share], history_length: int, fields: int) -> list[list[Share]]:
     """As few pools as fit, and of even size, so that the last mixes as well as the others."""
     for_a_ranking = history_length * (BYTES_FOR_AN_ACTION + 8 * fields) + BYTES_FOR_A_RANKING
-    sizes = [share.group.rankings * for_a_ranking + share.group.examples * BYTES_FOR_AN_EXAMPLE for share in shares]
+    sizes = [len(each.block.places) * for_a_ranking + each.block.examples * BYTES_FOR_AN_EXAMPLE for each in shares]
     total, before = sum(sizes), 0
     pools: list[list[Share]] = [[] for _ in range(-(-total // POOL_BYTES))]
     for share, size in zip(shares, sizes, strict=True):
@@ -49,110 +49,93 @@ def pooled(shares: list[Share], history_length: int, fields: int) -> list[list[S
     return [pool for pool in pools if pool]
 
 
-class ExamplePool:
-    """Serves a row for each item shown."""
-
-    def __init__(self, parts: Parts, shares: list[Share], random: Random, vocabulary: Vocabulary | None) -> None:
-        self.size = sum(share.stop - share.start for share in shares)
-        self._day = np.datetime64(parts.day.dt)
-        self._rankings: Batch = {}
-        self._examples: Batch = {}
-        self._ranking_of = np.empty(self.size, np.int64)
-
-        places = random.permutation(self.size) if random else np.arange(self.size)
-        rankings, first_ranking = sum(share.group.rankings for share in shares), 0
-        for table, start, stop in _tables(parts, shares):
-            arrays, (items, counts) = of_rankings(table, parts.day.history_length), of_items(table)
-            arrays |= {name: padded(values, arrays["action_types"] != 0) for name, values in of_actions(table).items()}
-            if vocabulary:
-                arrays["actions"] = encode_padded(vocabulary, arrays["actions"], arrays["action_types"])
-                items["item_id"] = vocabulary.encode(items["item_id"])
-            _put(self._rankings, rankings, slice(first_ranking, first_ranking + len(table)), arrays)
-            here, places = places[: stop - start], places[stop - start :]
-            _put(self._examples, self.size, here, {name: values[start:stop] for name, values in items.items()})
-            self._ranking_of[here] = first_ranking + np.repeat(np.arange(len(table)), counts)[start:stop]
-            first_ranking += len(table)
+class Pool(ABC):
+    def __init__(self, day: Day, shares: list[Share], random: Random) -> None:
+        """With no shares it is empty, and gives the arrays their types."""
+        self.size, self._day = sum(share.stop - share.start for share in shares), day
+        self._order = random.permutation(self.size) if random else np.arange(self.size)
+        self._hold(shares or [Share(Block(np.empty(0, np.int64), 0), 0, 0)])
 
     @staticmethod
-    def count(group: Group) -> int:
-        return group.examples
+    @abstractmethod
+    def count(block: Block) -> int: ...
 
-    def take(self, start: int, stop: int) -> Batch:
+    @abstractmethod
+    def _hold(self, shares: list[Share]) -> None: ...
+
+    @abstractmethod
+    def take(self, start: int, stop: int, erased: Erased) -> Batch:
         """New arrays, so a batch that is kept doesn't keep the pool."""
-        rows = self._ranking_of[start:stop]
+
+
+class ExamplePool(Pool):
+    """Serves a row for each item shown."""
+
+    @staticmethod
+    def count(block: Block) -> int:
+        return block.examples
+
+    def _hold(self, shares: list[Share]) -> None:
+        rankings, first, examples = sum(len(share.block.places) for share in shares), 0, []
+        self._rankings: Batch = {}
+        for block, start, stop in shares:
+            held = self._day.read(block.places)
+            arrays = {name: held.rankings[name] for name in ("ranking_id", "customer_id")}
+            arrays |= {
+                "action_count": held.histories.lengths.astype(np.int32),
+                **held.histories.padded(self._day.history_length),
+            }
+            for name, values in arrays.items():
+                if name not in self._rankings:
+                    self._rankings[name] = np.empty((rankings, *values.shape[1:]), values.dtype)
+                self._rankings[name][first : first + len(values)] = values
+            items = held.items.columns | {"_ranking": held.items.owners + first}
+            examples.append({name: values[start:stop] for name, values in items.items()})
+            first += len(block.places)
+        self._examples = joined(examples)
+        self._ranking_of = self._examples.pop("_ranking")
+
+    def take(self, start: int, stop: int, erased: Erased) -> Batch:
+        examples = self._order[start:stop]
+        if (is_erased := erased(self._rankings["customer_id"][self._ranking_of[examples]])) is not None:
+            examples = examples[~is_erased]
+        rows = self._ranking_of[examples]
         return {
-            **{name: values[start:stop].copy() for name, values in self._examples.items()},
-            "dt": np.full(len(rows), self._day),
+            **{name: values[examples] for name, values in self._examples.items()},
+            "dt": np.full(len(rows), np.datetime64(self._day.dt)),
             **{name: values.take(rows, axis=0) for name, values in self._rankings.items()},
         }
 
 
-class RankingPool:
-    """Serves a row for each ranking, with flat actions and items. In place of offsets it gives their lengths.
-
-    Histories stay where they were decoded, so that each is copied only once: into its batch.
-    """
-
-    def __init__(self, parts: Parts, shares: list[Share], random: Random, vocabulary: Vocabulary | None) -> None:
-        self.size = sum(share.stop - share.start for share in shares)
-        self._day = np.datetime64(parts.day.dt)
-        self._order = random.permutation(self.size) if random else np.arange(self.size)
-        self._histories: dict[str, list[NDArray[Any]]] = defaultdict(list)  # a flat array for each share
-        rankings, items, places = list[Batch](), list[Batch](), list[Batch]()
-        for number, (group, start, stop) in enumerate(_tables(parts, shares)):
-            table = group.slice(start, stop - start)
-            arrays, (shown, counts) = of_rankings(table, parts.day.history_length), of_items(table)
-            actions, types, lengths = arrays.pop("actions"), arrays.pop("action_types"), arrays.pop("action_count")
-            starts = field_starts = np.cumsum(lengths) - lengths
-            if vocabulary:
-                actions, types = vocabulary.encode(actions[is_action := types != 0]), types[is_action]
-                shown["item_id"] = vocabulary.encode(shown["item_id"])
-            else:
-                starts = np.arange(len(table)) * parts.day.history_length
-            for name, values in {"actions": actions, "action_types": types, **of_actions(table)}.items():
-                self._histories[name].append(values.ravel())
-            places.append({"share": np.full(len(table), number), "actions": starts, "fields": field_starts})
-            # A snapshot may be older than this column.
-            has_times = "shown_at" in table.column_names
-            arrays["shown_at"] = numbers(whole(table["shown_at"])) if has_times else np.zeros(len(table), np.int64)
-            rankings.append(arrays | {"action_offsets": lengths.astype(np.int64), "item_offsets": counts})
-            items.append(shown | {"is_sampled": np.zeros(counts.sum(), np.bool_)})
-        self._rankings, self._items, self._places = joined(rankings), joined(items), joined(places)
-        self._item_starts = np.cumsum(self._rankings["item_offsets"]) - self._rankings["item_offsets"]
+class RankingPool(Pool):
+    """Serves a row for each ranking, with flat actions and items. In place of offsets it gives their lengths."""
 
     @staticmethod
-    def count(group: Group) -> int:
-        return group.rankings
+    def count(block: Block) -> int:
+        return len(block.places)
 
-    def take(self, start: int, stop: int) -> Batch:
+    def _hold(self, shares: list[Share]) -> None:
+        held = [self._day.read(block.places[start:stop]) for block, start, stop in shares]
+        self._rankings = joined([each.rankings for each in held])
+        self._items = RowLists.joined([each.items for each in held])
+        self._histories = RowLists.joined([each.histories for each in held])
+
+    def take(self, start: int, stop: int, erased: Erased) -> Batch:
         rows = self._order[start:stop]
-        batch = {"dt": np.full(len(rows), self._day), **{name: values[rows] for name, values in self._rankings.items()}}
-        shares, lengths = self._places["share"][rows].tolist(), batch["action_offsets"]
-        for name, flat in self._histories.items():
-            starts = self._places["fields" if name.startswith("history_") else "actions"][rows]
-            spans = zip(shares, starts.tolist(), (starts + lengths).tolist(), strict=True)
-            batch[name] = np.concatenate([flat[0][:0], *(flat[share][first:last] for share, first, last in spans)])
-        items = ranges(self._item_starts[rows], batch["item_offsets"])
-        return batch | {name: values.take(items) for name, values in self._items.items()}
-
-
-Pool = ExamplePool | RankingPool
+        if (is_erased := erased(self._rankings["customer_id"][rows])) is not None:
+            rows = rows[~is_erased]
+        histories, starts = self._histories.take(rows), self._items.offsets[rows]
+        items = ranges(starts, counts := self._items.offsets[rows + 1] - starts)
+        return {
+            "dt": np.full(len(rows), np.datetime64(self._day.dt)),
+            **{name: values[rows] for name, values in self._rankings.items()},
+            "action_offsets": histories.lengths,
+            "item_offsets": counts,
+            **histories.columns,
+            **{name: values[items] for name, values in self._items.columns.items()},
+            "is_sampled": np.zeros(len(items), np.bool_),
+        }
 
 
 def joined(pieces: list[Batch]) -> Batch:
     return pieces[0] if len(pieces) == 1 else {key: np.concatenate([p[key] for p in pieces]) for key in pieces[0]}
-
-
-def _tables(parts: Parts, shares: list[Share]) -> Iterator[tuple[pa.Table, int, int]]:
-    """With no shares, a table with no rows, which gives the arrays their types."""
-    if not shares:
-        yield parts.schema().empty_table(), 0, 0
-    for group, start, stop in shares:
-        yield parts.read(group), start, stop
-
-
-def _put(targets: Batch, size: int, places: slice | Ints, arrays: Batch) -> None:
-    for name, values in arrays.items():
-        if name not in targets:
-            targets[name] = np.empty((size, *values.shape[1:]), values.dtype)
-        targets[name][places] = values

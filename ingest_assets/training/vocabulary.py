@@ -11,16 +11,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 
-from ingest_assets.core import sql
+from ingest_assets.core import arrays, sql
+from ingest_assets.core.names import ACTIONS_NAME
 from ingest_assets.engines.engine import connect
-from ingest_assets.errors import IngestError, StaleDayError, UsageError, first_line
-from ingest_assets.history.extracts import ACTIONS
-from ingest_assets.outputs import plan_of
-from ingest_assets.planning.guards import require_current, require_typed
-from ingest_assets.planning.plan import Plan
-from ingest_assets.storage.publishing import DAY_FILE, read_manifest
-from ingest_assets.training.arguments import HomeLike, as_day, at_least, opened
+from ingest_assets.errors import IngestError, UsageError, first_line
+from ingest_assets.training.arguments import HomeLike, as_day, at_least, root_of
 from ingest_assets.training.arrays import places_in
+from ingest_assets.training.sources import TrainingSet, training_set
 
 PADDING, UNKNOWN, FIRST_ITEM = 0, 1, 2
 # Ids that span no more than this are looked up in a table, and others by binary search.
@@ -43,10 +40,10 @@ class Vocabulary:
         With `extends`, every item of that vocabulary keeps its index, and new ones follow.
         Raises StaleDayError if one of those days is stale.
         """
-        plan, day, least = plan_of(opened(home)), as_day("before", before), at_least(1, "min_count", min_count)
-        id_kind = plan.settings.item_ids
+        source, day, least = training_set(root_of(home)), as_day("before", before), at_least(1, "min_count", min_count)
+        id_kind = source.settings.item_ids
         require_id_kind(extends, id_kind, "extends")
-        ids, counts = _counted_items(plan, day)
+        ids, counts = _counted_items(source, day)
         if extends is None:
             return cls(ids[counts >= least], counts[counts >= least], id_kind)
         indexes, earlier_counts = extends.encode(ids), extends.counts.copy()
@@ -116,13 +113,6 @@ def require_id_kind(vocabulary: Vocabulary | None, id_kind: str, argument: str =
         raise UsageError(f"{argument}: is of {vocabulary.id_kind} item ids, but these are {id_kind}; build it again")
 
 
-def encode_padded(vocabulary: Vocabulary, actions: NDArray[np.int64], types: NDArray[np.int8]) -> NDArray[np.int32]:
-    """Padding is told by its type, since an item's id may be 0."""
-    indexes, is_action = np.zeros(actions.shape, np.int32), types != 0
-    indexes[is_action] = vocabulary.encode(actions[is_action])
-    return indexes
-
-
 def _integers(name: str, values: ArrayLike) -> NDArray[np.int64]:
     array = np.asarray(values)
     if array.size and array.dtype.kind not in "iu":
@@ -130,20 +120,19 @@ def _integers(name: str, values: ArrayLike) -> NDArray[np.int64]:
     return array.astype(np.int64, copy=False)
 
 
-def _counted_items(plan: Plan, before: date) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _counted_items(source: TrainingSet, before: date) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+
     from ingest_assets.catalog.database import reading_config
 
-    require_typed(plan)
-    days = require_current(plan, ACTIONS, [day for day in plan.loaded.event_days if day < before])
-    if not any(manifest.rows for manifest in days.values()):
+    source.require(ACTIONS_NAME, lambda day: day < before)
+    parts = [part for day, part in source.commit.days(ACTIONS_NAME).items() if day < before and part.rows]
+    if not parts:
         raise UsageError(f"before: there are no actions before {before}; choose a later day")
-    actions = sql.parquet(ACTIONS.partition(plan.home, day) / DAY_FILE for day in days)
+    actions = sql.parquet(source.commit.base / part.folder / name for part in parts for name in part.files)
     query = f"select item_id, count(*) from {actions} group by 1 order by 2 desc, 1"
     try:
-        with connect(reading_config(plan.home)) as connection:
+        with connect(reading_config(source.settings)) as connection:
             table = connection.sql(query).to_arrow_table()
     except duckdb.Error as error:
-        raise IngestError(f"{first_line(error)}; if a run is under way, try again after it") from None
-    if any(read_manifest(ACTIONS.partition(plan.home, day)) != manifest for day, manifest in days.items()):
-        raise StaleDayError("a run replaced `actions` while its items were being counted; try again")
-    return table.column(0).to_numpy(), table.column(1).to_numpy()
+        raise IngestError(f"{first_line(error)}; if an erasure has just ended its commit, try again") from None
+    return arrays.as_numpy(table.column(0)).copy(), arrays.as_numpy(table.column(1)).copy()

@@ -5,11 +5,11 @@ from datetime import date
 import duckdb
 
 from ingest_assets.build import files
-from ingest_assets.build.commit import catch_up
 from ingest_assets.build.update import updating
 from ingest_assets.core import sql
 from ingest_assets.core.settings import Settings
 from ingest_assets.outputs import VIEWS, daily_outputs
+from ingest_assets.planning.output import dailies_of
 from ingest_assets.planning.selection import Selection
 from ingest_assets_tests.events.rows import view
 
@@ -123,7 +123,7 @@ def test_a_connection_left_open_sees_its_own_state_or_is_told_to_reconnect(shop)
         shop.put_events("events/a.csv", view(1, 1), view(2, 22))
         with updating(shop.home) as update:
             files.land(update)
-            for output in update.plan.daily:
+            for output in dailies_of(update.plan):
                 catch_up(update, output, Selection())
             assert told_to_reconnect() == set()
         assert told_to_reconnect() >= {"raw_events", "actions", "training_examples", "rejects"}

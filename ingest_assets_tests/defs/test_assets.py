@@ -2,6 +2,7 @@ from datetime import date
 
 import pytest
 
+from ingest_assets.planning.output import dailies_of
 from ingest_assets_tests import sabotage
 from ingest_assets_tests.defs.conftest import Deployment, checks_of, shown
 from ingest_assets_tests.shop import DAILY_ASSETS, Shop
@@ -70,7 +71,7 @@ def test_full_load_lands_builds_and_describes_a_range(deployment, shop):
     assert shown(result, "raw_events")["2025-01-03"]["preview"].records[0].data["event_time"] == "2025-01-03 10:00"
     page = deployment.page("actions")
     assert (page["dagster/row_count"], len(page["preview"].records), page["state"]) == (2, 2, "built")
-    for output in shop.plan.daily:
+    for output in dailies_of(shop.plan):
         versions = {day: event.tags["dagster/data_version"] for day, event in deployment.events(output.name).items()}
         fingerprints = {str(day): manifest.fingerprint for day, manifest in shop.plan[output].all_current.items()}
         assert versions == fingerprints | {"2025-01-04": "no_rows"}

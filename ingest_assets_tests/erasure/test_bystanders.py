@@ -6,9 +6,9 @@ from datetime import date
 import pytest
 
 from ingest_assets.core import sql
-from ingest_assets.landing import candidates
+from ingest_assets.loading import candidates
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.publishing import parts
+from ingest_assets.storage.partitions import parts
 from ingest_assets_tests.erasure.search import places_holding
 from ingest_assets_tests.erasure.test_forget import ERASURES, GONE
 from ingest_assets_tests.shop import EVENTS

@@ -5,13 +5,13 @@ from datetime import date, timedelta
 import pytest
 
 from ingest_assets.build.erasing import expiring, forecast
-from ingest_assets.build.update import looking
+from ingest_assets.build.snapshot import make_snapshot
+from ingest_assets.build.update import dry_run
 from ingest_assets.erasure.remains import snapshots_reaching_before
 from ingest_assets.errors import StaleDayError, UsageError
 from ingest_assets.history.explanation import explain
 from ingest_assets.serving import Histories
 from ingest_assets.storage.home import Home
-from ingest_assets.training.snapshots import make_snapshot
 from ingest_assets_tests.erasure.search import places_holding, state_of
 
 TODAY, OLD = date(2025, 3, 31), 987654321987
@@ -45,7 +45,7 @@ def test_old_rows_go_for_good_and_no_history_is_rebuilt_shorter(shop):
     make_snapshot(shop.home, "old", date.min, ago(8))
     make_snapshot(shop.home, "new", ago(7), date.max)
     before = state_of(shop.root)
-    with looking(shop.home) as update:
+    with dry_run(shop.home) as update:
         found = forecast(update, expiring(update.ledger))
     assert (found.enriched_days, state_of(shop.root)) == ([ago(11), ago(9), ago(8)], before)
 

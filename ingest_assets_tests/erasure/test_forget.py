@@ -5,13 +5,13 @@ from datetime import date
 import pytest
 
 from ingest_assets.build.erasing import forecast, forgetting
-from ingest_assets.build.update import looking
+from ingest_assets.build.snapshot import make_snapshot
+from ingest_assets.build.update import dry_run
 from ingest_assets.erasure.requests import requested_ids
 from ingest_assets.errors import Problem, StaleDayError, UsageError, in_full
-from ingest_assets.landing.erasure_list import ErasureList
 from ingest_assets.landing.repair import repair_ledger
+from ingest_assets.storage.erasure_list import ErasureList
 from ingest_assets.training import batches
-from ingest_assets.training.snapshots import make_snapshot
 from ingest_assets_tests.erasure.search import places_holding, state_of
 from ingest_assets_tests.shop import EVENTS
 
@@ -246,7 +246,7 @@ def test_a_dry_run_counts_and_changes_nothing(shop):
     shop.load()
     make_snapshot(shop.home, "before", date.min, date.max)
     before = state_of(shop.root)
-    with looking(shop.home) as update:
+    with dry_run(shop.home) as update:
         found = forecast(update, forgetting(update.ledger, [str(GONE)]))
     assert state_of(shop.root) == before
     shop.forget(GONE)

@@ -4,8 +4,8 @@ from datetime import date
 
 import pytest
 
+from ingest_assets.build.snapshot import make_snapshot
 from ingest_assets.training import batches
-from ingest_assets.training.snapshots import make_snapshot
 from ingest_assets_tests.erasure.search import places_holding
 from ingest_assets_tests.shop import Shop, treat_files_as_large
 

@@ -7,10 +7,10 @@ from datetime import date
 
 import pytest
 
+from ingest_assets.build.snapshot import make_snapshot
 from ingest_assets.errors import StaleDayError
 from ingest_assets.landing.repair import repair_ledger
 from ingest_assets.training import batches
-from ingest_assets.training.snapshots import make_snapshot
 from ingest_assets_tests.erasure.search import places_holding
 from ingest_assets_tests.shop import EVENTS
 

@@ -13,11 +13,12 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from ingest_assets import exports
-from ingest_assets.build.commit import catch_up
+from ingest_assets.build.run import run
 from ingest_assets.build.update import updating
 from ingest_assets.errors import IngestError, StaleDayError, UsageError
 from ingest_assets.exports import mirror_table
 from ingest_assets.exports.mirror import vacuum_published
+from ingest_assets.planning.output import dailies_of
 from ingest_assets.planning.selection import Selection
 from ingest_assets.storage import delta, objects
 from ingest_assets.training import IncompleteDayWarning, batches, ranking_batches
@@ -101,11 +102,11 @@ def test_a_run_makes_one_commit_of_just_the_days_that_changed(shop, bucket, on_s
 
 def test_the_steps_of_a_dagster_run_make_one_commit_between_them(shop, in_folder):
     rank(shop, 3, 50)
-    shop.land()
-    for output in shop.plan.daily:
-        assert first_items(in_folder) == [20, 30] and not exports.is_behind(shop.plan)
+    for names in ([], *([output.name] for output in dailies_of(shop.plan))):
+        assert first_items(in_folder) == [20, 30]
         with updating(shop.home) as update:
-            catch_up(update, output, Selection())
+            update.is_followed = True
+            run(update, Selection(outputs=names))
     assert (version(in_folder), first_items(in_folder)) == (1, [20, 50])
 
 

@@ -46,5 +46,5 @@ def read(tmp_path_factory):
         )
 
     with connect() as connection, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ingest_assets.formats.csv.PARALLEL_BYTES", 0)
+        patch.setattr("ingest_assets.formats.csv.SMALL_BYTES", 0)
         yield read

@@ -6,7 +6,7 @@ import pytest
 
 from ingest_assets.core.ids import id_key
 from ingest_assets.errors import UsageError
-from ingest_assets.history.kernel import Slots
+from ingest_assets.inputs.reader import Inputs
 
 HEADER = "event_time,event_type,product_id,user_id,price,category_id,brand"
 
@@ -64,13 +64,14 @@ def test_the_least_integer_is_missing_as_numpy_writes_it_for_nan(shop):
 def test_a_wrong_field_fails_the_blocking_check(shop, monkeypatch):
     shop.configure(history_fields=["price"])
     put(shop, "2025-01-05 10:00,view,3,1,1.5,,")
-    extend = Slots.extend
+    histories = Inputs.histories
 
-    def double_the_prices(self, *arguments):
-        extend(self, *arguments)
-        self.fields[0] *= 2
+    def double_the_prices(*arguments):
+        found = histories(*arguments)
+        found.columns["price"] *= 2
+        return found
 
-    monkeypatch.setattr(Slots, "extend", double_the_prices)
+    monkeypatch.setattr(Inputs, "histories", double_the_prices)
     [error] = shop.run().errors
     assert error.startswith("enriched_impressions, 2025-02-09: the histories of 1 sampled customer differ")
 

@@ -68,7 +68,7 @@ def eventful(tmp_path_factory):
 
 
 @pytest.mark.parametrize("damage", ["older", "empty", "missing", "cut", "garbage"])
-def test_a_bad_ledger_stops_the_run_deletes_nothing_and_is_repaired_from_the_labels(eventful, tmp_path, damage):
+def test_a_bad_ledger_stops_the_run_deletes_nothing_and_is_repaired_from_the_receipts(eventful, tmp_path, damage):
     original, older = eventful
     shop = Shop(shutil.copytree(original.root, tmp_path / "copy"))
     ledger = shop.home.state / "ledger.sqlite"
@@ -86,7 +86,7 @@ def test_a_bad_ledger_stops_the_run_deletes_nothing_and_is_repaired_from_the_lab
     assert 5 in shop.items()
 
 
-def test_a_label_names_its_path_hash_and_dataset(shop):
+def test_a_receipt_names_its_path_hash_and_dataset(shop):
     file = shop.put_events(A, view(1, 1))
     shop.load()
     file = file.rename(shop.inbox / B)
@@ -99,13 +99,13 @@ def test_a_label_names_its_path_hash_and_dataset(shop):
     )
 
 
-def test_a_copy_without_a_label_is_never_guessed_at(shop):
+def test_a_copy_without_a_receipt_is_never_guessed_at(shop):
     shop.put_events(A, view(1, 1))
     shop.load()
     shutil.copyfile(shop.copies()[0], shop.home.landed / "stranger.parquet")
     with pytest.raises(UsageError, match=r"stranger\.parquet it doesn't know"):
         shop.run()
-    with pytest.raises(UsageError, match=r"no label says what is in stranger\.parquet"):
+    with pytest.raises(UsageError, match=r"no receipt says what is in stranger\.parquet"):
         repair_ledger(shop.home)
     assert len(shop.copies()) == 2
 

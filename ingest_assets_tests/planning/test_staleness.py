@@ -5,6 +5,7 @@ from datetime import date
 
 import pytest
 
+from ingest_assets.planning.output import dailies_of
 from ingest_assets.planning.selection import next_days
 from ingest_assets_tests.events.rows import january, view
 from ingest_assets_tests.shop import DAILY_ASSETS, EVENTS, Shop
@@ -53,7 +54,7 @@ def day_numbers(days_by_asset):
 def test_a_setting_makes_exactly_its_dependants_stale(built, setting, stale):
     built.configure(**setting)
     plan = built.plan
-    assert day_numbers({output.name: plan[output].stale for output in plan.daily}) == stale
+    assert day_numbers({output.name: plan[output].stale for output in dailies_of(plan)}) == stale
 
 
 @pytest.mark.parametrize(
@@ -133,7 +134,7 @@ def test_one_run_takes_days_however_far_apart_but_none_that_needs_a_day_left_out
     shop.put_events("events/a.csv", *(view(day, 1) for day in (1, 9, 18)))
     shop.put_rankings("impressions/a.csv", ("2024-01-02", "r", 1, [9]), ("2024-01-19", "r", 1, [9]))
     plan = shop.load(last=date(2023, 1, 1)).plan
-    wanted = {output: set(plan[output].stale) - set(january(9)) for output in plan.daily}
+    wanted = {output: set(plan[output].stale) - set(january(9)) for output in dailies_of(plan)}
     assert day_numbers({output.name: days for output, days in next_days(plan, wanted).items()}) == {
         **{asset: [1, 18] for asset in DAILY_ASSETS[:6]},
         "impressions": [2, 19],

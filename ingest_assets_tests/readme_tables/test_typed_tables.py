@@ -7,7 +7,7 @@ from decimal import Decimal
 import pyarrow.parquet as pq
 import pytest
 
-from ingest_assets.storage.publishing import parts
+from ingest_assets.storage.partitions import parts
 from ingest_assets_tests.readme_tables.ports import PORTS, columns, put_ports, put_readme, rows, tables, warnings
 
 

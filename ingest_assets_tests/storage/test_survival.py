@@ -13,7 +13,7 @@ import duckdb
 import pytest
 
 from ingest_assets.errors import IngestError, UsageError
-from ingest_assets.storage.publishing import MANIFEST
+from ingest_assets.storage.partitions import MANIFEST
 from ingest_assets_tests.shop import Shop
 
 

@@ -7,7 +7,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ingest_assets.errors import UsageError
-from ingest_assets.training import IncompleteDayWarning, StaleDayError, batches, parts, pools
+from ingest_assets.storage.partitions import parts
+from ingest_assets.training import IncompleteDayWarning, StaleDayError, batches, pools
 from ingest_assets_tests.training.stock import DAYS, deliver_late_file, examples, in_view
 
 pytestmark = pytest.mark.filterwarnings("error::ingest_assets.training.IncompleteDayWarning")

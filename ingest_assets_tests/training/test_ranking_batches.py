@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from ingest_assets.build.snapshot import make_snapshot
 from ingest_assets.errors import UsageError
 from ingest_assets.training import Vocabulary, batches, pools, ranking_batches
-from ingest_assets.training.snapshots import make_snapshot
 from ingest_assets_tests.shop import Shop
 from ingest_assets_tests.training.boutique import HISTORY, SHOWN, as_number, listed, padded_history, records
 

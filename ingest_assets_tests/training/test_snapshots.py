@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from ingest_assets.build.snapshot import make_snapshot
 from ingest_assets.errors import IngestError, UsageError
 from ingest_assets.training import IncompleteDayWarning, StaleDayError, batches
-from ingest_assets.training.snapshots import make_snapshot
 from ingest_assets_tests.training.stock import DAYS, deliver_late_file, examples
 
 KILLED = """

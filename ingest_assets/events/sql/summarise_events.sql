@@ -16,9 +16,8 @@ final as (
         max(event_time) as last,
         count(*) filter (where user_id is null or product_id is null) as unusable,
         count(user_session) > 0 as has_sessions,
-        sum(xor(hash(hash(event_time, event_type, product_id, user_id, user_session)), _field_hash))::varchar as digest,
-        sum(case when _is_date then hash(hash(event_time, event_type, product_id, user_id, _field_hash)) end)::varchar
-            as date_digest
+        sum(hash(_action_hash, user_session))::varchar as digest,
+        sum(columns('^_hash_'))::varchar  -- noqa: AL03
     from events
     group by _group, dt
 )

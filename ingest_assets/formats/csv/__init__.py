@@ -1,6 +1,6 @@
 """Delimited text. `layout` finds the header.
 
-Three readers give the same rows: `parallel` for a tidy file, `stretches` for a mostly tidy one, `row_by_row` for any.
+`row_by_row` reads any file. `stretches` gives the same rows many times faster, by leaving it only the odd records.
 """
 
 from pathlib import Path
@@ -12,11 +12,11 @@ from ingest_assets.formats.csv.layout import Layout, find_layout
 from ingest_assets.formats.csv.rows import Fitter
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.formats.format import Expected
-from ingest_assets.formats.landed import EDITION, Landed
+from ingest_assets.formats.landed import Landed
 from ingest_assets.formats.text import Text
 
 # A smaller file is read row by row in less time than DuckDB takes to plan the statement.
-PARALLEL_BYTES = 1 << 17
+SMALL_BYTES = 1 << 17
 
 
 class Csv:
@@ -29,23 +29,19 @@ class Csv:
     def copy(
         self, connection: Connection, file: Delivered, options: Dataset, expected: Expected, target: Path, scratch: Path
     ) -> Landed:
-        from ingest_assets.formats.csv.parallel import read_in_parallel
         from ingest_assets.formats.csv.row_by_row import read_row_by_row
         from ingest_assets.formats.csv.stretches import read_in_stretches
 
-        delivered = Text(file, options.encoding)
-        layout = _layout(delivered, options, expected)
-        text = delivered.copy_to(scratch / "unpacked.csv") if file.is_packed else delivered
-        landed = None
-        if text.file.path.stat().st_size >= PARALLEL_BYTES:
-            landed = read_in_parallel(connection, text, layout, target, scratch)
-            landed = landed or read_in_stretches(connection, text, layout, target)
-        landed = landed or read_row_by_row(text, layout, target)
-        warnings = [*landed.warnings]
-        if layout.has_row_names and not row_names.are_surely_names(layout.sample):
-            warnings.append(row_names.ASSUMED)
-        how = {"edition": EDITION, "is_csv": True, "footer_rows": options.footer_rows}
-        return landed.model_copy(update={"warnings": warnings, **how})
+        text = Text(file, options.encoding)
+        layout = _layout(text, options, expected)
+        text = text.copy_to(scratch / "unpacked.csv") if file.is_packed else text
+        is_large = text.file.path.stat().st_size >= SMALL_BYTES
+        landed = (is_large and read_in_stretches(connection, text, layout, target)) or read_row_by_row(
+            text, layout, target
+        )
+        is_assumed = layout.has_row_names and not row_names.are_surely_names(layout.sample)
+        warnings = [*landed.warnings, *[row_names.ASSUMED] * is_assumed]
+        return landed.model_copy(update={"warnings": warnings, "is_csv": True, "footer_rows": options.footer_rows})
 
 
 def _layout(text: Text, options: Dataset, expected: Expected) -> Layout:

@@ -79,27 +79,27 @@ def find_layout(text: Text, options: Dataset, expected: Expected) -> Layout:
     }
     if not readings:
         raise Refused("`delimiter` holds the character of `quote` or `escape`; give each its own")
-    readings = {delimiter: found for delimiter, found in readings.items() if found}
+    readings = {delimiter: head_records for delimiter, head_records in readings.items() if head_records}
     if not readings:
         raise Refused("the file is empty, or starts with nothing but empty rows; export it again")
     if options.header:
         names = [header_name(name) for name in options.header]
         delimiter = max(readings, key=lambda delimiter: _fit(len(names), readings[delimiter]))
-        found = readings[delimiter]
+        head_records = readings[delimiter]
         # The file's own header may lack a name, which is what the setting is for.
-        own = set(map(name_key, found[0].filled))
+        own = set(map(name_key, head_records[0].filled))
         is_short_header = 2 * len(own) >= len(names) and own < set(map(name_key, filter(None, names)))
         if is_short_header:
-            first_line, found = _line_after(found[0]), found[1:]
-        layout = Layout(dialects[delimiter], options, names, first_line, [], found)
+            first_line, head_records = _line_after(head_records[0]), head_records[1:]
+        layout = Layout(dialects[delimiter], options, names, first_line, [], head_records)
     else:
         delimiter, index = _header_by_names(readings, expected) or _header_by_shape(readings)
-        found = readings[delimiter]
-        header = found[index]
+        head_records = readings[delimiter]
+        header = head_records[index]
         if header.is_open:
             raise UnclosedQuote(header)
-        names, sample = list(map(header_name, header.cells)), found[index + 1 :]
-        layout = Layout(dialects[delimiter], options, names, _line_after(header), found[:index], sample)
+        names, sample = list(map(header_name, header.cells)), head_records[index + 1 :]
+        layout = Layout(dialects[delimiter], options, names, _line_after(header), head_records[:index], sample)
         if all(names) and row_names.has_row_names(len(names), [r for r in sample if r.cells != header.cells]):
             layout = replace(layout, names=["", *names], has_row_names=True)
     check_names(layout.names)
@@ -149,20 +149,20 @@ def _head(text: Text) -> list[str]:
 
 
 def _read(lines: list[str], dialect: Dialect, first_line: int) -> list[Record]:
-    found = []
+    head_records = []
     try:
         for record in records(lines, dialect, first_line):
             del record.cells[limits.COLUMNS + 1 :]
-            found.append(record)
+            head_records.append(record)
     except UnclosedQuote as error:
         # No refusal yet: the head may end inside quotes, and a wrong delimiter makes sound ones look broken.
-        found.append(error.record)
-    return found
+        head_records.append(error.record)
+    return head_records
 
 
-def _fit(width: int, found: list[Record]) -> tuple[bool, int, int]:
+def _fit(width: int, head_records: list[Record]) -> tuple[bool, int, int]:
     """How well a delimiter explains these records as a table of that width. More is better."""
-    fitting = sum(reach(record.cells) <= width <= len(record.cells) for record in found)
+    fitting = sum(reach(record.cells) <= width <= len(record.cells) for record in head_records)
     return width > 1, fitting, width
 
 
@@ -170,7 +170,7 @@ def _header_by_names(readings: dict[str, list[Record]], expected: Expected) -> t
     layouts = [set(map(name_key, names)) for names in expected if names]
     if not layouts:
         return None
-    is_one_column = all(_usual_width(found) == 1 for found in readings.values())
+    is_one_column = all(_usual_width(head_records) == 1 for head_records in readings.values())
     # One name alone could as well be a title or a value.
     needed = [1 if is_one_column else min(2, len(keys)) for keys in layouts]
     digits_start_names = any(key[:1].isdigit() for keys in layouts for key in keys)
@@ -187,9 +187,9 @@ def _header_by_names(readings: dict[str, list[Record]], expected: Expected) -> t
         return max(count if count >= fewest else 0 for count, fewest in zip(counts, needed, strict=True))
 
     candidates = []
-    for delimiter, found in readings.items():
+    for delimiter, head_records in readings.items():
         counts, best = [], 0
-        for record in found:
+        for record in head_records:
             counts.append(matches(record, max(best, min(needed) - 1)))
             best = max(best, counts[-1])
         if best:
@@ -201,25 +201,25 @@ def _header_by_names(readings: dict[str, list[Record]], expected: Expected) -> t
     return candidates[0][1:] if candidates else None
 
 
-def _fit_below(found: list[Record], header: int) -> tuple[bool, int, int]:
-    return _fit(reach(found[header].cells), found[header:])
+def _fit_below(head_records: list[Record], header: int) -> tuple[bool, int, int]:
+    return _fit(reach(head_records[header].cells), head_records[header:])
 
 
 def _header_by_shape(readings: dict[str, list[Record]]) -> tuple[str, int]:
     """The delimiter that gives the most even table, and the first record that is as full as its rows."""
     delimiter = max(readings, key=lambda key: _fit(_usual_width(readings[key]), readings[key]))
-    found = readings[delimiter]
-    usual_reach = median_high(reach(record.cells) for record in found)
-    usual_filled = median_high(len(record.filled) for record in found)
-    for index, record in enumerate(found):
+    head_records = readings[delimiter]
+    usual_reach = median_high(reach(record.cells) for record in head_records)
+    usual_filled = median_high(len(record.filled) for record in head_records)
+    for index, record in enumerate(head_records):
         has_index_column = not record.cells[0].strip(FILLER)
         if len(record.cells) >= usual_reach and 2 * (len(record.filled) + has_index_column) > usual_filled:
             return delimiter, index
     return delimiter, 0
 
 
-def _usual_width(found: list[Record]) -> int:
-    return mode(sorted((len(record.cells) for record in found), reverse=True))
+def _usual_width(head_records: list[Record]) -> int:
+    return mode(sorted((len(record.cells) for record in head_records), reverse=True))
 
 
 def _made_up_name(field: int, taken: set[str]) -> str:

@@ -8,8 +8,6 @@ from ingest_assets.formats import bits
 from ingest_assets.formats.bits import Numbers
 from ingest_assets.formats.csv.dialect import Dialect
 
-FIRST_WORDS = 512
-
 
 class Run(NamedTuple):
     """Whole records, one after another. Each array has an entry for every record's start, and one for their end."""
@@ -20,7 +18,7 @@ class Run(NamedTuple):
 
 
 def is_scannable(dialect: Dialect) -> bool:
-    return len(dialect.delimiter.encode()) == 1 and dialect.quote.isascii() and not dialect.escape
+    return len(dialect.delimiter.encode()) == 1 and (dialect.quote + dialect.escape).isascii()
 
 
 class Scan:
@@ -46,20 +44,11 @@ class Scan:
                 self._strays = quotes & ~sound
             if b"\\" in block:
                 self._strays = self._strays | (quotes & bits.after(self._where("\\"), is_first=False))
-
-    @property
-    def line_ends(self) -> int:
-        return bits.count(self._line_ends)
-
-    def seems_tidy(self, fields: int) -> bool:
-        """Whether each line is one whole record. Where stray quotes abound, only a parser can tell."""
-        if self._strays.any():
-            return bool(self._strays[:FIRST_WORDS].any())
-        has_all_fields = bits.count(self._delimiters & ~self._quoted) == self.line_ends * (fields - 1)
-        return has_all_fields and not (self._line_ends & self._quoted).any()
+        if dialect.escape and dialect.escape.encode() in block:
+            self._strays = self._strays | self._where(dialect.escape)
 
     def leading_run(self, fields: int) -> Run:
-        """The records up to the first with other than that many fields, a stray quote, or next to no text."""
+        """The records up to the first with another number of fields, a stray quote, an escape or next to no text."""
         offsets = np.concatenate([[0], bits.positions(self._line_ends & ~self._quoted) + 1])
         is_odd = np.diff(bits.counts_before(self._delimiters & ~self._quoted, offsets)) != fields - 1
         is_odd |= np.diff(offsets) <= fields + 1

@@ -40,7 +40,7 @@ def read_in_stretches(connection: sql.Connection, text: Text, layout: Layout, ta
         return None
     stretches, packed = _Stretches(text, layout), whole_rows.integer_ids(layout)
     marks = ", ".join(name for name, _ in MARKS)
-    query = whole_rows.query("stretches", stretches.fitter, packed, marks, is_fitted="_is_fitted")
+    query = whole_rows.query("stretches", stretches.fitter, packed, marks)
     row_bytes = sum(len(record.text) for record in layout.sample) / len(layout.sample)
     connection.register("stretches", stretches)
     try:

@@ -1,4 +1,4 @@
-"""SQL that both fast readers put over rows that they take for whole, whose fields are f0, f1 and so on."""
+"""SQL over the rows that a stretch took for whole, whose fields are f0, f1 and so on."""
 
 from ingest_assets.core import sql
 from ingest_assets.formats import limits
@@ -30,12 +30,12 @@ def integer_ids(layout: Layout) -> list[int]:
     ]
 
 
-def query(source: str, fitter: Fitter, packed: list[int], marks: str = "", is_fitted: str = "false") -> str:
-    """The landed copy's rows. It fails at one that only the exact reader can judge, unless that `is_fitted`."""
-    kept, more = fitter.layout.kept, f", {marks}" if marks else ""
+def query(source: str, fitter: Fitter, packed: list[int], marks: str) -> str:
+    """The landed copy's rows. It fails at one that only the exact reader can judge, unless that `_is_fitted`."""
+    kept = fitter.layout.kept
     rows = f"""
-        select {", ".join(f"f{field} as c{index}" for index, field in enumerate(kept))}{more} from {source}
-        where case when {is_fitted} then true {_doubts(fitter)} then error('not a plain row') else true end"""
+        select {", ".join(f"f{field} as c{index}" for index, field in enumerate(kept))}, {marks} from {source}
+        where case when _is_fitted then true {_doubts(fitter)} then error('not a plain row') else true end"""
     return with_packed_ids(rows, len(kept), packed, marks)
 
 
@@ -63,10 +63,6 @@ def _doubts(fitter: Fitter) -> str:
         for field in sorted(set(range(field_count(layout))) - set(layout.kept))
     ]
     branches = [f"when {' or '.join(unnamed)} then error('data under no name')"] if unnamed else []
-    if layout.dialect.escape:  # DuckDB leaves it in an unquoted value
-        escaped = sql.literal(layout.dialect.escape + layout.dialect.quote)
-        found = " or ".join(f"contains(f{field}, {escaped})" for field in layout.kept)
-        branches.append(f"when {found} then error('an escape outside quotes')")
     if not fitter.digits_start_names:
         branches.append(f"when {witnesses[0]} >= '0' and {witnesses[0]} < ':' then true")
     return " ".join([*branches, f"when {' or '.join(doubts)}"])

@@ -1,7 +1,4 @@
-"""JSON lines, or one array of objects. Every value lands as text, and nested objects get dotted names.
-
-Two readers give the same values: `parallel` for flat and tidy lines, and `copying` for any file.
-"""
+"""JSON lines, or one array of objects. Every value lands as text, and nested objects get dotted names."""
 
 from pathlib import Path
 

@@ -12,7 +12,6 @@ from ingest_assets.core import sql
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.formats.json.fields import Fields, pointer
-from ingest_assets.formats.json.parallel import read_in_parallel
 from ingest_assets.formats.json.records import SCHEMA, JsonText, record_batches
 from ingest_assets.formats.landed import Landed, with_packed_ids
 
@@ -27,13 +26,8 @@ def first_fields(connection: Connection, text: JsonText) -> Fields:
 
 
 def copy_records(connection: Connection, text: JsonText, target: Path) -> Landed:
-    fields = first_fields(connection, text)
-    return read_in_parallel(connection, text, fields, target) or read_by_record(connection, text, fields, target)
-
-
-def read_by_record(connection: Connection, text: JsonText, fields: Fields, target: Path) -> Landed:
     try:
-        return _write(connection, text, fields, target, check_keys=True)
+        return _write(connection, text, first_fields(connection, text), target, check_keys=True)
     except duckdb.InvalidInputException as error:
         if _NEW_KEY not in str(error):
             raise
@@ -70,7 +64,7 @@ def _write(connection: Connection, text: JsonText, fields: Fields, target: Path,
         rows = sql.write(connection, query, target, options)
     if rows and not cells:
         raise Refused("no line holds a JSON object with a key; export one object a line, or one array of objects")
-    return fields.landed(rows, first_line=None)
+    return fields.landed(rows)
 
 
 def _keys(fields: Fields) -> tuple[str, str]:

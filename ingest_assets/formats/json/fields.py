@@ -7,7 +7,7 @@ from ingest_assets.core import sql
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.formats import limits
-from ingest_assets.formats.landed import EDITION, Landed
+from ingest_assets.formats.landed import Landed
 
 Steps = tuple[str, ...]
 
@@ -55,11 +55,9 @@ class Fields:
     def group_rows(self) -> int:
         return max(2048, min(122_880, 4_000_000 // max(len(self.columns), 1)))
 
-    def landed(self, rows: int, first_line: int | None) -> Landed:
+    def landed(self, rows: int) -> Landed:
         names, types = list(self.columns), ["VARCHAR"] * len(self.columns)
-        return Landed(
-            columns=names, types=types, rows=rows, first_line=first_line, packed=self.integer_ids, edition=EDITION
-        )
+        return Landed(columns=names, types=types, rows=rows, first_line=None, packed=self.integer_ids)
 
     def extraction(self, value: str) -> tuple[str, list[str]]:
         """SQL that parses a value once into `_values`, and SQL for each column from those."""

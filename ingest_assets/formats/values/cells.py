@@ -16,7 +16,6 @@ class Cell:
     type: str  # DuckDB's name; VARCHAR throughout for CSV
     name: str  # the header's name, for messages
     is_packed: bool = False  # see Landed.packed
-    is_clean: bool = False  # see Landed.clean
 
     @property
     def is_float(self) -> bool:

@@ -78,7 +78,7 @@ class ValueReader:
         return self._uncoded(cell, f"nfc_normalize({cell.trimmed})")
 
     def lowered(self, cell: Cell) -> str:
-        return self._uncoded(cell, cell.column) if cell.is_clean else f"lower({self.text(cell)})"
+        return f"lower({self.text(cell)})"
 
     def is_present(self, cell: Cell) -> str:
         """False where a cell that gave no value was meant to be empty."""

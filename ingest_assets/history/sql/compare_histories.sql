@@ -10,14 +10,13 @@ written as (
 ),
 
 stored_actions as (
-    select * from sampled_actions
+    select * from valued_actions
 ),
 
 -- logical
 wanted as (
     select distinct
-        dt,
-        first_day,
+        since,
         customer_id,
         cutoff
     from rankings
@@ -25,26 +24,24 @@ wanted as (
 
 latest as (
     select
-        wanted.dt,
         wanted.customer_id,
         wanted.cutoff,
         stored_actions.item_id,
         stored_actions.action_type,
         stored_actions.field_values,
         row_number() over (
-            partition by wanted.dt, wanted.customer_id, wanted.cutoff
+            partition by wanted.customer_id, wanted.cutoff
             order by
                 stored_actions.action_time desc, stored_actions.action_type desc, stored_actions.item_id desc, $ties
         ) as recency
     from wanted
     inner join stored_actions using (customer_id)
-    where stored_actions.dt >= wanted.first_day and stored_actions.counts_from <= wanted.cutoff
+    where stored_actions.action_time >= wanted.since and stored_actions.counts_from <= wanted.cutoff
     qualify recency <= $most
 ),
 
 histories as (
     select
-        dt,
         customer_id,
         cutoff,
         list(field_values order by recency) as field_values,
@@ -52,12 +49,11 @@ histories as (
         list(action_type order by recency) as types,
         count(*) as action_count
     from latest
-    group by dt, customer_id, cutoff
+    group by customer_id, cutoff
 ),
 
 expected as (
     select
-        rankings.dt,
         rankings.ranking_id,
         rankings.customer_id,
         rankings.impressions,
@@ -67,16 +63,14 @@ expected as (
         list_resize(coalesce(histories.types, []), $most, 0) as action_types,
         coalesce(histories.action_count, 0) as action_count
     from rankings
-    left join histories using (dt, customer_id, cutoff)
+    left join histories using (customer_id, cutoff)
     where $keep_empty or histories.action_count > 0
 ),
 
 differing as (
-    select
-        dt,
-        customer_id
+    select customer_id
     from expected
-    full join written using (dt, ranking_id, customer_id)
+    full join written using (ranking_id, customer_id)
     where
         expected.impressions is distinct from written.impressions
         or expected.shown_at is distinct from written.shown_at
@@ -88,12 +82,8 @@ differing as (
 
 -- final
 final as (
-    select
-        dt,
-        count(distinct customer_id) as customers
+    select count(distinct customer_id) as customers
     from differing
-    group by dt
 )
 
 select * from final
-order by dt

@@ -16,7 +16,7 @@ latest_of_the_busy as (
     semi join busy_customers using (customer_id, action_type)
     qualify row_number() over (
         partition by actions.customer_id, actions.action_type
-        order by actions.action_time desc, actions.item_id desc, $ties
+        order by actions.action_time desc, actions.item_id desc
     ) <= $most
 ),
 

@@ -13,7 +13,7 @@ from ingest_assets.readme_tables.matching.labels import label_of
 from ingest_assets.readme_tables.matching.spans import expanded
 from ingest_assets.readme_tables.matching.spellings import Header, named
 from ingest_assets.readme_tables.naming import file_stem
-from ingest_assets.readme_tables.schema import Column, Layout, Likelihood, Match, Readme
+from ingest_assets.readme_tables.schema import ColumnList, Described, Likelihood, Match, Readme
 
 _PLACEHOLDER = re.compile(r"<[^<>]*>|\{[^{}]*\}|(?<![A-Za-z])(?:YYYY|MM|DD|XX+|NN+)+(?![A-Za-z])")
 
@@ -21,8 +21,8 @@ _PLACEHOLDER = re.compile(r"<[^<>]*>|\{[^{}]*\}|(?<![A-Za-z])(?:YYYY|MM|DD|XX+|N
 @dataclass(frozen=True)
 class _Candidate:
     readme: Readme
-    layout: Layout
-    columns: list[Column]
+    layout: ColumnList
+    columns: list[Described]
     positions: list[int | None]
     names_file: bool
     matched: int
@@ -103,7 +103,7 @@ def _choose(candidates: list[_Candidate], header: Sequence[str]) -> _Candidate:
     raise Refused(messages.too_few_match([column.name for column in nearest.columns], header))
 
 
-def _names(layout: Layout, file_name: str) -> bool:
+def _names(layout: ColumnList, file_name: str) -> bool:
     """Whether the layout stands under this file's name, or a pattern like `sales_YYYY.csv` for it."""
     stem = file_stem(file_name)
     patterns = (file_stem(_PLACEHOLDER.sub("*", name)) for name in layout.files)

@@ -2,10 +2,10 @@
 
 from ingest_assets.core.columns import name_key
 from ingest_assets.readme_tables.naming import file_stem
-from ingest_assets.readme_tables.schema import Layout
+from ingest_assets.readme_tables.schema import ColumnList
 
 
-def label_of(chosen: Layout, layouts: list[Layout]) -> str:
+def label_of(chosen: ColumnList, layouts: list[ColumnList]) -> str:
     """Empty if the layouts that are most surely schemas are all this one."""
     top = max(layout.likelihood for layout in layouts)
     if _covers(chosen, [other for other in layouts if other.likelihood == top and not other.joined]):
@@ -19,7 +19,7 @@ def label_of(chosen: Layout, layouts: list[Layout]) -> str:
     return f"{file_stem(label)} {earlier + 1}" if earlier else label
 
 
-def _covers(chosen: Layout, others: list[Layout]) -> bool:
+def _covers(chosen: ColumnList, others: list[ColumnList]) -> bool:
     """Whether each is the same layout, one of its groups, or a mere list of its names."""
     shape, names = _shape(chosen), {column.name for column in chosen.columns}
     for other in others:
@@ -30,7 +30,7 @@ def _covers(chosen: Layout, others: list[Layout]) -> bool:
     return True
 
 
-def _shape(layout: Layout) -> tuple[tuple[str, str | None], ...]:
+def _shape(layout: ColumnList) -> tuple[tuple[str, str | None], ...]:
     return tuple((column.name, column.type) for column in layout.columns)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ingest_assets.core.columns import name_key
-from ingest_assets.readme_tables.schema import Column
+from ingest_assets.readme_tables.schema import Described
 
 _ELLIPSIS = r"(?:\. ?){2,4}|\u2026"
 _RANGE = re.compile(rf",? ?(?:{_ELLIPSIS}),? ?| (?:to|through|thru|until) | ?(?:-{{1,2}}|[:\u2013\u2014]) ?", re.I)
@@ -14,7 +14,7 @@ _IN_BRACKETS = re.compile(r"(.*)[(\[{](\d+) ?(?:[-:\u2013]|\.\.\.?|to) ?(\d+)[)\
 _NUMBER = re.compile(r"\d{1,9}")
 
 
-def expanded(columns: list[Column], positions: list[int | None], header: Sequence[str]) -> list[Column]:
+def expanded(columns: list[Described], positions: list[int | None], header: Sequence[str]) -> list[Described]:
     """The columns, with each such entry replaced by those of its columns that no other entry describes."""
     free = {name_key(name) for place, name in enumerate(header) if place not in positions}
     if not free:

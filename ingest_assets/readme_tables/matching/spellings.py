@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from ingest_assets.core.columns import name_key
-from ingest_assets.readme_tables.schema import Column
+from ingest_assets.readme_tables.schema import Described
 
 
 def _folded(name: str) -> str:
@@ -25,7 +25,7 @@ class Header:
     def __init__(self, names: Sequence[str]) -> None:
         self._indexes = {spelling: _index(names, spelling) for spelling in _SPELLINGS}
 
-    def positions(self, columns: list[Column]) -> list[int | None]:
+    def positions(self, columns: list[Described]) -> list[int | None]:
         found: dict[int, int] = {}
         taken: set[int] = set()
         for spelling, index in self._indexes.items():
@@ -40,7 +40,7 @@ class Header:
         return [found.get(number) for number in range(len(columns))]
 
 
-def named(columns: list[Column], positions: list[int | None], header: Sequence[str]) -> list[Column]:
+def named(columns: list[Described], positions: list[int | None], header: Sequence[str]) -> list[Described]:
     """The columns in the README's spelling that the header bears out, numbered where SQL sees a repeat."""
     names = [
         column.name if place is None else _borne_out(column, header[place])
@@ -59,7 +59,7 @@ def named(columns: list[Column], positions: list[int | None], header: Sequence[s
     return [column.model_copy(update={"name": name, **settled}) for column, name in zip(columns, names, strict=True)]
 
 
-def _borne_out(column: Column, given: str) -> str:
+def _borne_out(column: Described, given: str) -> str:
     is_other = given == column.other_name or name_key(given) != name_key(column.name)
     return column.other_name if is_other and column.other_name else column.name
 

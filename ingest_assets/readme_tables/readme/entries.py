@@ -29,7 +29,7 @@ _MAX_NAME = 300
 
 
 @dataclass(slots=True)
-class Entry:
+class ColumnNote:
     name: str
     type: str | None = None
     description: str = ""
@@ -38,21 +38,21 @@ class Entry:
     """What follows the name; empty if nothing does."""
     quoted: bool = False
     missing_codes: list[str] = field(default_factory=list)
-    span: "Entry | None" = None
+    span: "ColumnNote | None" = None
     """See `Column.span`."""
 
 
-def read_entry(text: str) -> Entry:
+def read_entry(text: str) -> ColumnNote:
     """Any line has a reading: one with no separator is all name."""
     entry = _one_column(text)
     if (names := _SEVERAL_NAMES.match(text[:_MAX_NAME])) and names[0] != entry.name:
-        entry.span = _after_name(Entry(names[0]), text[names.end() :])
+        entry.span = _after_name(ColumnNote(names[0]), text[names.end() :])
     return entry
 
 
-def _one_column(text: str) -> Entry:
+def _one_column(text: str) -> ColumnNote:
     if code := _CODE.match(text):
-        return _after_name(Entry(code[2].strip(), quoted=True), text[code.end() :])
+        return _after_name(ColumnNote(code[2].strip(), quoted=True), text[code.end() :])
     if quoted := _QUOTED.match(text):
         inner = quoted[quoted.lastindex or 0].strip()
         entry = read_name(inner.removesuffix(":"))
@@ -64,12 +64,12 @@ def _one_column(text: str) -> Entry:
     if rest and word.endswith(","):
         end = len(word) - 1
     elif rest.isupper() and not word.isupper() and duckdb_type(rest):
-        return _after_name(Entry(word), f"({rest}){text[end:]}")
+        return _after_name(ColumnNote(word), f"({rest}){text[end:]}")
     name, unit = _without_brackets(text[:end].strip())
-    return _after_name(Entry(name), unit + text[end:])
+    return _after_name(ColumnNote(name), unit + text[end:])
 
 
-def read_name(text: str) -> Entry:
+def read_name(text: str) -> ColumnNote:
     """A name that stands alone, in a cell or in bold. Brackets are part of it unless they hold a type."""
     text = text.strip()
     while marked := _CODE.match(text) or _QUOTED.match(text[:_MAX_NAME]):
@@ -81,8 +81,8 @@ def read_name(text: str) -> Entry:
         text = marked[marked.lastindex or 0].strip()
     name, brackets = _without_brackets(text)
     if type_name := bracketed_type(brackets):
-        return Entry(name, type_name)
-    return Entry(name + brackets, other_name=name if brackets else "")
+        return ColumnNote(name, type_name)
+    return ColumnNote(name + brackets, other_name=name if brackets else "")
 
 
 def bracketed_type(brackets: str) -> str | None:
@@ -105,7 +105,7 @@ def described_type(description: str) -> tuple[str | None, str]:
     return bracketed_type(last[1]) if last else None, description
 
 
-def names_in_row(text: str) -> list[Entry]:
+def names_in_row(text: str) -> list[ColumnNote]:
     """The names in `id, name, price`; none if the text is anything else."""
     if "," not in text:
         return []
@@ -131,7 +131,7 @@ def _without_brackets(text: str) -> tuple[str, str]:
     return name, text[len(name) :]
 
 
-def _after_name(entry: Entry, rest: str) -> Entry:
+def _after_name(entry: ColumnNote, rest: str) -> ColumnNote:
     if entry.quoted and (word := _TYPE_WORD.match(rest)) and duckdb_type(word[1]):
         rest = f"({word[1]}){rest[word.end() :]}"
     units = ""

@@ -8,7 +8,7 @@ import re
 from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.columns import name_key
 from ingest_assets.readme_tables.readme.captions import is_glossary, title_of
-from ingest_assets.readme_tables.readme.entries import Entry, read_name, stated_type
+from ingest_assets.readme_tables.readme.entries import ColumnNote, read_name, stated_type
 from ingest_assets.readme_tables.readme.missing_codes import listed_codes
 from ingest_assets.readme_tables.readme.outline import Line, flattened
 
@@ -73,10 +73,10 @@ def is_glossary_header(line: Line) -> bool:
     return is_title and bool(others) and all(role(cell) or _SPELLED_OUT.fullmatch(cell) for cell in others)
 
 
-def table_entries(rows: list[list[str]], has_header: bool) -> list[Entry]:
+def table_entries(rows: list[list[str]], has_header: bool) -> list[ColumnNote]:
     body = rows[has_header:]
     places = _places(rows[0] if has_header else [], body, min(len(rows[0]), 20))
-    entries: list[Entry] = []
+    entries: list[ColumnNote] = []
     for row in body:
         cells = {name: row[place] for name, place in places.items() if place < len(row)}
         name = cells.pop("name", "")
@@ -89,7 +89,7 @@ def table_entries(rows: list[list[str]], has_header: bool) -> list[Entry]:
     return entries
 
 
-def add_detail(entry: Entry, detail: str | None, value: str) -> None:
+def add_detail(entry: ColumnNote, detail: str | None, value: str) -> None:
     """Adds a value by its `role`."""
     if entry.span:
         add_detail(entry.span, detail, value)

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ingest_assets.core.columns import name_key
-from ingest_assets.readme_tables.readme.entries import Entry, described_type, read_name
+from ingest_assets.readme_tables.readme.entries import ColumnNote, described_type, read_name
 from ingest_assets.readme_tables.readme.grids import add_detail, role
 from ingest_assets.readme_tables.readme.missing_codes import mentioned_codes
 from ingest_assets.readme_tables.readme.prose import Prose
 from ingest_assets.readme_tables.readme.sections import Section
-from ingest_assets.readme_tables.schema import Column, Layout, Likelihood
+from ingest_assets.readme_tables.schema import ColumnList, Described, Likelihood
 
 # Names in lists of people, sources, files and value codes.
 _NOT_A_COLUMN = re.compile(
@@ -24,7 +24,7 @@ _EVERYDAY_WORD = re.compile(r" ?(?:Date|Number|Text|Category|Timestamp)\.?")
 _MAX_CODES = 50
 
 
-def layouts_and_codes(section: Section, prose: Prose) -> tuple[list[Layout], list[str]]:
+def layouts_and_codes(section: Section, prose: Prose) -> tuple[list[ColumnList], list[str]]:
     """A section's layouts, and its missing-data codes if it has no layout to give them to."""
     layouts = list(_own_layouts(section, prose))
     codes = list(section.missing_codes)
@@ -44,14 +44,14 @@ def layouts_and_codes(section: Section, prose: Prose) -> tuple[list[Layout], lis
     return layouts, codes
 
 
-def _own_layouts(section: Section, prose: Prose) -> Iterator[Layout]:
+def _own_layouts(section: Section, prose: Prose) -> Iterator[ColumnList]:
     # `Data Structure` may open with a list of facts, and have `Columns` under it.
     announces = section.announces and not any(child.announces and child.lists for child in section.children)
     longest = max(section.lists.values(), key=len, default=None)
     for style, entries in section.lists.items():
         if columns := _columns(_from_records(entries), prose):
             is_announced = (announces and entries is longest) or style.startswith("dictionary")
-            yield Layout(
+            yield ColumnList(
                 label=section.label,
                 columns=columns,
                 files=section.files,
@@ -60,7 +60,7 @@ def _own_layouts(section: Section, prose: Prose) -> Iterator[Layout]:
             )
 
 
-def _from_records(entries: list[Entry]) -> list[Entry]:
+def _from_records(entries: list[ColumnNote]) -> list[ColumnNote]:
     """Reads `Name: depth`, `Type: numeric`, `Name: site`... as columns. Other lists stay as they are."""
     if len(entries) < 2 or role(first := entries[0].name) != "name":
         return entries
@@ -70,7 +70,7 @@ def _from_records(entries: list[Entry]) -> list[Entry]:
     details = {role(entry.name) for entry in entries[1:4]}
     if sum(entry.name == first for entry in entries) < 2 or not details & {"type", "description"}:
         return entries
-    records: list[Entry] = []
+    records: list[ColumnNote] = []
     for entry in entries:
         if entry.name == first:
             records.append(read_name(entry.description))
@@ -79,7 +79,7 @@ def _from_records(entries: list[Entry]) -> list[Entry]:
     return records
 
 
-def _columns(entries: list[Entry], prose: Prose) -> list[Column]:
+def _columns(entries: list[ColumnNote], prose: Prose) -> list[Described]:
     # Among described names, `All weights are in grams` is a remark.
     has_remarks = 2 * sum(bool(entry.separator) for entry in entries) > len(entries)
     entries = [entry for entry in entries if entry.name and not (has_remarks and _is_remark(entry))]
@@ -99,7 +99,7 @@ def _columns(entries: list[Entry], prose: Prose) -> list[Column]:
         if uses[name] > 1 and len(other_name) > len(name):
             name, other_name = other_name, ""
         columns.append(
-            Column(
+            Described(
                 name=_EMPHASIS.sub(r"\2", name) if emphasised and name == entry.name else name,
                 type=type_name,
                 description=prose.plain(description),
@@ -111,17 +111,17 @@ def _columns(entries: list[Entry], prose: Prose) -> list[Column]:
     return columns
 
 
-def _span(entry: Entry, types_are_described: bool, prose: Prose) -> Column:
+def _span(entry: ColumnNote, types_are_described: bool, prose: Prose) -> Described:
     is_described = types_are_described and not entry.type
     type_name, text = described_type(entry.description.strip()) if is_described else (entry.type, entry.description)
-    return Column(name=entry.name, type=type_name, description=prose.plain(text))
+    return Described(name=entry.name, type=type_name, description=prose.plain(text))
 
 
-def _is_remark(entry: Entry) -> bool:
+def _is_remark(entry: ColumnNote) -> bool:
     return not (entry.separator or entry.type or entry.quoted) and len(entry.name.split()) > 3
 
 
-def _likelihood(columns: list[Column], is_announced: bool, is_aside: bool) -> Likelihood:
+def _likelihood(columns: list[Described], is_announced: bool, is_aside: bool) -> Likelihood:
     half = len(columns) / 2
     is_typed = sum(bool(column.type) for column in columns) > max(half, 1)
     is_facts = sum(not column.type and bool(_NOT_A_COLUMN.fullmatch(column.name)) for column in columns) > half
@@ -135,7 +135,7 @@ def _likelihood(columns: list[Column], is_announced: bool, is_aside: bool) -> Li
     return Likelihood.LIKELY if is_likely else Likelihood.POSSIBLE
 
 
-def _joined(section: Section, layouts: list[Layout]) -> list[Layout]:
+def _joined(section: Section, layouts: list[ColumnList]) -> list[ColumnList]:
     """Lists under one heading may be groups of one table's columns, if no name is in two of them."""
     parts = [p for p in layouts if p.likelihood > Likelihood.ASIDE and p.files == section.files and not p.joined]
     columns = [column for part in parts for column in part.columns]
@@ -143,7 +143,7 @@ def _joined(section: Section, layouts: list[Layout]) -> list[Layout]:
         return []
     likelihood = max(part.likelihood for part in parts)
     return [
-        Layout(
+        ColumnList(
             label=section.label,
             columns=columns,
             files=section.files,
@@ -154,7 +154,7 @@ def _joined(section: Section, layouts: list[Layout]) -> list[Layout]:
     ]
 
 
-def _for_file(layouts: list[Layout], description: str) -> list[Layout]:
+def _for_file(layouts: list[ColumnList], description: str) -> list[ColumnList]:
     """The best list under a file's name is that file's schema."""
     best = max(layouts, key=lambda layout: (layout.likelihood, len(layout.columns)), default=None)
     if best and best.likelihood > Likelihood.ASIDE and sum(bool(c.description) for c in best.columns) > 1:
@@ -163,7 +163,7 @@ def _for_file(layouts: list[Layout], description: str) -> list[Layout]:
     return [layout.model_copy(update={"description": layout.description or description}) for layout in layouts]
 
 
-def _with_codes(layout: Layout, codes: list[str], section: Section) -> Layout:
+def _with_codes(layout: ColumnList, codes: list[str], section: Section) -> ColumnList:
     if section.files and layout.files != section.files:
         return layout
     return layout.model_copy(update={"columns": [column.with_codes(codes) for column in layout.columns]})

@@ -1,6 +1,6 @@
 """The lines nested under a name: more about that column, or columns of their own."""
 
-from ingest_assets.readme_tables.readme.entries import Entry, read_entry
+from ingest_assets.readme_tables.readme.entries import ColumnNote, read_entry
 from ingest_assets.readme_tables.readme.grids import add_detail, role, table_at
 from ingest_assets.readme_tables.readme.outline import Line, flattened
 
@@ -24,7 +24,7 @@ def has_columns(lines: list[Line]) -> bool:
     return 2 * len(names) > len(entries) or bool(table_at(lines, 0)[0])
 
 
-def describe(entry: Entry, lines: list[Line]) -> None:
+def describe(entry: ColumnNote, lines: list[Line]) -> None:
     for line in flattened(lines):
         detail = read_entry(line.text)
         kind = role(detail.name) if detail.description else None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ingest_assets.readme_tables.readme import captions
-from ingest_assets.readme_tables.readme.entries import Entry
+from ingest_assets.readme_tables.readme.entries import ColumnNote
 
 MAX_TITLE_WORDS = 6
 
@@ -20,7 +20,7 @@ class Section:
     headed: bool = False
     """Whether that, or a title above it, does."""
     aside: bool = False
-    lists: dict[str, list[Entry]] = field(default_factory=dict)
+    lists: dict[str, list[ColumnNote]] = field(default_factory=dict)
     """By style: a list's marker, or `table` or `dictionary` (a table titled as one) and a number."""
     prose: list[str] = field(default_factory=list)
     missing_codes: list[str] = field(default_factory=list)

@@ -1,7 +1,7 @@
 """Walks a README's outline, and gathers each list and table under the section that it belongs to."""
 
 from ingest_assets.readme_tables.readme import captions
-from ingest_assets.readme_tables.readme.entries import Entry, names_in_row, read_entry
+from ingest_assets.readme_tables.readme.entries import ColumnNote, names_in_row, read_entry
 from ingest_assets.readme_tables.readme.grids import is_glossary_header, is_header, role, table_at, table_entries
 from ingest_assets.readme_tables.readme.missing_codes import caption_codes, listed_codes, mentioned_codes
 from ingest_assets.readme_tables.readme.nested import describe, has_columns, only_details
@@ -23,7 +23,7 @@ class _Siblings:
     def __init__(self, parent: Section) -> None:
         # From the widest to the narrowest: about a file, about its columns, about some of them.
         self.parent = self.topic = self.schema = self.current = parent
-        self.last: Entry | None = None
+        self.last: ColumnNote | None = None
         self.last_marker = ""
         self.is_tight = False
         self.in_codes = False
@@ -98,7 +98,7 @@ class _Siblings:
         self.topic.missing_codes += codes
         return True
 
-    def _caption(self, line: Line, entry: Entry, following: Line | None) -> bool:
+    def _caption(self, line: Line, entry: ColumnNote, following: Line | None) -> bool:
         """Opens the section, if the line names a file or announces columns."""
         title = captions.title_of(line.text)
         files = captions.files_in(line.text)
@@ -124,7 +124,7 @@ class _Siblings:
             self.topic = self.schema = self.current = self.parent
         return True
 
-    def _is_about_file(self, line: Line, entry: Entry, files: list[str]) -> bool:
+    def _is_about_file(self, line: Line, entry: ColumnNote, files: list[str]) -> bool:
         if captions.is_file_field(captions.title_of(line.text)):
             # A column, too, may be called `file`.
             in_schema = self._in_list(line) or (self.current.announces and not self.current.lists)
@@ -143,7 +143,7 @@ class _Siblings:
     def _in_list(self, line: Line) -> bool:
         return self.last is not None and self.last_marker == line.marker
 
-    def _is_column(self, line: Line, entry: Entry, following: Line | None) -> bool:
+    def _is_column(self, line: Line, entry: ColumnNote, following: Line | None) -> bool:
         """A column, too, may be called `fields` or `schema`."""
         if line.level or captions.is_variable_list(entry.name) or line.text.rstrip("*_").endswith(":"):
             return False
@@ -153,7 +153,7 @@ class _Siblings:
         is_caption = entry.other_name or names_in_row(entry.description) or _introduces(line, following)
         return (in_list and (self.current.headed or bool(line.marker))) or not is_caption
 
-    def _heading(self, line: Line, entry: Entry) -> None:
+    def _heading(self, line: Line, entry: ColumnNote) -> None:
         is_column = entry.type or (not entry.description and only_details(line.children))
         if self.parent.headed and is_column and not captions.is_aside(line.text):
             describe(entry, line.children)
@@ -162,7 +162,7 @@ class _Siblings:
             self.topic = self.schema = self.current = self.parent
             _Siblings(self.parent.child(line.text, [])).read(line.children)
 
-    def _continues(self, line: Line, entry: Entry, last: Entry) -> bool:
+    def _continues(self, line: Line, entry: ColumnNote, last: ColumnNote) -> bool:
         """Whether the line is more of the last description, although it is not indented."""
         if line.marker:
             is_detail = role(entry.name) not in (None, "name") or entry.name.isdigit()
@@ -177,7 +177,7 @@ class _Siblings:
             return entry.name[:1].islower() and len(entry.name.split()) > 3
         return not entry.separator or " " in entry.name or entry.name.isdigit() or entry.separator == ","
 
-    def _is_entry(self, line: Line, entry: Entry, following: Line | None) -> bool:
+    def _is_entry(self, line: Line, entry: ColumnNote, following: Line | None) -> bool:
         words = len(entry.name.split())
         if not words or (words > _MAX_NAME_WORDS and not entry.quoted and not entry.type):
             return False
@@ -200,7 +200,7 @@ class _Siblings:
         is_name = words == 1 or (words < 4 and following is not None and not following.after_gap)
         return self.current.headed and is_name and not _introduces(line, following)
 
-    def _add(self, line: Line, entry: Entry) -> None:
+    def _add(self, line: Line, entry: ColumnNote) -> None:
         is_group = not entry.type and not entry.description and has_columns(line.children)
         if is_group or (line.children and not self.current.headed and not entry.type):
             nested = self.current.child(entry.name, [])

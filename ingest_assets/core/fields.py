@@ -1,0 +1,65 @@
+"""Fields: more about an action than its time, type and item. The store holds each as an integer or a float."""
+
+from typing import NamedTuple
+
+from ingest_assets.core import sql
+from ingest_assets.core.columns import Column
+from ingest_assets.core.ids import id_key_sql
+from ingest_assets.core.settings import Settings
+
+# Stands for NULL in an array of integers, as NaN does among floats.
+MISSING = -(2**63)
+
+
+class StoredField(NamedTuple):
+    name: str
+    type: str  # in clean_events
+
+    @property
+    def is_float(self) -> bool:
+        return self.type.startswith(("DOUBLE", "DECIMAL"))
+
+    @property
+    def dtype(self) -> str:
+        return "float64" if self.is_float else "int64"
+
+    @property
+    def from_event(self) -> str:
+        """SQL for the stored value, or NULL, over a row of clean_events."""
+        column = sql.identifier(self.name)
+        if self.type == "VARCHAR":
+            return id_key_sql(column)
+        if self.type in ("DATE", "TIMESTAMP"):
+            return f"epoch_us({column})"
+        return f"{column}::double" if self.is_float else f"nullif({column}::bigint, {MISSING})::bigint"
+
+    @property
+    def missing(self) -> str:
+        """SQL for what the store holds in place of NULL."""
+        return "'nan'::double" if self.is_float else f"({MISSING})::bigint"
+
+    @property
+    def element_type(self) -> str:
+        return "DOUBLE" if self.is_float else "BIGINT" if self.type == "VARCHAR" else self.type
+
+    def from_stored(self, stored: str) -> str:
+        """SQL for a stored value as a history shows it."""
+        return f"{f'make_timestamp({stored})' if self.type in ('DATE', 'TIMESTAMP') else stored}::{self.element_type}"
+
+    @property
+    def column(self) -> Column:
+        what = f"id_key of the {self.name}" if self.type == "VARCHAR" else self.name
+        return Column(f"history_{self.name}", f"{self.element_type}[]", f"The {what} of each action, without padding.")
+
+
+def history_fields(settings: Settings) -> list[StoredField]:
+    return [StoredField(column.name, column.type) for column in settings.fields]
+
+
+def extra_fields(settings: Settings) -> list[StoredField]:
+    """The history fields but the time, which every action has. Actions that tie are in their order."""
+    return [field for field in history_fields(settings) if field.name != "action_time"]
+
+
+def stored_fields(settings: Settings) -> list[StoredField]:
+    return extra_fields(settings)

@@ -1,0 +1,72 @@
+"""SQL for the actions among clean events, and for their order."""
+
+import re
+from collections.abc import Collection, Sequence
+from datetime import date
+
+from ingest_assets.core import sql
+from ingest_assets.core.fields import StoredField, extra_fields, history_fields
+from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.settings import Settings
+from ingest_assets.events.clean_events import action_contents
+from ingest_assets.planning.plan import Plan
+
+
+def actions_of(events: str, settings: Settings, codes: Collection[int], fields: Sequence[StoredField] = ()) -> str:
+    """A query for the actions of these types. Their fields are `_field_0` and so on."""
+    words = {word: code for word, code in settings.actions.items() if code in codes}
+    branches = " ".join(f"when {sql.literal(word)} then {code}" for word, code in words.items())
+    action_type = min(codes) if len(codes) == 1 else f"case event_type {branches} end"
+    more = "".join(f", {field.from_event} as _field_{index}" for index, field in enumerate(fields))
+    return f"""
+        select user_id as customer_id, event_time as action_time, ({action_type})::tinyint as action_type,
+            product_id as item_id, _is_date{more}
+        from {events}
+        where event_type in {sql.literals(words)} and user_id is not null and product_id is not null
+    """
+
+
+def with_tie_order(step: str, fields: Sequence[StoredField]) -> str:
+    """Puts the fields where a step's ordering ends with `$ties`."""
+    return re.sub(r",\s*\$ties", "".join(f", _field_{index} desc nulls last" for index in range(len(fields))), step)
+
+
+def history_values(settings: Settings) -> list[str]:
+    """SQL for each history field of an action, as a history shows it."""
+    stored = {field.name: field.from_stored(f"_field_{index}") for index, field in enumerate(extra_fields(settings))}
+    return [stored.get(field.name, "action_time") for field in history_fields(settings)]
+
+
+def cutoff_sql(settings: Settings, day_start: str) -> str:
+    """SQL for a ranking's cut-off."""
+    delayed = f"coalesce(shown_at, {day_start}) - to_seconds({settings.cutoff_delay_seconds})"
+    return day_start if settings.cutoff == "day" else delayed
+
+
+def day_start_sql(settings: Settings, day: str) -> str:
+    return f"timezone('UTC', timezone({sql.literal(settings.day_time_zone)}, ({day})::timestamp))"
+
+
+def day_sql(settings: Settings, instant: str) -> str:
+    return f"timezone({sql.literal(settings.day_time_zone)}, timezone('UTC', {instant}))::date"
+
+
+def counts_from_sql(settings: Settings) -> str:
+    """SQL for the earliest cut-off before which an action lies."""
+    day_end = day_start_sql(settings, f"{day_sql(settings, 'action_time')} + 1")
+    return f"if(_is_date, {day_end}, action_time + interval 1 microsecond)"
+
+
+def action_fingerprints(plan: Plan, fields: Sequence[StoredField]) -> dict[date, str]:
+    """Of each day's actions with these fields."""
+    names = [field.name for field in fields]
+    digested = [*names, ""] if len(names) > 1 else names
+
+    def of_fields(day: date) -> list[list[str]]:
+        return sorted(
+            [file.typed.days[day].field_digests.get(name, "") for name in digested] for file in plan.loaded.events[day]
+        )
+
+    shape = plan.settings.action_types, fields
+    contents = plan.once(action_contents).items()
+    return {day: fingerprint(content, shape, of_fields(day) if names else None) for day, content in contents}

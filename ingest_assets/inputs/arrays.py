@@ -1,0 +1,28 @@
+"""A ranking's inputs as a model gets them: numbers, with 0 or NaN for what is missing."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ingest_assets.core.fields import MISSING, StoredField
+from ingest_assets.inputs.packing import ITEM, TIME, TYPE
+from ingest_assets.inputs.row_lists import RowLists
+
+Batch = dict[str, NDArray[Any]]
+Encode = Callable[[NDArray[Any]], NDArray[Any]]
+
+
+def for_a_model(name: str, field: StoredField, values: NDArray[Any]) -> Batch:
+    if field.is_float or field.name == TIME:
+        return {name: values}
+    present = np.where(values == MISSING, 0, values)
+    return {name: present.astype(np.bool_) if field.type == "BOOLEAN" else present}
+
+
+def history_arrays(histories: RowLists, fields: Sequence[StoredField], encode: Encode | None) -> RowLists:
+    arrays = {"actions": encode(histories[ITEM]) if encode else histories[ITEM], "action_types": histories[TYPE]}
+    for field in fields:
+        arrays |= for_a_model(field.column.name, field, histories[field.name])
+    return RowLists(histories.offsets, arrays)

@@ -1,0 +1,93 @@
+"""How a segment holds a row in few bytes: two unsigned integers, a head and a tail.
+
+From its top bit down, the head has the time, the type, whether the time is only a date, and those bits of the item
+that the tail has no room for. So rows that are newest first have falling heads, and can be searched as they are.
+"""
+
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ingest_assets.inputs.row_lists import Columns, Ints
+
+TIME, TYPE, ITEM, IS_DATE = "action_time", "_type", "_item", "_is_date"
+DTYPES = {TIME: "int64", TYPE: "int8", ITEM: "int64", IS_DATE: "bool"}
+_UNITS = (1_000_000, 1_000, 1)
+
+
+@dataclass(frozen=True)
+class Extent:
+    """What a segment's rows lie within."""
+
+    first: int
+    last: int
+    unit: int = 1  # of which every time is a multiple
+    least_item: int = -(2**63)
+    greatest_item: int = 2**63 - 1
+    greatest_type: int = 127
+    has_dates: bool = True
+
+    @classmethod
+    def of(cls, rows: Columns) -> "Extent":
+        times, items = rows[TIME], rows[ITEM]
+        unit = next(unit for unit in _UNITS if unit == 1 or (times // unit * unit == times).all())
+        limits = times.min(), times.max(), items.min(), items.max(), rows[TYPE].max()
+        first, last, least_item, greatest_item, greatest_type = map(int, limits)
+        return cls(first, last, unit, least_item, greatest_item, greatest_type, bool(rows[IS_DATE].any()))
+
+    def __or__(self, other: "Extent") -> "Extent":
+        widest = min, max, min, min, max, max, max
+        return Extent(*(pick(a, b) for pick, a, b in zip(widest, astuple(self), astuple(other), strict=True)))
+
+
+class Packing:
+    def __init__(self, extent: Extent) -> None:
+        self.extent = extent
+        self._span = (extent.last - extent.first) // extent.unit + 1
+        type_bits = extent.greatest_type.bit_length()
+        item_bits = (extent.greatest_item - extent.least_item).bit_length()
+        fixed = self._span.bit_length() + type_bits + extent.has_dates
+        fitting = (
+            (head, tail) for head in (32, 64) for tail in (8, 16, 32, 64) if fixed + max(item_bits - tail, 0) <= head
+        )
+        head_bits, self._tail_bits = min(fitting, key=sum)
+        self.head_dtype, self.tail_dtype = np.dtype(f"<u{head_bits // 8}"), np.dtype(f"<u{self._tail_bits // 8}")
+        self._high_bits = max(item_bits - self._tail_bits, 0)
+        self._type_shift = self._high_bits + extent.has_dates
+        self._time_shift, self._type_mask = self._type_shift + type_bits, (1 << type_bits) - 1
+        self._item_dtype = np.dtype("uint32" if item_bits <= 32 else "uint64")
+
+    def pack(self, rows: Columns) -> tuple[NDArray[Any], NDArray[Any]]:
+        extent, dtype = self.extent, self.head_dtype
+        items = (rows[ITEM] - extent.least_item).view(np.uint64)
+        head = ((rows[TIME] - extent.first) // extent.unit).astype(dtype) << self._time_shift
+        head |= rows[TYPE].astype(dtype) << self._type_shift
+        if extent.has_dates:
+            head |= rows[IS_DATE].astype(dtype) << self._high_bits
+        if self._high_bits:
+            head |= (items >> self._tail_bits).astype(dtype)
+        return head, items.astype(self.tail_dtype)
+
+    def items(self, head: NDArray[Any], tail: NDArray[Any]) -> NDArray[Any]:
+        if self._high_bits:
+            high = (head & ((1 << self._high_bits) - 1)).astype(self._item_dtype, copy=False)
+            high <<= self._tail_bits
+            tail = np.bitwise_or(high, tail, out=high)
+        items: Ints = np.add(tail, self.extent.least_item, dtype=np.int64, casting="unsafe")
+        return items
+
+    def from_head(self, column: str, head: NDArray[Any]) -> NDArray[Any]:
+        if column == TYPE:
+            return np.asarray((head >> self._type_shift) & self._type_mask)
+        if column == IS_DATE:
+            return np.asarray((head >> self._high_bits) & int(self.extent.has_dates))
+        times: Ints = np.multiply(head >> self._time_shift, self.extent.unit, dtype=np.int64, casting="unsafe")
+        times += self.extent.first
+        return times
+
+    def least_heads(self, times: Ints) -> NDArray[Any]:
+        """The least head of a row at or after each time."""
+        units = np.minimum(np.maximum(-((self.extent.first - times) // self.extent.unit), 0), self._span)
+        return np.asarray(units.astype(self.head_dtype) << self._time_shift)

@@ -1,0 +1,76 @@
+"""A list of rows for each of several keys, end to end."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Columns = dict[str, NDArray[Any]]
+
+
+def offsets_of(lengths: NDArray[Any]) -> Ints:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> Ints:
+    """The numbers from each start on, as many as its length, end to end."""
+    offsets = offsets_of(lengths)
+    numbers: Ints = (starts - offsets[:-1]).repeat(lengths)
+    numbers += np.arange(len(numbers))
+    return numbers
+
+
+@dataclass(frozen=True)
+class RowLists:
+    offsets: Ints  # list n is the rows from offsets[n] up to offsets[n + 1]
+    columns: Columns
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self.columns[column]
+
+    @property
+    def lengths(self) -> Ints:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def owners(self) -> Ints:
+        """The list that each row is in."""
+        return np.arange(len(self.offsets) - 1).repeat(self.lengths)
+
+    @classmethod
+    def joined(cls, pieces: Sequence["RowLists"]) -> "RowLists":
+        if len(pieces) == 1:
+            return pieces[0]
+        columns = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0].columns}
+        return cls(offsets_of(np.concatenate([piece.lengths for piece in pieces])), columns)
+
+    def take(self, lists: Ints) -> "RowLists":
+        """Copies of these lists. Slices beat an index for each row, as lists are long."""
+        starts, stops = self.offsets[lists], self.offsets[lists + 1]
+        spans = [slice(0, 0), *map(slice, starts.tolist(), stops.tolist())]
+        columns = {name: np.concatenate([values[span] for span in spans]) for name, values in self.columns.items()}
+        return RowLists(offsets_of(stops - starts), columns)
+
+    def where(self, is_kept: NDArray[np.bool_]) -> "RowLists":
+        kept = np.flatnonzero(is_kept)
+        return RowLists(kept.searchsorted(self.offsets), {name: each.take(kept) for name, each in self.columns.items()})
+
+    def head(self, most: int) -> "RowLists":
+        if (lengths := self.lengths).max(initial=0) <= most:
+            return self
+        lengths = np.minimum(lengths, most)
+        kept = ranges(self.offsets[:-1], lengths)
+        return RowLists(offsets_of(lengths), {name: values.take(kept) for name, values in self.columns.items()})
+
+    def padded(self, length: int, names: Iterable[str] | None = None) -> Columns:
+        """A matrix for each column, with a row a list and zeros on the right. No list may be longer."""
+        is_filled, matrices = np.arange(length, dtype=np.int32) < self.lengths.astype(np.int32)[:, None], {}
+        for name in self.columns if names is None else names:
+            matrices[name] = np.zeros(is_filled.shape, self[name].dtype)
+            matrices[name][is_filled] = self[name]
+        return matrices
