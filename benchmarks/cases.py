@@ -78,7 +78,7 @@ class Bench:
 
     def disk(self) -> Sides:
         home = self._complete
-        used = disk_bytes(home.path, [home.inbox, home.enriched])
+        used = disk_bytes(home.path, [home.inbox, home.enriched, home.every_enriched_version])
         return {OURS: Measurement(disk_bytes=used, actions=self.size.days * self.size.daily_actions)}
 
     def forget(self) -> Sides:
@@ -161,7 +161,7 @@ class Bench:
         home = self._prepared("complete")
         home.deliver("events", self._workload.events([LAST_DAY]))
         home.deliver("impressions", self._workload.impressions(self._workload.ranking_days))
-        home.run()
+        home.run(commit_retention_hours="0")
         return home
 
     def _unless_tiny(self, size: Size, tiny: Size) -> Workload:

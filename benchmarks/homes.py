@@ -42,6 +42,10 @@ class Home:
     def enriched(self) -> Path:
         return self.path / "warehouse" / "enriched_impressions"
 
+    @property
+    def every_enriched_version(self) -> Path:
+        return self.path / "warehouse" / "_data" / "enriched_impressions"
+
     def deliver(self, dataset: str, files: Iterable[Path]) -> None:
         (self.inbox / dataset).mkdir(parents=True, exist_ok=True)
         for file in files:
@@ -76,7 +80,7 @@ def kept(path: Path) -> Home:
 
 
 def _link_or_copy(source: str, target: str) -> None:
-    if source.endswith((".parquet", ".npy", ".arrow")):
+    if source.endswith((".parquet", ".bin")):
         os.link(source, target)
     else:
         shutil.copy2(source, target)

@@ -68,7 +68,7 @@ class StoreBench:
             ours = home.within(_watched(bucket)).run(publish_url=bucket.url)
             written = {key.split("/")[1] for method, key in bucket.requests() if method in ("PUT", "POST")}
             reading = measure_module("loader", "ordered", bucket.url, last, settings=_direct(bucket))
-        if written != {f"dt={last}", "_delta_log"}:
+        if written != {f"dt={last}", "_delta_log", "_commits"}:
             raise Failure(f"publishing one day wrote to {', '.join(sorted(written))}")
         ours.disk_bytes = sum(file.stat().st_size for file in day_files(home.enriched, [last]))
         at_home = measure_module("loader", "ordered", home.path, last)

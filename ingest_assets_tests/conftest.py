@@ -85,3 +85,20 @@ def refused(pattern):
     with pytest.raises(Refused) as caught:
         yield
     assert re.search(pattern, in_full(caught.value.problem))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return failed_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return failed_if_skipped((yield))
+
+
+def failed_if_skipped(report):
+    """CI installs all that any test needs, so a skip there means that something was never run."""
+    if report.skipped and os.environ.get("FAIL_ON_SKIP"):
+        report.outcome, report.longrepr = "failed", f"skipped, though FAIL_ON_SKIP is set: {report.longrepr}"
+    return report

@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -25,6 +26,7 @@ from ingest_assets.planning.output import dailies_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.planning.selection import Selection
 from ingest_assets.readme_tables.output import README_TABLES
+from ingest_assets.training import latest_commit
 
 EVENTS = "event_time,event_type,product_id,user_id"
 
@@ -188,3 +190,12 @@ class Shop:
     def histories(self):
         """Each ranking's items, without the padding."""
         return dict(self.rows("select ranking_id, actions[:action_count] from enriched_impressions"))
+
+
+def caught_up(histories, shop):
+    """`Histories` moves on in the background."""
+    deadline = time.monotonic() + 60
+    while histories.commit != latest_commit(shop.root):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return histories

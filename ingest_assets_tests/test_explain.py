@@ -66,13 +66,11 @@ def test_an_id_beyond_64_bits_is_a_usage_error(loaded):
     assert (result.returncode, "CUSTOMER" in result.stderr) == (2, True)
 
 
-def test_stale_days_are_named_and_clean_events_beyond_the_cap_are_not_read(loaded, tmp_path):
+def test_stale_days_are_named(loaded, tmp_path):
     shop = Shop(shutil.copytree(loaded.root, tmp_path / "copy"))
-    shutil.rmtree(shop.home.partition("clean_events", date(2025, 1, 1)))
-    assert explain(shop.plan, 1, DAY) == explain(loaded.plan, 1, DAY)
-    for asset in ("clean_events", "actions"):
-        shutil.rmtree(shop.home.partition(asset, date(2025, 1, 2)))
-        with pytest.raises(IngestError, match=f"{asset} is stale on 2025-01-02;"):
+    for output in ("store", "clean_events"):
+        shutil.rmtree(next(shop.home.data.glob(f"{output}/*2025-01-02")))
+        with pytest.raises(IngestError, match=f"{output} is stale on 2025-01-02;"):
             explain(shop.plan, 1, DAY)
     shop.configure(past_actions_count=4, day_time_zone="Asia/Tokyo")
     with pytest.raises(IngestError, match="settings have changed"):

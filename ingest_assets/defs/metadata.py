@@ -60,7 +60,9 @@ def of_table(plan: Plan, name: str, connection: Connection) -> Metadata:
     files, manifest = plan.loaded.tables[name], plan[README_TABLES].current(name)
     assert manifest
     described, paths = describe(files), {file.path for file in files}
-    warnings = [finding for finding in (*columns_match_readme.find(plan), *table_advice(plan)) if paths & {*finding.files}]
+    warnings = [
+        finding for finding in (*columns_match_readme.find(plan), *table_advice(plan)) if paths & {*finding.files}
+    ]
     return {
         "table": name,
         "title": described.title,

@@ -97,7 +97,9 @@ def inbox_sensor(scope: Scope, jobs: Sequence[Any], tables: Sequence[dg.AssetSpe
         if not requests and table_specs(scope, plan) != list(tables):
             reload_definitions()
         current_at = () if wanted or surveyed.inbox.unsettled else (seen, health.overdue)
-        writing = f" {len(surveyed.inbox.unsettled):,} files are still being written." if surveyed.inbox.unsettled else ""
+        writing = (
+            f" {len(surveyed.inbox.unsettled):,} files are still being written." if surveyed.inbox.unsettled else ""
+        )
         reason = "Failed work waits for its retry." if wanted else "Everything is current."
         return dg.SensorResult(requests, None if requests else reason + writing, backoff.cursor(wanted))
 
@@ -140,5 +142,5 @@ def _requests(
             asset_selection=[scope.key(output.name) for output in buildable],
         )
         return [request], wanted
-    ready = [work for work in rest if not backoff.is_waiting(work)]
+    ready = [work for work in rest if not (landing or backoff.is_waiting(work))]
     return land(ready, is_followed=False) if ready else [], wanted

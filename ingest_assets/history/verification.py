@@ -42,7 +42,8 @@ def define_sample(day: RankingsOfDay, customers: list[int], connection: Connecti
     columns = [keys[actions.owners], actions[TIME], actions[TYPE], actions[ITEM], actions[IS_DATE].view(np.int8)]
     names = ["customer_id", "time", "action_type", "item_id", "is_date", *(f"stored_{n}" for n in range(len(fields)))]
     table = pa.Table.from_arrays([*map(arrays.numbers, (*columns, *(actions[field.name] for field in fields)))], names)
-    pq.write_table(table, file, compression="none", use_dictionary=False)
+    # PyArrow's statistics leave NaN out, so DuckDB would trust them that there is none.
+    pq.write_table(table, file, compression="none", use_dictionary=False, write_statistics=False)
     values = "".join(f", nullif(stored_{n}, {field.missing}) as _field_{n}" for n, field in enumerate(fields))
     since = day_start(settings, lookback_start(settings, day.dt))
     cutoff = cutoff_sql(settings, f"timestamp '{day_start(settings, day.dt)}'")

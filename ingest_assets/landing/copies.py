@@ -11,8 +11,8 @@ from uuid import uuid4
 from ingest_assets.core.fingerprints import checksum
 from ingest_assets.core.phrases import listed
 from ingest_assets.core.progress import Progress
-from ingest_assets.landing.receipts import receipt_name
 from ingest_assets.landing.ledger import RESTORE, Ledger
+from ingest_assets.landing.receipts import receipt_name
 from ingest_assets.landing.records import Copy
 from ingest_assets.sources.source import stat_of
 from ingest_assets.storage.home import Home

@@ -172,7 +172,7 @@ class Document(BaseModel):
 
 class TableName(BaseModel):
     folder: str
-    receipt: str
+    label: str
     name: str
     warning: str = ""
 

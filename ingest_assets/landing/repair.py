@@ -8,8 +8,8 @@ from ingest_assets.core.phrases import counted, listed
 from ingest_assets.errors import UsageError
 from ingest_assets.landing.attempts import attempt_of
 from ingest_assets.landing.copies import set_aside, unheld_copies
-from ingest_assets.landing.receipts import Holder, Receipt, read_receipt, write_receipts
 from ingest_assets.landing.ledger import Ledger, ledger_file
+from ingest_assets.landing.receipts import Holder, Receipt, read_receipt, write_receipts
 from ingest_assets.landing.records import Copy, FileRecord
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import names_in

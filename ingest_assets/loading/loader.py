@@ -8,8 +8,8 @@ from ingest_assets.landing import delta_rules, rules
 from ingest_assets.landing.attempts import attempt_of
 from ingest_assets.landing.contents import Contents
 from ingest_assets.landing.copies import making_durable, new_copy_names
-from ingest_assets.landing.receipts import write_receipts
 from ingest_assets.landing.loaded import Loaded
+from ingest_assets.landing.receipts import write_receipts
 from ingest_assets.landing.records import Attempt, FileRecord
 from ingest_assets.landing.routes import TYPING_VERSION
 from ingest_assets.landing.survey import Survey

@@ -23,8 +23,8 @@ from ingest_assets.formats.landed import Removed
 from ingest_assets.landing.attempts import attempt_of, now
 from ingest_assets.landing.copies import check_copies, making_durable, new_copy_names, take_in
 from ingest_assets.landing.customer_columns import choice_of, hidden_rows, standing_choices
-from ingest_assets.landing.receipts import write_receipts
 from ingest_assets.landing.ledger import Ledger
+from ingest_assets.landing.receipts import write_receipts
 from ingest_assets.landing.records import Attempt, FileRecord, Original, Version
 from ingest_assets.landing.sweeping import is_swept, mark_swept, unswept_paths
 from ingest_assets.loading.candidates import Candidate

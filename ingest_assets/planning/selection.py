@@ -32,8 +32,8 @@ class Selection:
 
     def wanted(self, plan: Plan, output: Output[Key]) -> list[Key]:
         partitions, has_all_days = plan[output], (self.first, self.last) == (date.min, date.max)
-        if self.keys is not None:
-            return sorted({*self.keys, *_lacking_days(plan, {output.name, *self.later_outputs}, self.keys)[output]})
+        if (keys := self.keys) is not None:
+            return sorted({*keys, *_lacking_days(plan, {output.name, *self.later_outputs}, keys)[output]})
         if not isinstance(output, DailyOutput):
             return sorted(partitions.expected) if self.force and has_all_days else partitions.stale
         days = sorted(partitions.expected) if self.overwrites(plan.settings, output) else partitions.stale

@@ -48,7 +48,8 @@ class Bucket:
             [
                 Entry(self, described["path"], described["e_tag"] or "", _stat(described))
                 for described in objects
-                if not any(map(is_hidden, described["path"].split("/"))) and not _stands_for_a_folder(described, folders)
+                if not any(map(is_hidden, described["path"].split("/")))
+                and not _stands_for_a_folder(described, folders)
             ]
         )
 

@@ -81,6 +81,8 @@ def described(error: BaseException) -> str:
     """Only the code of the store's answer is shown, since the rest may quote the request and its keys."""
     if code := re.search(r"<Code>(\w+)</Code>", str(error)):
         return "; ".join(filter(None, [f"the store answered {code[1]}", _REMEDIES.get(code[1])]))
+    if "AWS Error ACCESS_DENIED" in str(error):  # PyArrow's words for any refusal that has no body
+        return "the store denied access; check AWS_SECRET_ACCESS_KEY, and what these keys are allowed"
     if _is_silence(error):
         return "the store can't be reached; check that it is up, AWS_ENDPOINT_URL, and that the keys are set"
     text = str(error).partition("\n\nDebug source")[0]

@@ -3,14 +3,11 @@
 from datetime import date
 
 import duckdb
+import pytest
 
-from ingest_assets.build import files
-from ingest_assets.build.update import updating
 from ingest_assets.core import sql
 from ingest_assets.core.settings import Settings
 from ingest_assets.outputs import VIEWS, daily_outputs
-from ingest_assets.planning.output import dailies_of
-from ingest_assets.planning.selection import Selection
 from ingest_assets_tests.events.rows import view
 
 COLUMNS = {
@@ -99,31 +96,23 @@ def test_the_views_work_attached_under_another_name(shop, connection):
     assert [len(sql.rows(connection, f"from shop.{name}")) for name in names] == [2, 1, 1, 1]
 
 
-def test_a_connection_left_open_sees_its_own_state_or_is_told_to_reconnect(shop):
+def test_a_connection_left_open_sees_its_commit_until_an_erasure_ends_it(shop):
     shop.put_events("events/a.csv", view(1, 1), view(2, 2), "never,view,1,1")
     shop.put_rankings("impressions/a.csv", ("2024-01-03", "r", 1, [9]))
     shop.load()
     with duckdb.connect(shop.home.catalog, read_only=True) as analyst:
-        before = {name: sql.rows(analyst, f"from {name} order by all") for name in COLUMNS}
 
-        def told_to_reconnect():
-            told = set()
-            for name in COLUMNS:
-                try:
-                    assert sql.rows(analyst, f"from {name} order by all") == before[name]
-                except duckdb.IOException as error:
-                    assert "reconnect" in str(error)
-                    told.add(name)
-            return told
+        def everything():
+            return {name: sql.rows(analyst, f"from {name} order by all") for name in COLUMNS}
 
+        before = everything()
         shop.put_events("events/b.csv", view(4, 4))
-        shop.load()
-        assert told_to_reconnect() == set()
-
         shop.put_events("events/a.csv", view(1, 1), view(2, 22))
-        with updating(shop.home) as update:
-            files.land(update)
-            for output in dailies_of(update.plan):
-                catch_up(update, output, Selection())
-            assert told_to_reconnect() == set()
-        assert told_to_reconnect() >= {"raw_events", "actions", "training_examples", "rejects"}
+        shop.load()
+        shop.configure(past_actions_count=1)
+        shop.load(force=True)
+        assert (everything(), shop.items()) == (before, [1, 4, 22])
+
+        shop.forget(1)
+        with pytest.raises(duckdb.IOException):
+            sql.rows(analyst, "from training_examples")

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import dagster as dg
 import pytest
 
+from ingest_assets.defs.reloading import ADDRESS_VARIABLE
 from ingest_assets.defs.scope import Scope
 from ingest_assets_tests import sabotage
 
@@ -25,12 +26,12 @@ def test_the_sensor_takes_files_to_enriched_impressions_and_tables(deployment, s
     fill(shop)
     shop.put("fish/README.md", "## Schema", "- weight (integer): grams")
     shop.put("fish/a.csv", "weight", "12")
-    jobs = ["land_files", "load_tables", "daily_increment"]
+    jobs = ["land_files", "daily_increment"]
     assert deployment.settle() == [(job, True) for job in jobs]
     assert (shop.histories(), shop.column("from fish")) == (sabotage.HISTORIES, [12])
 
     shop.put("fish/README.md", "## Schema", "- weight (string): grams")
-    assert deployment.settle() == [("land_files", True), ("load_tables", True)]
+    assert deployment.settle() == [("land_files", True)]
     assert shop.column("from fish") == ["12"]
 
 
@@ -78,6 +79,7 @@ def test_the_sensor_waits_for_a_live_run_but_not_for_a_killed_one(deployment, sh
         job, status=dg.DagsterRunStatus.STARTED, tags=Scope(shop.home).run_tags
     )
     assert deployment.tick().run_requests == []
+    monkeypatch.setenv(ADDRESS_VARIABLE, "http://127.0.0.1:1")
     later(monkeypatch, 90)
     assert [request.job_name for request in deployment.tick().run_requests] == ["land_files"]
     assert deployment.instance.get_run_by_id(run.run_id).status == dg.DagsterRunStatus.FAILURE
@@ -85,9 +87,7 @@ def test_the_sensor_waits_for_a_live_run_but_not_for_a_killed_one(deployment, sh
 
 def test_a_run_that_waits_for_a_slow_executor_is_not_taken_for_killed(deployment, shop, monkeypatch):
     job, instance = deployment.definitions.resolve_job_def("land_files"), deployment.instance
-    run = instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags=Scope(shop.home).run_tags)
-    starting = instance.report_engine_event("Launching a pod.", run)._replace(event_type_value="STEP_WORKER_STARTING")
-    instance.report_dagster_event(starting, run.run_id)
+    instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags=Scope(shop.home).run_tags)
     later(monkeypatch, 600)
     assert deployment.tick().skip_message == "A run is in progress."
 
@@ -147,7 +147,7 @@ def test_an_idle_tick_makes_no_plan_yet_misses_no_change(deployment, shop, monke
         lambda: shop.put_events("events/b.csv", "2025-01-03 11:00,view,5,7"),
         lambda: (shop.inbox / "events/b.csv").unlink(),
         lambda: shop.configure(first_day="2025-01-01", settle_seconds=0, past_actions_count=9),
-        lambda: (day / "data_0.parquet").write_bytes(b"cut"),
+        lambda: (day / "clicks_extract.parquet").write_bytes(b"cut"),
         lambda: shop.home.catalog.unlink(),
         lambda: (shop.home.state / "csv_hashes.json").write_text("{"),
     ]

@@ -5,6 +5,8 @@ from datetime import date
 
 import dagster as dg
 
+from ingest_assets.build import files
+from ingest_assets.build.update import updating
 from ingest_assets_tests import sabotage
 from ingest_assets_tests.defs.conftest import cells, values
 
@@ -20,7 +22,9 @@ def test_a_retracted_files_days_are_stale_or_empty_until_it_is_back(deployment, 
     sabotage.fill(shop)
     shop.put("events/bad.csv", "not,events", "1,2")
     deployment.launch("full_load", DAYS)
-    deployment.change("retract", "events/a.csv")
+    with updating(shop.home) as update:
+        files.retract(update, "events/a.csv")
+    deployment.launch("land_files")
     assert days_shown(deployment, "clean_events") == [("no rows", 0)] * 3
     # The first day's histories never reached the file.
     assert days_shown(deployment, "enriched_impressions") == [("built", 1), ("stale", 0), ("stale", 0)]
@@ -33,13 +37,13 @@ def test_a_retracted_files_days_are_stale_or_empty_until_it_is_back(deployment, 
     assert deployment.check("landed_files", "files_are_readable").metadata["files"].value == "events/bad.csv"
     assert deployment.check("clean_events", "rows_are_accounted_for").passed
 
-    deployment.change("reload", "events/a.csv")
+    with updating(shop.home) as update:
+        files.reload(update, "events/a.csv")
+    deployment.launch("land_files")
     assert deployment.check("landed_files", "files_are_readable").metadata["files"].value == "events/bad.csv"
-    assert days_shown(deployment, "clean_events") == [("stale", 0)] * 3
     assert days_shown(deployment, "enriched_impressions") == [("built", 1), ("skipped", 1), ("skipped", 1)]
     assert deployment.check("enriched_impressions", "days_are_current").passed
-    deployment.settle()
-    assert (shop.histories(), days_shown(deployment, "clean_events")) == (sabotage.HISTORIES, [("built", 2)] * 3)
+    assert (shop.histories(), days_shown(deployment, "clean_events")) == (sabotage.HISTORIES, [("skipped", 2)] * 3)
     assert deployment.page("training_set_status")["current"] is True
     assert deployment.check("training_set_status", "outputs_are_current").passed
 
@@ -72,6 +76,8 @@ def test_a_warning_stands_while_its_cause_does_and_every_file_is_accounted_for(d
     time.sleep(1 - time.time() % 1)
     deployment.instance.handle_new_event(last_run._replace(timestamp=time.time()))
     deployment.change("retract", "events/late.csv")
+    assert warnings() == [False, True]
+    deployment.change("retract", "events/more.csv")
     assert warnings() == [False, False]
 
 

@@ -71,7 +71,7 @@ def test_a_forgotten_customer_leaves_the_published_table_once_the_store_takes_wr
 
     bucket.relay.before = lambda method, path: None
     done = shop.command("forget", GONE)
-    assert (done.returncode, "events/a.csv" in done.stdout) == (0, True), done
+    assert (done.returncode, "The erasure is finished" in done.stdout) == (0, True), done
     assert newest_actions(table) == {"r2": 2}
     assert objects_holding(bucket, GONE) == places_holding(shop.root, GONE) == []
     assert bucket.names("in") == ["in/events/a.csv", "in/impressions/a.csv"]

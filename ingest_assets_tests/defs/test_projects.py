@@ -70,10 +70,10 @@ def test_two_prefixed_homes_feed_a_users_asset_in_one_run(tmp_path, monkeypatch,
         ]
 
         # What the sensor asks for is valid under the prefix.
-        with dg.build_sensor_context(instance, definitions=project) as context:
-            requests = project.resolve_sensor_def("south_inbox_sensor").evaluate_tick(context).run_requests
-        assert [request.job_name for request in requests] == ["south_load_tables", "south_daily_increment"]
-        for request in requests:
+        for name in ("south_land_files", "south_daily_increment"):
+            with dg.build_sensor_context(instance, definitions=project) as context:
+                [request] = project.resolve_sensor_def("south_inbox_sensor").evaluate_tick(context).run_requests
+            assert request.job_name == name
             job = project.resolve_job_def(request.job_name)
             options = {"tags": request.tags, "asset_selection": request.asset_selection}
             job.execute_in_process(request.run_config, instance, **options)

@@ -6,6 +6,7 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
+from ingest_assets.build.files import retract
 from ingest_assets.cli.run import bring_up_to_date
 from ingest_assets.planning.selection import Selection
 from ingest_assets_tests import sabotage
@@ -27,7 +28,7 @@ def test_the_manuals_instance_on_postgres(shop, postgres, tmp_path, monkeypatch)
     assert bring_up_to_date(shop.home, Selection()).report.errors == []
     assert shop.histories() == sabotage.HISTORIES
     assert postgres.execute(url, "select distinct status from runs") == [("SUCCESS",)]
-    bring_up_to_date(shop.home, Selection(), ("retract", "events/a.csv"))
+    bring_up_to_date(shop.home, Selection(), lambda update: retract(update, "events/a.csv"))
     with dg.DagsterInstance.get() as instance:
         emptied = instance.get_latest_materialization_event(dg.AssetKey("actions")).asset_materialization
     assert (emptied.partition, emptied.metadata["dagster/row_count"].value) == ("2025-01-03", 0)

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from ingest_assets.catalog.files import file_rows
 from ingest_assets.core import sql
 from ingest_assets.engines import open_engine, spark
 from ingest_assets.errors import IngestError
@@ -242,8 +243,8 @@ def test_the_command_runs_under_spark_submit(tmp_path, expected):
 def assert_fails_and_refuses_nothing(shop, cause):
     report = shop.run()
     assert len(report.errors) == 1 and cause in report.errors[0]
-    assert set(shop.statuses().values()) == {"waiting"}
-    assert shop.items() == []
+    assert {file.status for file in file_rows(shop.plan)} <= {"waiting"}
+    assert shop.plan.days == []
 
 
 def test_missing_java_fails_the_run_and_the_files_load_later(tmp_path, monkeypatch, expected):

@@ -277,7 +277,7 @@ def test_the_list_outlives_the_loss_of_either_of_its_places(shop, tmp_path_facto
         shutil.copy(state / "erasures.json", backup)
         shutil.rmtree(state)
         shutil.copytree(backup, state)
-        with pytest.raises(StaleDayError, match="erasure is unfinished"):
+        with pytest.raises(StaleDayError, match="an erasure or expiry has ended it"):
             batches(shop.root)
     else:
         (state / lost).unlink()

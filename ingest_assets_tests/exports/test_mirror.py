@@ -91,12 +91,12 @@ def test_every_output_that_can_be_published_equals_its_view(shop):
 def test_a_run_makes_one_commit_of_just_the_days_that_changed(shop, bucket, on_s3):
     assert_mirrored(shop, on_s3)
     shop.load(force=True)
-    assert {method for method, _ in bucket.requests()} <= {"GET", "HEAD", "LIST"}
+    assert {key.split("/")[2] for method, key in bucket.requests() if method == "PUT"} == {"_commits"}
 
     rank(shop, 3, 50)
     shop.load(("retract", "impressions/2.csv"))
     written = [key.split("/")[2] for method, key in bucket.requests() if method == "PUT"]
-    assert written == ["dt=2024-03-03", "_delta_log"]
+    assert written == ["dt=2024-03-03", "_delta_log", "_commits", "_commits"]
     assert (version(on_s3), first_items(on_s3)) == (1, [50])
 
 
@@ -271,5 +271,5 @@ def test_batches_read_one_version_throughout_and_say_when_it_is_vacuumed(shop, i
     with pytest.warns(IncompleteDayWarning, match="2024-03-09"):
         assert [batch["item_id"][0] for batch in batches(in_folder.parent)] == [20, 50, 90]
     vacuum_published(shop.plan)
-    with pytest.raises(StaleDayError, match="2024-03-03: was vacuumed"):
+    with pytest.raises(StaleDayError, match=r"dt=2024-03-03.*its commit has ended"):
         list(vacuumed)

@@ -16,12 +16,11 @@ class Result(NamedTuple):
     values: list
     lines: list
     faults: list
-    is_parallel: bool
 
 
 @pytest.fixture(scope="module")
 def read(tmp_path_factory):
-    """Lands a content, by the fast readers however small it is. `read.warnings` are those of the last one."""
+    """Lands a content, in stretches however small it is. `read.warnings` are those of the last one."""
     root = tmp_path_factory.mktemp("reading")
 
     def read(content, name="a.csv", member=None, expected=(["id", "name", "price"],), **options):
@@ -42,7 +41,6 @@ def read(tmp_path_factory):
             [row[:-5] for row in whole],
             [row[-5] for row in whole],
             [row[-5:-1] for row in rows if row[-4]],
-            landed.first_line is not None,
         )
 
     with connect() as connection, pytest.MonkeyPatch.context() as patch:

@@ -61,8 +61,8 @@ def parquet_bytes(table):
     ],
     ids=lambda value: type(value).__name__,
 )
-def test_ordinary_files_equal_a_clean_one_and_stay_parallel(read, content, lines, expected):
-    assert read(content, expected=expected) == (NAMES, VALUES, lines, [], True)
+def test_ordinary_files_equal_a_clean_one(read, content, lines, expected):
+    assert read(content, expected=expected) == (NAMES, VALUES, lines, [])
 
 
 @pytest.mark.parametrize("name", ["A.CSV", "it's [1]*?.csv", "a\\b[1].tsv", "é\n.csv", "\udce9.csv"])
@@ -246,7 +246,7 @@ def test_size_limits(read, tmp_path, monkeypatch):
 @pytest.mark.parametrize("names", [["a", "b"], ["c1", "c0"], ["_line", "File_Row_Number"], ["file_index", "b"]])
 def test_parquet_keeps_its_types_whatever_its_names(read, names):
     content = parquet_bytes(pa.table([[7, 8], [["x"], None]], names=names))
-    wanted = (names, [(7, ["x"]), (8, None)], [1, 2], [], True)
+    wanted = (names, [(7, ["x"]), (8, None)], [1, 2], [])
     assert read(content, "a[1].PARQUET") == wanted
     assert read(zipped(("a.parquet", content)), "a.zip", "a.parquet") == wanted
 

@@ -106,11 +106,8 @@ def test_copies_of_the_first_edition_are_corrected_without_their_files(shop, mon
         first_edition.setattr("ingest_assets.formats.csv.layout.is_units_row", lambda *_: False)
         first_edition.setattr("ingest_assets.formats.csv.row_names.has_row_names", lambda *_: False)
         first_edition.setattr("ingest_assets.formats.parquet.with_instants", lambda *arguments: arguments[-1])
-        first_edition.setattr("ingest_assets.formats.parquet.EDITION", 1)
-        first_edition.setattr("ingest_assets.formats.csv.EDITION", 1)
-        first_edition.setattr("ingest_assets.landing.typing_job.TYPING_VERSION", 1)
-        first_edition.setattr("ingest_assets.landing.routes.TYPING_VERSION", 1)
         shop.load()
+    (shop.home.state / "format_version").write_text("1\n")
     assert shop.rows("from t order by 2") == [("bay", 1.5), (None, None)]
     for file in [*shop.inbox.glob("*/*.csv"), *shop.inbox.glob("*/*.parquet")]:
         file.unlink()

@@ -45,7 +45,7 @@ def everything(shop):
 def eventful(tmp_path_factory):
     """A home with an emptied inbox and every sort of record, and its ledger as it was early on."""
     shop = Shop(tmp_path_factory.mktemp("eventful"))
-    shop.configure('[datasets.clicks]\non_change = "append"', late_rows="hold")
+    shop.configure('[datasets.clicks]\non_change = "append"', late_rows="hold", commit_retention_hours=0)
     shop.put_events(A, view(2, 1), "never,view,1,1")
     shop.put_events("events/moved.csv", view(3, 6))
     shop.put("clicks/a.csv", "customer_id,item_id,click_time", "1,7,2024-01-01 10:00:00")
@@ -153,9 +153,10 @@ def two_months(tmp_path_factory):
 @pytest.mark.parametrize(
     ("pattern", "stale"),
     [
-        ("warehouse/_rollups/*/items.npy", [2]),
-        ("warehouse/actions/dt=2024-02-01/*.parquet", [1, 2]),
-        ("warehouse/enriched_impressions/*/*.parquet", [2]),
+        ("warehouse/_data/store/*2024-01-02/tails.bin", [2]),
+        ("warehouse/_data/actions/*dt=2024-02-01/*.parquet", [1, 2]),
+        ("warehouse/_data/enriched_impressions/*/*.parquet", [2]),
+        ("warehouse/enriched_impressions/*/*.parquet", []),
         ("warehouse/_typed/*/dt=2024-02-02/*.parquet", [2]),
         ("warehouse/readme_tables/fish/*.parquet", []),
         (".ingestion_state/landed/*.parquet", []),
@@ -172,8 +173,8 @@ def test_verify_finds_one_flipped_byte_and_the_next_run_mends_it(two_months, tmp
 
 
 @pytest.mark.parametrize("first", [date.min, date(2024, 2, 2)])
-def test_force_mends_a_damaged_roll_up(two_months, tmp_path, first):
+def test_force_mends_a_damaged_segment(two_months, tmp_path, first):
     shop = Shop(shutil.copytree(two_months, tmp_path / "copy"))
-    flip_a_byte(shop.home.rollups / "2024-01" / "items.npy", -1)
+    flip_a_byte(next(shop.home.data.glob("store/*2024-01-02/tails.bin")), -1)
     shop.load(first=first, force=True)
     assert (shop.histories(), verified(shop).damaged) == ({"r": [3, 2, 1]}, [])

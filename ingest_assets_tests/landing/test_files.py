@@ -32,6 +32,7 @@ def test_an_unchanged_file_is_skipped_also_when_touched(shop):
 
 
 def test_an_edit_replaces_the_rows_even_with_size_and_mtime_kept_and_so_does_a_revert(shop):
+    shop.configure(commit_retention_hours=0)
     before = shop.put_events(A, view(1, 1)).stat()
     shop.load()
     for item in (2, 1):
@@ -214,7 +215,7 @@ def test_the_hash_cache_is_rebuilt_if_corrupt_or_lost(shop):
 
 
 def test_a_large_file_is_hashed_while_it_lands_and_is_still_known_when_moved(shop, monkeypatch):
-    monkeypatch.setattr("ingest_assets.landing.candidates.LARGE_BYTES", 1)
+    monkeypatch.setattr("ingest_assets.loading.candidates.LARGE_BYTES", 1)
     file = shop.put_events(A, view(1, 1))
     shop.put("events/bad.csv", "no,such,columns", "1,2,3")
     shop.run()

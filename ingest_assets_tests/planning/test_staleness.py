@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from ingest_assets.planning.output import dailies_of
-from ingest_assets.planning.selection import next_days
+from ingest_assets.planning.selection import Selection, next_days
 from ingest_assets_tests.events.rows import january, view
 from ingest_assets_tests.shop import DAILY_ASSETS, EVENTS, Shop
 
@@ -117,7 +117,8 @@ def test_stale_days_are_left_out_of_the_views_and_never_give_a_short_history(bui
     built.put_events("events/later.csv", view(2, 5))
     report = built.run(first=date(2024, 1, 3))
     assert report.errors == [
-        f"{ENRICHED}, 2024-01-03 to 2024-01-04: needs actions for 2024-01-02, which is stale; build those days first"
+        f"{ENRICHED}, 2024-01-03 to 2024-01-04: needs actions for 2024-01-02; clean_events for 2024-01-02, "
+        "which is stale; build that first"
     ]
     assert (built.histories(), built.items()) == ({"r2": [1]}, [1, 3, 4])
     assert built.column("select distinct dt from raw_events order by 1") == january(1, 3)
@@ -125,18 +126,29 @@ def test_stale_days_are_left_out_of_the_views_and_never_give_a_short_history(bui
 
 
 def test_a_damaged_day_is_rebuilt(built):
-    next(built.home.partition("actions", date(2024, 1, 2)).glob("*.parquet")).write_bytes(b"cut")
+    next(built.home.data.glob("actions/*dt=2024-01-02/*.parquet")).write_bytes(b"cut")
     assert day_numbers(built.load().built) == {"actions": [2]}
     assert built.column("select item_id from actions order by 1") == [1, 2, 3, 4]
+
+
+def test_a_history_field_comes_and_goes_without_typing_a_file_again(built):
+    for fields in (["price"], []):
+        built.configure(history_fields=fields, commit_retention_hours=0)
+        report = built.load()
+        assert (report.attempts, day_numbers(report.built)) == ([], {ENRICHED: [2, 3, 4]})
 
 
 def test_one_run_takes_days_however_far_apart_but_none_that_needs_a_day_left_out(shop):
     shop.put_events("events/a.csv", *(view(day, 1) for day in (1, 9, 18)))
     shop.put_rankings("impressions/a.csv", ("2024-01-02", "r", 1, [9]), ("2024-01-19", "r", 1, [9]))
     plan = shop.load(last=date(2023, 1, 1)).plan
-    wanted = {output: set(plan[output].stale) - set(january(9)) for output in dailies_of(plan)}
-    assert day_numbers({output.name: days for output, days in next_days(plan, wanted).items()}) == {
-        **{asset: [1, 18] for asset in DAILY_ASSETS[:6]},
+
+    def built_from(first):
+        return day_numbers({output.name: days for output, days in next_days(plan, Selection(first=first)).items()})
+
+    of_actions = DAILY_ASSETS[:6]
+    assert built_from(date.min) == {name: [1, 9, 18] for name in of_actions} | {
         "impressions": [2, 19],
-        ENRICHED: [2],
+        ENRICHED: [2, 19],
     }
+    assert built_from(date(2024, 1, 2)) == {name: [9, 18] for name in of_actions} | {"impressions": [2, 19]}

@@ -1,22 +1,21 @@
-import os
+import multiprocessing
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import time
 from datetime import UTC, date, datetime
-from threading import Event
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 
 from ingest_assets.core.ids import id_key
-from ingest_assets.errors import IngestError, UsageError
+from ingest_assets.errors import UsageError
 from ingest_assets.serving import Histories, StaleDayError
 from ingest_assets.training import Vocabulary, batches
-from ingest_assets_tests.shop import Shop
+from ingest_assets_tests.shop import Shop, caught_up
 from ingest_assets_tests.training.boutique import HISTORY, listed, stock_boutique
 
 NOON = datetime(2025, 1, 2, 12)
@@ -120,91 +119,75 @@ def test_text_customers_are_asked_for_by_their_source_ids(shop):
     assert found["actions"][:, 0].tolist() == [id_key("A-1"), 0, id_key("B-2"), 0, id_key("12")]
 
 
-def test_a_stale_day_is_refused_until_a_run_has_finished(shop):
+def test_it_serves_the_last_whole_commit_until_there_is_a_newer_one(shop):
     histories = Histories(shop.root)
-    assert items(histories, NOON) == [21, 11]
-    shop.put_events("events/late.csv", "2025-01-02 09:00,cart,20,1")
-    assert items(histories, NOON) == [21, 11]
+    assert (items(histories, NOON), histories.loaded_until) == ([21, 11], NOON)
+    shop.put_events("events/late.csv", "2025-01-02 09:00,cart,20,1", "2025-01-03 09:00,cart,20,2")
     shop.land()
-    with pytest.raises(StaleDayError, match="actions is stale on 2025-01-02"):
-        histories.get([1], NOON)
-    assert items(histories, NOON.date()) == [11]
+    assert items(Histories(shop.root), NOON) == items(histories, NOON) == [21, 11]
     shop.load()
-    assert items(histories, NOON) == [21, 20, 11]
+    assert items(caught_up(histories, shop), NOON) == [21, 20, 11]
+    assert histories.loaded_until == datetime(2025, 1, 3, 9)
 
+    (shop.root / "ingest.toml").write_text("cutoff = ")
+    assert items(Histories(shop.root), NOON) == [21, 20, 11]
     shop.configure(cutoff="ranking", past_actions_count=2, history_fields=["price"])
-    with pytest.raises(StaleDayError, match="ingest-assets run"):
-        histories.get([1], NOON)
     shop.load()
-    assert listed(histories.get([1], NOON)["history_price"]) == [[None, None]]
+    assert listed(caught_up(histories, shop).get([1], NOON)["history_price"]) == [[None, None]]
     shutil.rmtree(shop.home.warehouse)
-    with pytest.raises(StaleDayError):
-        histories.get([1], NOON)
+    assert items(histories, NOON) == [21, 20]
 
 
-def test_refusals_plan_anew_only_now_and_then(shop, monkeypatch):
-    day, aside = shop.home.partition("actions", "2025-01-02"), shop.root / "aside"
+def test_a_day_that_no_commit_has_is_refused_and_never_left_out(tmp_path):
+    shop = Shop(tmp_path)
+    shop.put_events("events/a.csv", "2025-01-01 10:00,view,11,1", "2025-01-02 10:00,view,21,1")
+    shop.load(last=date(2025, 1, 1))
+    assert items(Histories(shop.root), "2025-01-02") == [11]
+    with pytest.raises(StaleDayError, match="2025-01-02 are stale"):
+        Histories(shop.root).get([1], "2025-01-03")
+
+
+def test_a_customer_gets_zeros_from_the_moment_of_the_request_and_the_others_go_on(shop):
     histories = Histories(shop.root)
-    day.rename(aside)
-    monkeypatch.setattr("ingest_assets.serving.histories.SECONDS_BETWEEN_RETRIES", 3600)
-    with pytest.raises(StaleDayError):
-        histories.get([1], NOON)
-    aside.rename(day)  # as a run that is still going would publish it
-    with pytest.raises(StaleDayError):
-        histories.get([1], NOON)
-    monkeypatch.setattr("ingest_assets.serving.histories.SECONDS_BETWEEN_RETRIES", 0)
-    assert items(histories, NOON) == [21, 11]
-
-
-def test_the_inbox_is_needed_only_for_events_beside_a_readme(shop, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.delattr("ingest_assets.sources.folder.Folder.list")
-        assert items(Histories(shop.root), NOON) == [21, 11]
-    shop.put("more/README.md", "Our events.")
-    shop.put_events("more/c.csv", "2025-01-01 09:00,view,10,1")
+    shop.forget(1, run=False)
+    assert (items(histories, NOON), items(histories, NOON, customer=2)) == ([], [12])
     shop.load()
-    assert items(Histories(shop.root), NOON) == [21, 11, 10]
+    assert (items(histories, NOON), items(histories, NOON, customer=2)) == ([], [12])
 
 
-def test_threads_get_whole_answers_while_a_run_goes_on(shop):
-    histories, has_ended = Histories(shop.root), Event()
+def follow_in_a_fork(histories, shop, answers):
+    answers.put(items(histories, NOON))
+    while (answer := items(histories, NOON)) == [21, 11]:
+        time.sleep(0.02)
+    answers.put(answer)
 
-    def ask(_):
-        answers = set()
-        while not has_ended.wait(0.01):
-            try:
-                answers.add(tuple(items(histories, NOON)))
-            except StaleDayError:
-                answers.add("stale")
-        return answers, items(histories, NOON)
 
-    shop.put_events("events/late.csv", "2025-01-01 09:00,cart,10,1", "2025-01-02 09:00,cart,20,1")
-    with ThreadPoolExecutor(3) as pool:
-        asked = pool.map(ask, range(3))
-        try:
-            shop.load()
-        finally:
-            has_ended.set()
-    for answers, last in asked:
-        assert answers <= {(21, 11), "stale", (21, 20, 11, 10)}
-        assert last == [21, 20, 11, 10]
+def test_it_moves_on_after_a_fork(shop):
+    forks = multiprocessing.get_context("fork")
+    worker = forks.Process(target=follow_in_a_fork, args=(Histories(shop.root), shop, answers := forks.Queue()))
+    worker.start()
+    try:
+        assert answers.get(timeout=60) == [21, 11]
+        shop.put_events("events/late.csv", "2025-01-02 09:00,cart,20,1")
+        shop.load()
+        assert answers.get(timeout=60) == [21, 20, 11]
+    finally:
+        worker.kill()
 
 
 def test_the_files_of_replaced_days_are_let_go(shop):
-    histories, held = Histories(shop.root), []
-    for item in (30, 31):
-        assert items(histories, NOON)[-1] == 11
-        held.append(psutil.Process(os.getpid()).num_fds())
-        shop.put_events(f"events/{item}.csv", f"2025-01-02 11:00,view,{item},1")
-        shop.load()
-    assert items(histories, NOON) == [21, 31, 30, 11]
-    assert psutil.Process(os.getpid()).num_fds() <= min(held)
+    shop.configure(cutoff="ranking", past_actions_count=4, commit_retention_hours=0)
+    histories = Histories(shop.root)
+    shop.put_events("events/late.csv", "2025-01-02 11:00,view,30,1")
+    shop.load()
+    assert items(caught_up(histories, shop), NOON) == [21, 30, 11]
+    mapped = [line for line in Path("/proc/self/maps").read_text().splitlines() if str(shop.root) in line]
+    assert mapped and not any(line.endswith("(deleted)") for line in mapped)
 
 
-def test_a_damaged_day_is_named(shop):
-    file = shop.home.partition("actions", "2025-01-01") / "data_0.parquet"
-    file.write_bytes(bytes(file.stat().st_size))
-    with pytest.raises(IngestError, match=r"dt=2025-01-01: can't be read.*verify"):
+def test_a_damaged_segment_is_named(shop):
+    next(shop.home.data.glob("store/*/heads.bin")).write_bytes(b"cut")
+    with pytest.raises(StaleDayError, match=r"heads\.bin.*verify"):
         Histories(shop.root).get([1], NOON)
 
 

@@ -40,7 +40,7 @@ def table(shop):
 
 @pytest.mark.parametrize("partitions", [None, ["dt", "shop"]])
 def test_the_rows_are_the_tables_through_appends_compaction_deletes_and_a_restore(shop, table, partitions):
-    shop.configure(late_rows="hold")
+    shop.configure(late_rows="hold", commit_retention_hours=0)
     append(table, 1, 2, day=2, partition_by=partitions, configuration={"delta.enableChangeDataFeed": "true"})
     shop.load()
     # Equal rows in two files, and two files of equal bytes, are real repeats. An earlier day is not late.

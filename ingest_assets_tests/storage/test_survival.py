@@ -17,7 +17,8 @@ from ingest_assets.storage.partitions import MANIFEST
 from ingest_assets_tests.shop import Shop
 
 
-def edited_after_a_run(shop):
+def edited_after_a_run(shop, **settings):
+    shop.configure(**{"commit_retention_hours": 0, **settings})
     shop.put_events("events/a.csv", "2025-01-01,view,1,7", "2025-01-02,view,2,7")
     shop.put_events("events/b.csv", "2025-02-01,view,3,7")
     shop.put_rankings("impressions/a.csv", ("2025-02-02", "r", 7, [1]))
@@ -62,16 +63,15 @@ def no_file_larger_than(size):
         "ingest_assets.landing.ledger.Ledger.save",
         "ingest_assets.events.event_job.EventJob.write",
         "ingest_assets.history.extracts.extract_day",
-        "ingest_assets.history.extracts.union_day",
-        "ingest_assets.history.month_merge.roll_up",
-        "ingest_assets.history.enrichment.enrich_range",
-        "ingest_assets.build.commit.publish",
-        "ingest_assets.catalog.database.write_catalog",
+        "ingest_assets.history.segments.build_segment",
+        "ingest_assets.history.enriched_days.enrich_slice",
+        "ingest_assets.planning.plan.seal",
+        "ingest_assets.build.commit.write_commit",
+        "ingest_assets.catalog.database.stage_catalog",
     ],
 )
 def test_a_full_disk_at_each_write(shop, monkeypatch, step):
-    shop.configure(threads=1)
-    edited_after_a_run(shop)
+    edited_after_a_run(shop, threads=1)
     write = pkgutil.resolve_name(step)
 
     def write_to_full_disk(*arguments, **options):
@@ -82,8 +82,8 @@ def test_a_full_disk_at_each_write(shop, monkeypatch, step):
         patch.setattr(step, write_to_full_disk)
         try:
             report = shop.run()
-        except IngestError:
-            assert step.endswith("write_catalog")
+        except (IngestError, OSError):
+            assert step.endswith(("write_commit", "stage_catalog"))
         else:
             assert report.failed
     assert "refused" not in shop.statuses().values()
@@ -92,7 +92,15 @@ def test_a_full_disk_at_each_write(shop, monkeypatch, step):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["actions/*/*.parquet", "clean_events/*/*.parquet", "*/*/_manifest.json", "*.duckdb"]
+    "pattern",
+    [
+        "actions/*/*.parquet",
+        "clean_events/*/*.parquet",
+        "*/*/_manifest.json",
+        "*.duckdb",
+        "_data/store/*/*",
+        "_commits/*",
+    ],
 )
 def test_outputs_that_were_cut_short_are_built_again(shop, pattern):
     edited_after_a_run(shop)
@@ -112,15 +120,16 @@ def test_a_corrupt_json_cache_is_written_again(shop):
 
 @pytest.mark.slow
 def test_two_runs_at_once_beside_an_analyst(shop):
-    edited_after_a_run(shop)
+    edited_after_a_run(shop, commit_retention_hours=1)
     with duckdb.connect(shop.home.catalog) as analyst, ThreadPoolExecutor(2) as pool:
         results = list(pool.map(lambda _: shop.command("run"), range(2)))
         assert [result.returncode for result in results] == [0, 0], results
-        with pytest.raises(duckdb.IOException, match="reconnect"):
-            analyst.execute("select actions[:3] from enriched_impressions").fetchall()
+        assert analyst.execute("select actions[:3] from enriched_impressions").fetchall() == [([3, 2, 1],)]
     with duckdb.connect(shop.home.catalog) as analyst:
         assert analyst.execute("select actions[:3] from enriched_impressions").fetchall() == [([3, 22, 1],)]
     assert sorted(result.stdout.startswith("Nothing to do") for result in results) == [False, True]
+    shop.configure(commit_retention_hours=0)
+    shop.load(force=True)
     assert_mended(shop)
 
 

@@ -13,7 +13,7 @@ FIELDS = ["price", "action_time", "brand", *KEPT]
 SHOWN = {"score": "double", "slot": "text", "boosted": "boolean", "stock": "integer", "since": "date"}
 HISTORY = ["actions", "action_types", *(f"history_{name}" for name in FIELDS)]
 LENGTH = 6
-# January is rolled up, and February is read by the day.
+# January is one segment, and February has one a day.
 EVENT_DAYS = [date(2025, 1, 5), date(2025, 1, 31), date(2025, 2, 1), date(2025, 2, 2)]
 RANKING_DAYS = EVENT_DAYS[2:]
 
@@ -24,7 +24,7 @@ def configure(shop, **settings):
 
 
 def stock_boutique(shop, monkeypatch, **settings):
-    monkeypatch.setattr(enrichment, "CELLS_IN_A_RANGE", 600)
+    monkeypatch.setattr(enrichment, "CELLS_IN_A_SLICE", 600)
     monkeypatch.setattr(enrichment, "CELLS_IN_A_ROW_GROUP", 30)
     configure(shop, **settings)
     pick = random.Random(14).choice

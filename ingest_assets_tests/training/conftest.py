@@ -24,3 +24,9 @@ def boutique(tmp_path_factory):
 @pytest.fixture
 def shop(stocked, tmp_path):
     return Shop(shutil.copytree(stocked.root, tmp_path / "home [1]"))
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(request, monkeypatch):
+    if {"stocked", "boutique"} & set(request.fixturenames):
+        monkeypatch.setattr("ingest_assets.training.days.CELLS_IN_A_ROW_GROUP", 30)

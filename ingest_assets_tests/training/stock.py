@@ -8,7 +8,7 @@ LENGTHS = [0, 0, 0, 0, 1, 40, 2, 3, 0, 5]
 
 
 def stock(shop, monkeypatch):
-    monkeypatch.setattr(enrichment, "CELLS_IN_A_RANGE", 60)
+    monkeypatch.setattr(enrichment, "CELLS_IN_A_SLICE", 60)
     monkeypatch.setattr(enrichment, "CELLS_IN_A_ROW_GROUP", 9)
     shop.configure(past_actions_count=3)
     events = [

@@ -7,8 +7,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ingest_assets.errors import UsageError
-from ingest_assets.storage.partitions import parts
-from ingest_assets.training import IncompleteDayWarning, StaleDayError, batches, pools
+from ingest_assets.training import IncompleteDayWarning, StaleDayError, batches, latest_commit, pools
+from ingest_assets.training.days import Day
 from ingest_assets_tests.training.stock import DAYS, deliver_late_file, examples, in_view
 
 pytestmark = pytest.mark.filterwarnings("error::ingest_assets.training.IncompleteDayWarning")
@@ -62,12 +62,12 @@ def test_a_shard_with_no_examples_keeps_step_with_an_empty_batch(stocked):
 
 
 def test_shards_read_little_of_each_others_rows(stocked, monkeypatch):
-    read, groups = parts.Parts.read, []
-    monkeypatch.setattr(parts.Parts, "read", lambda self, group: groups.append(group) or read(self, group))
+    read, blocks = Day.read, []
+    monkeypatch.setattr(Day, "read", lambda day, places: blocks.append(places[0]) or read(day, places))
     for index in range(3):
         list(batches(stocked.root, days=DAYS[0], shard=(index, 3), shuffle=True))
-    assert len(set(groups)) > 10
-    assert len(groups) <= len(set(groups)) + 2
+    assert len(set(blocks)) > 5
+    assert len(blocks) <= len(set(blocks)) + 2
 
 
 def test_a_shuffle_follows_its_seed_and_mixes_distant_customers_in_small_pools(stocked, monkeypatch):
@@ -110,7 +110,8 @@ def test_a_changed_setting_raises_at_the_call_until_the_next_run(shop, change):
 
 
 def test_only_the_chosen_days_must_be_current(shop, expected):
-    next(shop.home.partition("enriched_impressions", DAYS[1]).glob("*.parquet")).unlink()
+    shop.put_events("events/late.csv", "2025-01-03 23:00:00,cart,9,1")
+    shop.land()
     with pytest.raises(StaleDayError, match="stale on 2025-01-04;"):
         batches(shop.root)
     assert examples(batches(shop.root, days=DAYS[0])) == expected[:306]
@@ -124,18 +125,29 @@ def test_an_incomplete_day_warns_and_a_day_without_examples_gives_nothing(shop):
     assert [batch["item_id"].tolist() for batch in stream] == [[5]]
 
 
-def test_a_run_during_reading_never_mixes_versions(shop, expected, monkeypatch):
-    held, unheld = batches(shop.root, batch_size=1), batches(shop.root, batch_size=1)
-    seen, seen_unheld = [next(held)], []
-    monkeypatch.setattr(parts, "MOST_OPEN_FILES", 1)
-    seen_unheld.append(next(unheld))
+def test_an_epoch_reads_its_commit_to_the_end_and_so_does_a_worker_that_names_it(shop, expected):
+    stream = batches(shop.root, batch_size=1)
+    seen, commit = [next(stream)], latest_commit(shop.root)
     deliver_late_file(shop)
     shop.load()
-    for stream, kept in ((held, seen), (unheld, seen_unheld)):
-        with pytest.raises(StaleDayError, match="was replaced"):
-            kept.extend(stream)
-    assert examples(seen) == expected[:306] != in_view(shop)[:306]
-    assert examples(seen_unheld) == expected[: len(seen_unheld)]
+    (shop.root / "ingest.toml").write_text("past_actions_count = ")
+    assert examples([*seen, *stream]) == examples(batches(shop.root, commit=commit)) == expected
+    assert latest_commit(shop.root) > commit
+    assert examples(batches(shop.root)) != expected
+
+    shop.configure(past_actions_count=3, commit_retention_hours=0)
+    shop.load()
+    with pytest.raises(StaleDayError, match="commit_retention_hours"):
+        batches(shop.root, commit=commit)
+
+
+def test_an_epoch_goes_on_through_an_erasure_without_that_customer(shop, expected):
+    stream, commit = batches(shop.root, batch_size=1), latest_commit(shop.root)
+    first = next(stream)
+    shop.forget(15)
+    assert examples([first, *stream]) == [row for row in expected if row[2] != 15] != expected
+    with pytest.raises(StaleDayError, match="an erasure or expiry has ended it"):
+        batches(shop.root, commit=commit)
 
 
 def test_the_loader_imports_no_dagster(stocked):

@@ -6,7 +6,8 @@ import pytest
 
 from ingest_assets_tests.shop import Shop
 
-pytest.importorskip("torch", reason="the example needs PyTorch, which is no dependency")
+torch = pytest.importorskip("torch", reason="the example needs PyTorch, which is an extra")
+torch.set_num_threads(1)  # beside other workers, its threads would mostly wait for each other
 EXAMPLE = Path(__file__).parents[2] / "examples" / "train_ranker.py"
 
 

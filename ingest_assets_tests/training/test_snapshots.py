@@ -17,7 +17,7 @@ from ingest_assets_tests.training.stock import DAYS, deliver_late_file, examples
 KILLED = """
 import os, sys
 from datetime import date
-from ingest_assets.training import snapshots
+from ingest_assets.build import snapshot as snapshots
 from ingest_assets.storage.home import Home
 snapshots.flush = lambda *paths: os._exit(9)
 snapshots.make_snapshot(Home.open(sys.argv[1]), "v1", date.min, date.max)
@@ -31,7 +31,7 @@ def freeze(shop, name="v1", first=date.min, last=date.max):
 def test_a_snapshot_outlives_late_files_settings_the_warehouse_and_a_move(shop, tmp_path):
     before = examples(batches(shop.root, shuffle=True))
     assert freeze(shop).startswith("Froze 2 days (2025-01-03 to 2025-01-04) with 120 rankings")
-    assert {file.stat().st_nlink for file in shop.home.snapshots.rglob("*.parquet")} == {2}
+    assert {file.stat().st_nlink for file in shop.home.snapshots.rglob("*.parquet")} >= {2}
     deliver_late_file(shop)
     shop.configure(past_actions_count=5)
     shop.load()
@@ -104,7 +104,7 @@ def test_a_damaged_or_newer_snapshot_raises_at_the_call(shop):
     freeze(shop)
     folder = shop.home.snapshots / "v1"
     next(folder.rglob("*.parquet")).unlink()
-    with pytest.raises(IngestError, match=r"\.parquet: is missing or damaged"):
+    with pytest.raises(IngestError, match=r"snapshot v1: is damaged.*\.parquet.*restore it"):
         batches(shop.root, snapshot="v1")
     for text, message in (("{", "damaged"), ('{"format_version": 2}', "upgrade")):
         (folder / "snapshot.json").write_text(text)

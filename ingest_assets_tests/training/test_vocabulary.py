@@ -124,12 +124,12 @@ def test_bad_arguments_are_named(counted, first, call, message):
         call(counted.root, first)
 
 
-def test_counts_are_never_taken_from_days_that_a_run_replaces_meanwhile(shop, monkeypatch):
-    connect = module.connect
+def test_counts_are_those_of_one_commit_though_a_run_ends_meanwhile(shop, monkeypatch):
+    connect, before = module.connect, items(Vocabulary.build(shop.root, before="2025-01-03"))
     deliver_late_file(shop)
     monkeypatch.setattr(module, "connect", lambda config: shop.load() and connect(config))
-    with pytest.raises(StaleDayError, match="a run replaced `actions`"):
-        Vocabulary.build(shop.root, before="2025-01-03")
+    assert items(Vocabulary.build(shop.root, before="2025-01-03")) == before
+    assert items(Vocabulary.build(shop.root, before="2025-01-03")) == [9, *before]
 
 
 def test_only_a_stale_day_that_is_counted_is_refused(shop):
