@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+from ingest_assets.attributes.output import ATTRIBUTES
+from ingest_assets.catalog.attribute_views import ATTRIBUTE_VIEWS
 from ingest_assets.catalog.days import DAYS
 from ingest_assets.catalog.files import FILES
 from ingest_assets.catalog.findings import warning_checks
@@ -17,11 +19,13 @@ from ingest_assets.events.clean_events import CLEAN_EVENTS
 from ingest_assets.events.id_keys import ID_KEYS
 from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.events.raw_events import RAW_EVENTS
+from ingest_assets.examples.features import EXAMPLE_FEATURES
+from ingest_assets.examples.labels import EXAMPLE_LABELS
 from ingest_assets.formats import FORMATS
 from ingest_assets.formats.expressions import BadExpression, references
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.history.extracts import ACTIONS, EXTRACTS
-from ingest_assets.history.store import STORE
+from ingest_assets.history.store import STORE, TOTALS
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.planning.output import DailyOutput, Output
 from ingest_assets.planning.plan import Plan
@@ -30,14 +34,18 @@ from ingest_assets.storage.home import Home
 
 # Each comes after its parents.
 OUTPUTS: tuple[Output[Any], ...] = (
+    ATTRIBUTES,
     ID_KEYS,
     RAW_EVENTS,
     CLEAN_EVENTS,
     STORE,
+    TOTALS,
     *EXTRACTS,
     ACTIONS,
     IMPRESSIONS,
     ENRICHED_IMPRESSIONS,
+    EXAMPLE_LABELS,
+    EXAMPLE_FEATURES,
     README_TABLES,
 )
 VIEWS: tuple[View, ...] = (
@@ -47,6 +55,7 @@ VIEWS: tuple[View, ...] = (
     FILES,
     REJECTS_VIEW,
     *KEY_VIEWS,
+    *ATTRIBUTE_VIEWS,
 )
 
 
@@ -87,7 +96,11 @@ def _check_publishing(home: Home) -> None:
     names = [output.name for output in daily_outputs(settings) if output is not RAW_EVENTS]
     if unknown := set(settings.publish) - set(names):
         raise UsageError(f"publish: {min(unknown)!r} can't be published; use {', '.join(names)}")
-    tables = [home.resolve(settings.publish_url) / name for name in settings.publish if settings.publish_url]
+    if settings.publish_url and settings.histories == "on_read" and ENRICHED_IMPRESSIONS.name in settings.publish:
+        raise UsageError(
+            'publish: enriched_impressions needs histories = "stored"; set that, or leave it out of publish'
+        )
+    tables = [home.resolve(settings.publish_url) / name for name in settings.published if settings.publish_url]
     for other in (home.csv_inbox, home.parquet_inbox, home.warehouse, home.state, home.snapshots):
         if any(overlap(table, other) for table in tables):
             raise UsageError(f"publish_url: its tables must not hold {other}, or lie inside it")

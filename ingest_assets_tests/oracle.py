@@ -120,9 +120,15 @@ class Oracle:
                 self.keyed(ranking) for file in self.files if file.dataset == "impressions" for ranking in file.rows
             ]
             return list({ranking[:3]: ranking for ranking in sent if ranking.day >= self.first_day}.values())
-        sessions, latest = defaultdict(list), {}
+        sessions, latest, latest_timed = defaultdict(list), {}, {}
         for event in sorted(self.acted(), key=self.instant):
             day, now, session = self.day(event), self.instant(event), event.session
+            if isinstance(event.when, datetime):
+                before, began = latest_timed.get((event.customer, session), (datetime.min, None))
+                gap = timedelta(minutes=30 if self.session_gap_minutes is None else self.session_gap_minutes)
+                is_early = now.replace(tzinfo=UTC).astimezone(ZoneInfo(self.day_time_zone)).hour < 3
+                day = began if is_early and now - before <= gap else day
+                latest_timed[event.customer, session] = now, day
             if not session and self.session_gap_minutes is not None:
                 before, session = latest.get((day, event.customer), (datetime.min, None))
                 if now - before > timedelta(minutes=self.session_gap_minutes):
@@ -137,17 +143,26 @@ class Oracle:
         return tuple((item, item in ordered) for item in sorted({event.item for event in events}))
 
     def history(self, customer, day, shown_at=None):
+        return self.seen(customer, day, shown_at)[: self.past_actions_count]
+
+    def cutoff_of(self, day, shown_at):
+        if self.cutoff == "day":
+            return self.midnight(day)
+        return (shown_at or self.midnight(day)) - timedelta(seconds=self.cutoff_delay_seconds)
+
+    def seen(self, customer, day, shown_at=None):
+        """The history with no limit of length."""
+
         def counts(row):
             if self.cutoff == "day":
                 return row[0] < day
-            cutoff = (shown_at or self.midnight(day)) - timedelta(seconds=self.cutoff_delay_seconds)
+            cutoff = self.cutoff_of(day, shown_at)
             return (
                 row[2] < cutoff if isinstance(row[5].when, datetime) else self.midnight(row[0] + timedelta(1)) <= cutoff
             )
 
         first = day - timedelta(days=self.actions_lookback_days)
-        rows = [row for row in self.all_actions() if row[1] == customer and first <= row[0] and counts(row)]
-        return rows[: self.past_actions_count]
+        return [row for row in self.all_actions() if row[1] == customer and first <= row[0] and counts(row)]
 
     def enriched(self):
         rows = []

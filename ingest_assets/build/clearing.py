@@ -16,6 +16,7 @@ from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.routes import Router
 from ingest_assets.landing.sweeping import unswept_paths
 from ingest_assets.planning.plan import Plan
+from ingest_assets.storage.live import LIVE, sweep_live_actions
 from ingest_assets.storage.snapshots import read_snapshot_manifest, snapshot_names
 
 UNFINISHED = "an erasure is recorded but not finished"
@@ -34,6 +35,7 @@ def clear_beyond_the_warehouse(plan: Plan, router: Router, engine: Engine) -> Cl
     problems = unsearched_tables(ledger)
     if waiting := sorted({*unswept_paths(ledger, router), *untyped}):
         problems.append(f"{listed(waiting)} may still have such rows")
+    problems += sweep_live_actions(home.state / LIVE, ledger.erasures, home.settings.live_hours)
     if lost := lost_copies(ledger):
         problems.append(f"what is left of {listed(lost)} is kept while its landed copy is lost")
     else:

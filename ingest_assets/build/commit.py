@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from ingest_assets import exports
+from ingest_assets.attributes.output import ATTRIBUTES
 from ingest_assets.build.clearing import unswept_snapshots
 from ingest_assets.build.links import link_changes, update_links
 from ingest_assets.build.retention import delete_retired, retire_all_but_current
 from ingest_assets.catalog.files import FileRow, file_rows, hash_cache
 from ingest_assets.core.fingerprints import fingerprint
-from ingest_assets.history.store import STORE, unstored_days
+from ingest_assets.examples.labels import closed_until
+from ingest_assets.history.store import STORE, TOTALS, unstored_days
 from ingest_assets.landing.copies import lost_copies
 from ingest_assets.landing.receipts import due_receipts, write_receipts
 from ingest_assets.outputs import VIEWS
@@ -75,6 +77,10 @@ def commit_of(plan: Plan) -> Commit:
         settings=plan.settings.without_addresses(),
         parts={out.name: {str(key): part(out, each) for key, each in plan[out].all_current.items()} for out in outputs},
         stale_days={name: days for name, days in (stale | {STORE.name: unstored_days(plan)}).items() if days},
+        lacks_inputs=any(plan[cache].stale for cache in (ATTRIBUTES, TOTALS) if cache.exists(plan.settings))
+        or (TOTALS.exists(plan.settings) and bool(unstored_days(plan, TOTALS))),
+        closed_until=closed_until(plan),
+        has_is_order=loaded.has_is_order,
         incomplete_days=[day for day in plan.days if loaded.datasets_behind(day)],
         loaded_until=loaded.loaded_until,
         last_expired_day=loaded.last_expired_day,

@@ -6,14 +6,15 @@ from os import scandir
 from ingest_assets.landing.inbox import Inbox
 from ingest_assets.sources.source import Stat, stat_of
 from ingest_assets.storage.home import Home
+from ingest_assets.storage.live import LIVE
 
 
 def home_state(home: Home, inbox: Inbox) -> tuple[object, ...]:
     """Everything that a survey and a plan are made from. While it stays equal, so do they."""
     # Of these only the names are looked at, and a folder's own times cover those.
-    unopened = {str(home.landed), str(home.typed), str(home.state / "dagster")}
+    unopened = {str(home.landed), str(home.typed), str(home.state / "dagster"), str(home.state / LIVE)}
     stats = _stats(str(home.state), unopened) | _stats(str(home.warehouse), unopened)
-    for busy in ("dagster", "write.lock"):
+    for busy in ("dagster", "write.lock", LIVE):
         stats.pop(str(home.state / busy), None)
     return home.settings, home.today(), inbox, stats
 

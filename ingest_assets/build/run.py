@@ -26,6 +26,10 @@ def run(update: Update, selection: Selection, change: Change | None = None) -> N
         land(update) if selection.lands else retype(update)
     if not update.has_typed:
         return
+    # The plan can't say which days are stale without these, which are made from the loaded files alone.
+    for cache in (output for output in outputs_of(update.plan) if output.is_cache and output.shapes_the_plan):
+        with update.step():
+            build_cache(update, cache, force=False)
     for output in outputs_of(update.plan):
         if selection.includes(output) and not output.is_cache:
             with update.step():

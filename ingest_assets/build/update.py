@@ -22,6 +22,7 @@ from ingest_assets.migration import migrate
 from ingest_assets.outputs import OUTPUTS
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import FORMAT_VERSION, Home
+from ingest_assets.storage.live import LIVE, sweep_live_actions
 
 
 class Update:
@@ -109,7 +110,7 @@ def _end(update: Update) -> None:
         scrub_ledger(plan.ledger)
     is_swept = not (is_clearing and update.survey().to_sweep)
     report.removed_days = commit(plan, is_swept, ends_earlier_ones=is_clearing)
-    tried = plan.settings.publish if update.is_whole_run or report.errors else report.built
+    tried = plan.settings.published if update.is_whole_run or report.errors else report.built
     report.warnings += exports.catch_up(plan) + mirror.catch_up(plan, tried, update.is_whole_run)
     report.errors += lost_copies(update.ledger).values()
     if is_clearing:
@@ -117,3 +118,5 @@ def _end(update: Update) -> None:
         report.snapshots = cleared.snapshots
         report.warnings += cleared.warnings
         report.errors += cleared.errors
+    else:
+        report.warnings += sweep_live_actions(plan.home.state / LIVE, plan.ledger.erasures, plan.settings.live_hours)

@@ -31,7 +31,8 @@ def files_are_readable(plan: Plan) -> list[Finding]:
         path, typed = file.path, file.typed
         if file.version.problem and typed is file.version.typed:
             findings.append(Finding(framed(f"{path}: ", file.version.problem), [path]))
-        dayless = typed.rows + typed.dropped - sum(rows.rows for rows in plan.loaded.in_range(file).values())
+        in_range = plan.loaded.in_range(file)
+        dayless = typed.dropped + sum(rows.rows for day, rows in typed.days.items() if day not in in_range)
         if dayless and typed.kind != "table":
             why = "dropped" if dayless == typed.dropped else "dropped, before first_day or after today"
             findings.append(Finding(f"{path}: {counted(dayless, 'row')} {why}; see `rejects`", [path], rows=dayless))
@@ -63,6 +64,8 @@ def file_advice(plan: Plan) -> list[Finding]:
             shared[warning].append(file.path)
         for warning in () if file.typed.kind == "table" else file.typed.warnings:
             shared[warning].append(file.path)
+        if (ends := plan.settings.section_of(file.typed.dataset).ends) and max(file.typed.days, default=ends) > ends:
+            shared[f"has rows after {ends}, though `ends` says that none come; they are loaded"].append(file.path)
         if unused := file.typed.unused_columns:
             shared[f"nothing uses {listed(unused, 12)}; `keep` adds a column to training_examples"].append(file.path)
         if file.typed.kind != "table" and (cells := file.typed.bad_cells):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 from ingest_assets.core.settings import Settings
 from ingest_assets.planning.checks import Finding, warning_check
@@ -9,7 +10,9 @@ from ingest_assets.planning.plan import Plan
 
 
 def delay_limits(settings: Settings) -> dict[str, float]:
-    return {name: hours for name, section in sorted(settings.sections.items()) if (hours := section.max_delay_hours)}
+    today = datetime.now(ZoneInfo(settings.day_time_zone)).date()
+    delivering = {name: each for name, each in settings.sections.items() if (each.ends or today) >= today}
+    return {name: hours for name, section in sorted(delivering.items()) if (hours := section.max_delay_hours)}
 
 
 def overdue_datasets(settings: Settings, watermarks: Mapping[str, datetime]) -> list[str]:

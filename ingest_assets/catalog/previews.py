@@ -22,7 +22,7 @@ Rows = list[dict[str, Any]]
 
 def day_preview(plan: Plan, output: DailyOutput, day: date, connection: Connection) -> Rows:
     query = output.rows_of_day(plan, day, connection, ROWS)
-    columns = [column for column in _public(plan, output.columns(plan.settings)) if column.name != "dt"]
+    columns = [column for column in _public(plan, output.stored_columns(plan.settings)) if column.name != "dt"]
     return _shortened(connection, query, columns) if query else []
 
 

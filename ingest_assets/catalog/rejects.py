@@ -5,8 +5,9 @@ from ingest_assets.core import sql
 from ingest_assets.core.columns import LINE, PATH, Column
 from ingest_assets.core.sql import Connection
 from ingest_assets.events.clean_events import CLEAN_EVENTS
-from ingest_assets.events.impressions import IMPRESSIONS, PAST_LIMIT
+from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.events.raw_events import LOADED_FILES, lines_by_day
+from ingest_assets.events.sessions import PAST_LIMIT, days_of_sessions
 from ingest_assets.events.split_rankings import MOST_ITEMS
 from ingest_assets.planning.output import dailies_of
 from ingest_assets.planning.plan import Plan
@@ -51,7 +52,8 @@ def _query(plan: Plan, _: Connection) -> str:
         if plan[IMPRESSIONS].files(day, PAST_LIMIT) and plan[CLEAN_EVENTS].current(day)
     ]:
         items = sql.parquet(plan[IMPRESSIONS].all_files(PAST_LIMIT))
-        events = sql.parquet(file for day in cut for file in plan[CLEAN_EVENTS].files(day))
+        days = sorted({each for day in cut for each in days_of_sessions(plan, day)})
+        events = sql.parquet(file for day in days for file in plan[CLEAN_EVENTS].files(day))
         listed += f"""
             union all select _source, _line, 'product_id', product_id::varchar,
                 'its session is past the limit of {MOST_ITEMS:,} items, so it is an action but in no ranking', false

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable
 from datetime import date, datetime
 from functools import partial
@@ -17,7 +18,7 @@ import typer
 from ingest_assets.cli.terminal import AsideHandler, say, say_aside
 from ingest_assets.core.phrases import counted
 from ingest_assets.errors import IngestError, UsageError, framed
-from ingest_assets.storage.home import Home, locate
+from ingest_assets.storage.home import Home, existing, locate
 
 if TYPE_CHECKING:
     from ingest_assets.build.update import Update
@@ -199,11 +200,14 @@ def explain(
     context: typer.Context,
     customer: Annotated[str, typer.Argument(metavar="CUSTOMER")],
     when: Annotated[str, typer.Argument(metavar="WHEN", help="A day, or a time in UTC, such as 2025-03-31T18:00:00.")],
+    item: Annotated[
+        str | None, typer.Option(metavar="ID", help="Show its labels, attributes and features instead.")
+    ] = None,
 ) -> None:
     """Show a customer's history for a day or a time, with the file and line of each action."""
     from ingest_assets.cli.explain import parse_when, print_explanation
 
-    print_explanation(_open(context), customer, parse_when(when))
+    print_explanation(_open(context), customer, parse_when(when), item)
 
 
 @app.command()
@@ -214,6 +218,46 @@ def snapshot(
     from ingest_assets.build.snapshot import make_snapshot
 
     say(make_snapshot(_open(context), name, *_day_range(first, last)))
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
+    split: Annotated[
+        str, typer.Option(metavar="DAY[,DAY]", help="The first test day, or the first validation day and that.")
+    ],
+    negatives: Annotated[int, typer.Option(min=0, max=10_000, metavar="N", help="Sampled items for each ranking.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, metavar="S")] = 0,
+    histories: Annotated[bool, typer.Option("--histories", help="Add the lists to every row.")] = False,
+) -> None:
+    """Write flat Parquet for a tree model, split by time."""
+    from ingest_assets.training.arguments import as_day
+    from ingest_assets.training.export import export
+
+    days = [as_day("--split", day.strip()) for day in split.split(",")]
+    warnings.showwarning = lambda message, *_, **__: say_aside(f"warning: {message}")
+    described = export(context.obj, folder.absolute(), days, negatives, seed, histories)
+    for name, part in described["parts"].items():
+        rows = f"{counted(part['rows'], 'row')} of {counted(part['rankings'], 'ranking')}"
+        say(f"{folder / name}: {rows}, {part['days'][0]} to {part['days'][-1]}")
+
+
+@app.command()
+def serve(
+    context: typer.Context,
+    port: Annotated[int, typer.Option(min=1, max=65535, metavar="N")] = 8000,
+    host: Annotated[str, typer.Option(help="Any but loopback needs INGEST_ASSETS_SERVE_TOKEN.")] = "127.0.0.1",
+    workers: Annotated[int, typer.Option(min=1, max=256, metavar="N", help="Processes, which share the store.")] = 1,
+    vocabulary: Annotated[Path | None, typer.Option(metavar="F", help="Answer with its indexes.")] = None,
+    live: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For live actions, if the home is on a network.")
+    ] = None,
+) -> None:
+    """Serve a ranking's inputs over HTTP, and take live actions."""
+    from ingest_assets.serving.server import serve
+
+    serve(existing(context.obj), host, port, workers, vocabulary, live)
 
 
 @app.command()

@@ -9,11 +9,12 @@ from ingest_assets.build.clearing import UNFINISHED, unswept_snapshots
 from ingest_assets.catalog.files import STATUSES, file_rows
 from ingest_assets.catalog.findings import all_findings, unused_sections
 from ingest_assets.catalog.health import health_of
-from ingest_assets.cli.summary import print_other_event_types
+from ingest_assets.cli.summary import print_labels, print_other_event_types
 from ingest_assets.cli.terminal import say
 from ingest_assets.core.phrases import counted, listed, spans
 from ingest_assets.errors import in_full
 from ingest_assets.events.clean_events import other_event_types
+from ingest_assets.history.usability import label_figures
 from ingest_assets.landing.copies import unknown_copies_error
 from ingest_assets.landing.customer_columns import hidden_rows
 from ingest_assets.landing.inbox import scan
@@ -52,6 +53,7 @@ def print_status(home: Home, as_json: bool) -> bool:
             "stale_days": sorted(plan.stale_days),
             "stale_tables": plan[README_TABLES].stale,
             "overdue": health.overdue,
+            "labels": {name: label_figures(plan, name) for name in plan.settings.labels},
             "needs_attention": needs_attention,
             "other_event_types": other_event_types(plan),
             "warnings": warnings,
@@ -69,6 +71,7 @@ def print_status(home: Home, as_json: bool) -> bool:
     if plan[README_TABLES].stale:
         say(f"Stale tables: {listed(plan[README_TABLES].stale, 20)}")
     print_other_event_types(plan)
+    print_labels(plan)
     say("Warnings:" + ("" if warnings else " none"))
     for warning in warnings:
         say(f"  {warning}")

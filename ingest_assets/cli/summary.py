@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 from ingest_assets.build.report import Report
@@ -16,14 +17,17 @@ from ingest_assets.errors import Message, framed
 from ingest_assets.events.clean_events import CLEAN_EVENTS, other_event_types
 from ingest_assets.events.id_keys import source_ids
 from ingest_assets.events.impressions import IMPRESSIONS
+from ingest_assets.examples.features import EXAMPLE_FEATURES
+from ingest_assets.examples.labels import EXAMPLE_LABELS
 from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.history.extracts import ACTIONS
+from ingest_assets.history.usability import label_figures
 from ingest_assets.planning.output import dailies_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.output import README_TABLES
 
 MOST_WARNINGS, SHOWN_ITEMS = 12, 5
-COUNTED = (CLEAN_EVENTS, ACTIONS, IMPRESSIONS, ENRICHED_IMPRESSIONS)
+COUNTED = (CLEAN_EVENTS, ACTIONS, IMPRESSIONS, ENRICHED_IMPRESSIONS, EXAMPLE_LABELS, EXAMPLE_FEATURES)
 
 
 def print_summary(plan: Plan, report: Report) -> None:
@@ -79,7 +83,8 @@ def print_summary(plan: Plan, report: Report) -> None:
 
 def _print_totals(plan: Plan) -> None:
     has_days = plan.loaded.events or plan.loaded.rankings
-    totals = {plan.settings.output_name(output.name): plan[output].rows for output in COUNTED if has_days}
+    outputs = [output for output in COUNTED if has_days and output.exists(plan.settings)]
+    totals = {plan.settings.output_name(output.name): plan[output].rows for output in outputs}
     totals |= {table: manifest.rows for table, manifest in plan[README_TABLES].all_current.items()}
     for view, rows in totals.items():
         say(f"  {view:<{max(map(len, totals))}} {rows:>13,} row{'s' * (rows != 1)}")
@@ -88,6 +93,7 @@ def _print_totals(plan: Plan) -> None:
     if filtered := sum(file.typed.filtered for file in plan.loaded.files):
         say(f"Filtered by `where`: {counted(filtered, 'input row')}.")
     print_other_event_types(plan)
+    print_labels(plan)
     if plan.loaded.from_sessions and plan.loaded.events:
         why = (
             "as no impressions file has loaded"
@@ -103,22 +109,42 @@ def print_other_event_types(plan: Plan) -> None:
         say(f"Event types that are not actions: {types}. `event_types` can map them, and `action_types` add them.")
 
 
+def print_labels(plan: Plan) -> None:
+    for name in plan.settings.labels:
+        figures = label_figures(plan, name)
+        closed = f"{figures['with_a_positive']:,} of {counted(figures['labelled_rankings'], 'ranking')} have a positive"
+        waiting = f"{figures['open_rankings']:,} are open, as their windows pass the watermark"
+        say(f"Label {name}: {closed}, and {waiting}.")
+
+
 def _print_example(plan: Plan, day: date) -> None:
-    files = plan[ENRICHED_IMPRESSIONS].files(day)[:1]
-    with connect() as connection:
-        query = (
-            f"from (from {sql.parquet(files)} limit 200) order by action_count desc, customer_id, ranking_id limit 1"
-        )
-        found = sql.records(connection, query) if files else []
-        for row in found:
+    from ingest_assets.history.enrichment import fullest_ranking
+
+    if row := fullest_ranking(
+        plan.settings,
+        day,
+        plan[ENRICHED_IMPRESSIONS].files(day),
+        ENRICHED_IMPRESSIONS.cache_folders(plan, day) if plan.settings.histories == "on_read" else {},
+    ):
+        with connect() as connection:
             _print_ranking(plan, day, row, connection)
+            for output in (output for output in (EXAMPLE_LABELS, EXAMPLE_FEATURES) if output.exists(plan.settings)):
+                _print_first_item(plan[output].files(day), row, connection)
+
+
+def _print_first_item(files: list[Path], ranking: dict[str, Any], connection: Connection) -> None:
+    query = f"from {sql.parquet(files)} where customer_id = $customer_id and ranking_id = $ranking_id and position = 1"
+    keys = {name: ranking[name] for name in ("customer_id", "ranking_id")}
+    for row in sql.records(connection, query, **keys) if files else ():
+        values = (f"{name} = {'NULL' if value is None else value}" for name, value in list(row.items())[4:])
+        say(f"  The first item has {listed(values, 8)}.")
 
 
 def _print_ranking(plan: Plan, day: date, row: dict[str, Any], connection: Connection) -> None:
     [customer] = source_ids(plan, "customer", [row["customer_id"]], connection).values()
     items = source_ids(plan, "item", {*row["actions"], *(item["item_id"] for item in row["impressions"])}, connection)
     count, padding = row["action_count"], len(row["actions"]) - row["action_count"]
-    shown = (f"{items[item['item_id']]}{' (ordered)' * item['is_order']}" for item in row["impressions"])
+    shown = (f"{items[item['item_id']]}{' (ordered)' * bool(item['is_order'])}" for item in row["impressions"])
     history = zip(row["actions"][:count], row["action_types"], strict=False)
     actions = listed((f"{plan.settings.action_names[kind]} {items[item]}" for item, kind in history), SHOWN_ITEMS)
     cutoff = "that day" if plan.settings.cutoff == "day" else "then"

@@ -23,8 +23,13 @@ def lookback_start(settings: Settings, day: date) -> date:
     return settings.actions_start_date or day - timedelta(days=settings.actions_lookback_days)
 
 
-def day_start(settings: Settings, day: date) -> datetime:
-    return datetime.combine(day, time.min, ZoneInfo(settings.day_time_zone)).astimezone(UTC).replace(tzinfo=None)
+def day_start(settings: Settings, day: date, clock: time = time.min) -> datetime:
+    """Or another time by that day's clock."""
+    return datetime.combine(day, clock, ZoneInfo(settings.day_time_zone)).astimezone(UTC).replace(tzinfo=None)
+
+
+def clamped(instant: datetime) -> datetime:
+    return min(max(instant, EARLIEST), LATEST)
 
 
 def day_of(settings: Settings, instant: datetime) -> date:
@@ -35,7 +40,7 @@ def cutoff_of(settings: Settings, day: date, shown_at: datetime | None) -> datet
     """The instant before which the actions of a ranking's history lie."""
     if settings.cutoff == "day":
         return day_start(settings, day)
-    shown = min(max(shown_at, EARLIEST), LATEST) if shown_at else day_start(settings, day)
+    shown = clamped(shown_at) if shown_at else day_start(settings, day)
     return shown - timedelta(seconds=settings.cutoff_delay_seconds)
 
 

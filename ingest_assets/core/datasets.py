@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -9,7 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, field_validator
 
 from ingest_assets.core.column_types import duckdb_type
-from ingest_assets.core.kinds import BUILT_IN_DATASETS, KINDS, Kind
+from ingest_assets.core.kinds import ATTRIBUTE_KINDS, BUILT_IN_DATASETS, KINDS, Kind
 
 _FOR_ROWS = ("event_types", "unnest", "list_delimiter", "where", "computed", "keep")
 _FOR_EVENTS = ("columns", "files", "format", *_FOR_ROWS)
@@ -93,6 +94,8 @@ class Dataset(BaseModel, extra="forbid", frozen=True):
     null_values: list[str] = []
     on_change: Literal["replace", "append"] | None = None
     max_delay_hours: Annotated[float, Field(gt=0, le=1e6)] | None = None
+    ends: date | None = None
+    static: bool = False
 
     @property
     def reshapes(self) -> bool:
@@ -131,19 +134,24 @@ class WarehouseTable(Dataset, frozen=True):
 def check_section(section: str, name: str, dataset: Dataset, actions: Collection[str]) -> None:
     """Raises ValueError for a key that doesn't suit the section's kind. `actions` are the event types that are."""
     kind, place = dataset.kind or BUILT_IN_DATASETS.get(name), f"{section}.{name}"
-    if dataset.max_delay_hours and kind in (None, "erasures"):
-        raise ValueError(f"{place}.max_delay_hours: needs a watermark, so a `kind` of events or impressions")
+    for key in ("max_delay_hours", "ends"):
+        if getattr(dataset, key) and kind in (None, "erasures"):
+            raise ValueError(f"{place}.{key}: needs a watermark, so a `kind` of events or impressions")
+    if dataset.static and kind not in ATTRIBUTE_KINDS:
+        raise ValueError(f"{place}.static: only a dataset of items or customers takes it")
+    if kind in ATTRIBUTE_KINDS and not dataset.keep:
+        raise ValueError(f'{place}.keep: is missing; name the attributes, as in keep = {{ category = "text" }}')
     if kind is None:
         if section == "tables" or any(getattr(dataset, key) for key in _FOR_EVENTS):
             raise ValueError(f"{place}.kind: is missing; use one of {', '.join(KINDS)}")
         return
     if kind == "erasures" and section == "tables":
         raise ValueError(f"{place}.kind: erasures come in files; export the table's ids to a [datasets.NAME] folder")
-    if kind == "erasures" and (key := next((key for key in _FOR_ROWS if getattr(dataset, key)), None)):
+    if kind == "erasures" and (key := next((key for key in _FOR_ROWS if getattr(dataset, key)), "")):
         raise ValueError(f"{place}.{key}: a dataset of erasures is a plain list, and takes no {key}")
-    if key := next((key for key in _FOR_README_TABLES if getattr(dataset, key)), None):
+    if key := next((key for key in _FOR_README_TABLES if getattr(dataset, key)), ""):
         raise ValueError(f"{place}.{key}: only a README table takes {key}")
-    if dataset.unique_key and kind in ("impressions", "erasures"):
+    if dataset.unique_key and kind in ("impressions", "erasures", *ATTRIBUTE_KINDS):
         raise ValueError(f"{place}.unique_key: only actions and README tables take one")
     if unknown := set(dataset.columns) - set(KINDS[kind].columns):
         raise ValueError(

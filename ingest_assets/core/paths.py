@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 from urllib.parse import unquote
@@ -40,6 +41,14 @@ def dated_folder(folder: str) -> tuple[str, date] | None:
 def folder_day(path: str) -> date | None:
     dated = dated_folder(folder_of(path))
     return dated[1] if dated else None
+
+
+def export_day(path: str) -> date | None:
+    """Of its `dt=` folder, else the last ISO date in its name."""
+    for text in reversed(re.findall(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)", path.rpartition("/")[2])):
+        with suppress(ValueError):
+            return folder_day(path) or date.fromisoformat(text)
+    return folder_day(path)
 
 
 def table_path(table: str, day: str) -> str:

@@ -25,8 +25,11 @@ from ingest_assets.core.actions import ACTION_NAMES, ACTION_TYPES
 from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.columns import Column
 from ingest_assets.core.datasets import Dataset, PlainName, WarehouseTable, Zone, check_section
-from ingest_assets.core.kinds import BUILT_IN_DATASETS, EVENT_COLUMNS, KINDS
+from ingest_assets.core.declaration_rules import BUILT_IN_COLUMNS, check_declarations
+from ingest_assets.core.declarations import Attribute, Feature, Label, Name
+from ingest_assets.core.kinds import ATTRIBUTE_KINDS, BUILT_IN_DATASETS, EVENT_COLUMNS
 from ingest_assets.core.locations import Folder, Location
+from ingest_assets.core.names import ENRICHED, FEATURES_NAME, LABELS_NAME
 from ingest_assets.errors import UsageError
 
 ENVIRONMENT_PREFIX = "INGEST_ASSETS_"
@@ -43,10 +46,6 @@ FIELDS = {
 # The names that a kept column can't have, since its views or batches use them.
 _TAKEN_BY_DUCKDB = ("filename", "file_index", "file_row_number")
 _TAKEN_BY_EVENTS = (*EVENT_COLUMNS, "dataset", "dt", "action_time", *_TAKEN_BY_DUCKDB)
-_TAKEN_BY_RANKINGS = (
-    *KINDS["impressions"].columns,
-    *("actions", "action_types", "action_count", "logged_position", "is_sampled", "item_offsets", "action_offsets"),
-)
 
 
 class Settings(BaseModel, frozen=True):
@@ -61,6 +60,10 @@ class Settings(BaseModel, frozen=True):
     action_types: dict[str, Annotated[int, Field(ge=4, le=127, strict=True)]] = {}
     session_gap_minutes: int | None = Field(None, ge=0, le=1440)
     history_fields: list[str] = []
+    histories: Literal["stored", "on_read"] = "stored"
+    labels: dict[Name, Label] = {}
+    features: dict[Name, Feature] = {}
+    live_hours: float = Field(72, gt=0, le=10_000)
     cutoff: Literal["day", "ranking"] = "day"
     cutoff_delay_seconds: int = Field(0, ge=0, le=86_400)
     past_actions_count: int = Field(1000, ge=1, le=1_000_000)
@@ -143,9 +146,8 @@ class Settings(BaseModel, frozen=True):
         for section, datasets in (("datasets", self.datasets), ("tables", self.tables)):
             for name, dataset in datasets.items():
                 check_section(section, name, dataset, self.actions)
-        fields = {**FIELDS, **{column.name: column.type for column in self.kept_columns(of_rankings=False)}}
-        self.kept_columns(of_rankings=True)
-        if unknown := set(self.history_fields) - set(fields):
+        check_declarations(self)
+        if unknown := set(self.history_fields) - set(fields := self.field_types):
             raise ValueError(f"history_fields: {min(unknown)!r} is no field; use {', '.join(fields)}, or `keep` it")
         if len(set(self.history_fields)) < len(self.history_fields):
             raise ValueError("history_fields: names a field twice")
@@ -162,7 +164,29 @@ class Settings(BaseModel, frozen=True):
 
     @property
     def needs_shown_at(self) -> bool:
-        return self.cutoff == "ranking"
+        return self.cutoff == "ranking" or bool(self.labels)
+
+    def codes_of(self, actions: Iterable[str]) -> set[int]:
+        return {self.actions[name.lower()] for name in actions}
+
+    @property
+    def attributes(self) -> list[Attribute]:
+        return [
+            Attribute(ATTRIBUTE_KINDS[section.kind], name, kept, str(duckdb_type(word)))
+            for name, section in self.sections.items()
+            if section.kind in ATTRIBUTE_KINDS
+            for kept, word in section.keep.items()
+        ]
+
+    @property
+    def label_columns(self) -> list[Column]:
+        return [label.column(name) for name, label in self.labels.items()]
+
+    @property
+    def feature_columns(self) -> list[Column]:
+        """The attributes, and then the features."""
+        of_features = (column for name, feature in self.features.items() for column in feature.columns(name))
+        return [*(attribute.column for attribute in self.attributes), *of_features]
 
     @property
     def sections(self) -> dict[str, Dataset]:
@@ -187,11 +211,12 @@ class Settings(BaseModel, frozen=True):
         return cls.model_validate({**stored, "tables": tables, "engine": "duckdb"})
 
     def kept_columns(self, of_rankings: bool) -> list[Column]:
-        """The `keep` columns of all the impressions datasets, or of all the others."""
+        """The `keep` columns of all the impressions datasets, or of all those of actions."""
         columns: dict[str, Column] = {}
-        taken = _TAKEN_BY_RANKINGS if of_rankings else _TAKEN_BY_EVENTS
+        taken = BUILT_IN_COLUMNS if of_rankings else _TAKEN_BY_EVENTS
         for name, section in sorted(self.sections.items()):
-            if ((section.kind or BUILT_IN_DATASETS.get(name)) == "impressions") == of_rankings:
+            kind = section.kind or BUILT_IN_DATASETS.get(name)
+            if (kind == "impressions") == of_rankings and kind not in ATTRIBUTE_KINDS:
                 for kept, word in section.keep.items():
                     column = Column(kept, str(duckdb_type(word)), "Kept by `keep`.")
                     key = f"{self.section_key(name)}.keep"
@@ -204,10 +229,10 @@ class Settings(BaseModel, frozen=True):
         return list(columns.values())
 
     @property
-    def fields(self) -> list[Column]:
-        """The history fields, with their types in clean_events."""
-        types = {**FIELDS, **{column.name: column.type for column in self.kept_columns(of_rankings=False)}}
-        return [Column(name, types[name], "") for name in self.history_fields]
+    def field_types(self) -> dict[str, str]:
+        """All that a history can hold about an action."""
+        kept = {column.name: column.type for column in self.kept_columns(of_rankings=False)}
+        return FIELDS | kept | {each.name: each.type for each in self.attributes if each.role == "item"}
 
     def typing_inputs(self, of_rankings: bool) -> list[object]:
         """The top-level settings on which typed rows depend, beside day_time_zone."""
@@ -216,6 +241,12 @@ class Settings(BaseModel, frozen=True):
     def output_name(self, view: str) -> str:
         return self.outputs.get(view, view)
 
+    @property
+    def published(self) -> list[str]:
+        """The labels and the features go with the rankings that they belong to."""
+        beside = [LABELS_NAME] * bool(self.labels) + [FEATURES_NAME] * bool(self.feature_columns)
+        return [*self.publish, *(beside if ENRICHED in self.publish else ())]
+
 
 def load_settings(file: Path) -> Settings:
     try:
@@ -223,7 +254,7 @@ def load_settings(file: Path) -> Settings:
     except (OSError, ValueError) as error:
         raise UsageError(f"{file}: can't be read as TOML: {error}") from None
     overrides = {name for name in os.environ if name.startswith(ENVIRONMENT_PREFIX)}
-    known = [*Settings.model_fields, "home"]
+    known = [*Settings.model_fields, "home", "serve_token"]
     for name in sorted(overrides):
         if (key := name.removeprefix(ENVIRONMENT_PREFIX).lower()) not in known:
             raise UsageError(f"{name}: {_unknown(key, known)}")
@@ -233,12 +264,16 @@ def load_settings(file: Path) -> Settings:
         return Settings(**_merged(values, _from_environment(overrides)))
     except ValidationError as error:
         problem = error.errors()[0]
-        key = ".".join(map(str, problem["loc"]))
+        key = ".".join(step for step in problem["loc"] if isinstance(step, str) and step != "[key]")
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
             name = str(problem["loc"][-1])
             misplaced = "a top-level setting; move it above the first [section]" * (name in Settings.model_fields)
-            message = misplaced or _unknown(name, list(WarehouseTable.model_fields))
+            keys: type[BaseModel] = WarehouseTable
+            keys = Label if key.startswith("labels.") else Feature if key.startswith("features.") else keys
+            message = misplaced or _unknown(name, list(keys.model_fields))
+        if key.partition(".")[0] in ("labels", "features") and key.partition(".")[2] in Settings.model_fields:
+            message += "; if it is the top-level setting, move it above the first [section]"
         origin = variable if (variable := ENVIRONMENT_PREFIX + key.upper()) in overrides else file
         raise UsageError(": ".join(filter(None, [str(origin), key, message]))) from None
 

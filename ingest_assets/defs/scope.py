@@ -9,8 +9,8 @@ from typing import Any
 import dagster as dg
 
 from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.names import ENRICHED, FEATURES_NAME, LABELS_NAME
 from ingest_assets.errors import UsageError
-from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.outputs import daily_outputs
 from ingest_assets.planning.output import Output
 from ingest_assets.readme_tables.output import README_TABLES
@@ -73,7 +73,7 @@ class Scope:
             LANDED_FILES: [],
             README_TABLES.name: [LANDED_FILES],
             **daily,
-            STATUS: [LANDED_FILES, ENRICHED_IMPRESSIONS.name],
+            STATUS: [LANDED_FILES, *(name for name in (ENRICHED, LABELS_NAME, FEATURES_NAME) if name in daily)],
         }
 
     def deps(self, asset: str) -> list[dg.AssetKey]:

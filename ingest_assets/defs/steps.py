@@ -19,6 +19,7 @@ from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
 from ingest_assets.defs.shown import shown_in
 from ingest_assets.defs.tables import match_tables
 from ingest_assets.errors import IngestError, Message, problem_of
+from ingest_assets.planning.output import dailies_of
 from ingest_assets.planning.selection import Selection
 
 Config = TypeVar("Config", bound=dg.Config)
@@ -47,8 +48,9 @@ def run_step(context: dg.OpExecutionContext, scope: Scope, step: Step) -> Iterat
         try:
             with resource.update(step.settled_only) as update:
                 note_previews(update)
-                update.is_followed = not resource.is_shared and (step.is_followed or (is_all_ours and not is_last))
                 problems = _work(update, step, resource.is_shared)
+                has_more = not is_last or _has_stale_days(update, step.selection, in_run - {step.asset})
+                update.is_followed = not resource.is_shared and (step.is_followed or (is_all_ours and has_more))
                 events = list(step.events(update)) if update.has_typed else []
         except (IngestError, OSError) as error:
             problems.append(problem_of(error))
@@ -71,6 +73,12 @@ def run_step(context: dg.OpExecutionContext, scope: Scope, step: Step) -> Iterat
         problems += fatal_findings(update.plan)
     if problems:
         raise dg.Failure("\n".join(map(for_dagster, problems)))
+
+
+def _has_stale_days(update: Update, selection: Selection, assets: set[str]) -> bool:
+    """Whether a step beside this one, which neither waits for the other, has yet to build its days."""
+    others = (output for output in dailies_of(update.plan) if output.name in assets and output.is_read_by_models)
+    return any(set(update.plan[each].stale) & set(selection.wanted(update.plan, each)) for each in others)
 
 
 def _work(update: Update, step: Step, is_shared: bool) -> list[Message]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from ingest_assets.core import sql
 from ingest_assets.core.columns import name_key
 from ingest_assets.core.headers import position_of, positions_found
-from ingest_assets.core.kinds import CUSTOMER_COLUMNS, KINDS
+from ingest_assets.core.kinds import ATTRIBUTE_KINDS, CUSTOMER_COLUMNS, KINDS
 from ingest_assets.core.sql import Connection
 from ingest_assets.erasure.matching import Matcher
 from ingest_assets.erasure.subjects import Subject
@@ -29,7 +29,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Found:
+class Marked:
     """The rows are in the temporary tables `dropped_records`, `dropped_elements` and `blanked_records`."""
 
     removed: Removed
@@ -49,7 +49,7 @@ class Finder:
         self.layout = subject.landed  # of the view `shaped`
         self.absent: list[str] = []  # those of its columns that no record has
 
-    def find(self) -> Found:
+    def find(self) -> Marked:
         """Raises Refused if the settings can't say which rows are meant."""
         sql.define(self.connection, records=numbered_rows(self.subject.copy, self.subject.landed))
         self._shape()
@@ -57,7 +57,7 @@ class Finder:
         is_erased, blanked = self._erased(position)
         day = self._day()
         if not (is_erased or blanked or day):
-            return Found(Removed())
+            return Marked(Removed())
         texts = spelled_columns(self.layout, position)
         self._mark(is_erased or "false", day or "null::date", texts)
         nothing = "select 0 as _line where false"
@@ -80,7 +80,7 @@ class Finder:
             spellings=samples,
             fields=self._fields_in_use(),
         )
-        return Found(removed, has_elements)
+        return Marked(removed, has_elements)
 
     def _samples(self, texts: list[int]) -> Spellings:
         usable = f"select * from shaped where (_fault is null{' or _short' * self.subject.is_table}) and is_wanted"
@@ -156,7 +156,7 @@ class Finder:
     def _day(self) -> str | None:
         """SQL for the day of a row of `shaped`, if any row is to expire."""
         job, before = self.subject.job, self.request.expire_before
-        if not before or self.subject.is_table:
+        if not before or self.subject.is_table or self.subject.options.kind in ATTRIBUTE_KINDS:
             return None
         if not isinstance(job, EventJob):
             raise Refused(self._why_unplaced())

@@ -10,7 +10,7 @@ from ingest_assets.core import sql
 from ingest_assets.core.headers import position_of
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import prepare
-from ingest_assets.erasure.finding import Finder, Found, Request, numbered_rows
+from ingest_assets.erasure.finding import Finder, Marked, Request, numbered_rows
 from ingest_assets.erasure.subjects import Subject
 from ingest_assets.errors import IngestError, Refused
 from ingest_assets.formats.landed import Landed, Removed
@@ -65,7 +65,7 @@ def sweep_copy(
 def _without_rows(home: Home, subject: Subject, request: Request, is_dry: bool, connection: Connection) -> Rewritten:
     scratch = home.stage()
     try:
-        matches = Finder(subject, request, connection, scratch).find() if subject.landed.rows else Found(Removed())
+        matches = Finder(subject, request, connection, scratch).find() if subject.landed.rows else Marked(Removed())
         if is_dry or not matches.removed.rows:
             return Rewritten(matches.removed, subject.landed, None)
         staged = home.stage() / "copy.parquet"
@@ -78,10 +78,10 @@ def emptied(home: Home, subject: Subject, removed: Removed, connection: Connecti
     """The same for a copy that loses every row."""
     sql.define(connection, dropped_records=f"select _line from ({numbered_rows(subject.copy, subject.landed)})")
     staged = home.stage() / "copy.parquet"
-    return Rewritten(removed, _write(subject, Found(removed), staged, connection), staged)
+    return Rewritten(removed, _write(subject, Marked(removed), staged, connection), staged)
 
 
-def _write(subject: Subject, matches: Found, target: Path, connection: Connection) -> Landed:
+def _write(subject: Subject, matches: Marked, target: Path, connection: Connection) -> Landed:
     landed, rows, delimiter = subject.landed, "records", subject.options.list_delimiter
     # `footer_rows` goes on being applied as the copy is read, so that it can still be changed.
     sql.define(connection, records=numbered_rows(subject.copy, landed.model_copy(update={"footer_line": None})))

@@ -49,6 +49,7 @@ def subject_of(job: TypingJob, erasures: ErasureList) -> Subject:
     is_table, from_folders = not isinstance(job, EventJob), getattr(job, "from_folders", {})
     # One section may serve several layouts, of which only some have its column.
     has_customers = not isinstance(job, TableJob) or bool(job.options.customer_column and not job.match.label)
+    has_customers &= job.options.kind != "items"
     is_confirmed = choice_of(job.dataset, job.options) in erasures.confirmed or isinstance(job, ErasuresJob)
     return Subject(job.copy, job.landed, job.options, from_folders, is_table, job, (), has_customers, is_confirmed)
 
@@ -57,6 +58,8 @@ def unplaced_subject(ledger: Ledger, router: Router, path: str, version: Version
     """For a file that the settings refuse, or no longer know. Its customers are where they last were."""
     is_table, last = bool(version.readmes), version.typed.customer_column if version.typed else None
     declared = _declared_columns(ledger, router, path, version) if is_table else set(CUSTOMER_COLUMNS)
+    kind = router.kind(dataset) if (dataset := router.route(path).dataset) else version.typed and version.typed.kind
+    declared = set() if kind == "items" else declared
     # Where tables of one README disagree, a column of that name may hold anything in this one.
     usual = CUSTOMER_COLUMNS if not is_table else declared if len(declared) == 1 else ()
     copy, names = ledger.home.landed / version.fullest.copy_name, list(filter(None, (last, *usual)))

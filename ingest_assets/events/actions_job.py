@@ -9,13 +9,13 @@ from typing import Any, Self
 
 from ingest_assets.core import ids, sql
 from ingest_assets.core.headers import position_of
-from ingest_assets.core.kinds import KINDS
+from ingest_assets.core.kinds import KINDS, Role
 from ingest_assets.core.phrases import listed
 from ingest_assets.core.settings import FIELDS
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.events.event_job import EventJob, Reading
-from ingest_assets.events.text_ids import Role, list_ids, write_keys
+from ingest_assets.events.text_ids import list_ids, write_keys
 from ingest_assets.formats import rejects
 from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.values import PlainReader, Time, ValueReader

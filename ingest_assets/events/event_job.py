@@ -13,12 +13,12 @@ from ingest_assets.core import ids, sql
 from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.columns import name_key
 from ingest_assets.core.headers import find_columns, find_kept_columns
-from ingest_assets.core.kinds import CUSTOMER_COLUMNS, KINDS, Kind
+from ingest_assets.core.kinds import CUSTOMER_COLUMNS, KINDS, Kind, Role
 from ingest_assets.core.paths import UNDATED, folder_day, folder_values, table_day
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Problem
 from ingest_assets.events.refusals import NO_CUSTOMER, Cause, causes, refusal, text_id_advice
-from ingest_assets.events.text_ids import ROLES, Role, id_text, is_text, keys_file
+from ingest_assets.events.text_ids import ROLES, id_text, is_text, keys_file
 from ingest_assets.formats import format_of, rejects
 from ingest_assets.formats.expressions import references
 from ingest_assets.formats.rejects import Fault

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from ingest_assets.core import sql
 from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.kinds import Role
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import Unit
 from ingest_assets.errors import Problem
-from ingest_assets.events.text_ids import ROLES, Role, is_text, keys_file
+from ingest_assets.events.text_ids import ROLES, is_text, keys_file
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.planning.checks import BlockingCheck
 from ingest_assets.planning.output import Output

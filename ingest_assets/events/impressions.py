@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ingest_assets.core import sql
-from ingest_assets.core.actions import ORDER
 from ingest_assets.core.columns import CUSTOMER, DT, Column
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.names import DETAILS
@@ -19,6 +18,7 @@ from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import Unit
 from ingest_assets.events.clean_events import CLEAN_EVENTS, action_contents, with_deliveries
 from ingest_assets.events.cleaning import typed_parts
+from ingest_assets.events.sessions import days_of_sessions, days_with_sessions, derive_rankings
 from ingest_assets.events.split_rankings import MOST_ITEMS, join_pieces
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.planning.checks import Finding, warning_check
@@ -35,10 +35,6 @@ RANKING = (DT, Column("ranking_id", "VARCHAR", "The ranking, or the session that
 ITEMS = Column("impressions", "STRUCT(item_id BIGINT, is_order BOOLEAN)[]", "The items shown, in order.")
 SHOWN_AT = Column("shown_at", "TIMESTAMP", "When it was shown, in UTC, or when the session's first action was.")
 LOGGED_POSITION = Column("logged_position", "BIGINT", "The item's position as it was delivered.")
-
-
-# The items that derived rankings lack for their length. `rejects` finds their lines in clean_events.
-PAST_LIMIT = "_past_limit.pq"
 
 
 @warning_check
@@ -86,7 +82,7 @@ class Impressions(DailyOutput):
         return CLEAN_EVENTS.caches(settings)
 
     def needs(self, plan: Plan, key: date) -> Needs:
-        return super().needs(plan, key) if plan.loaded.from_sessions else {}
+        return {CLEAN_EVENTS: days_of_sessions(plan, key)} if plan.loaded.from_sessions else {}
 
     def files(self, plan: Plan, key: date) -> Sequence[LoadedFile]:
         return (plan.loaded.events if plan.loaded.from_sessions else plan.loaded.rankings).get(key, ())
@@ -99,7 +95,10 @@ class Impressions(DailyOutput):
         kept = settings.kept_columns(of_rankings=True)
         if plan.loaded.from_sessions:
             contents, rules = plan.once(action_contents), (settings.session_gap_minutes, sorted(settings.action_types))
-            return {day: fingerprint(contents[day], rules, kept) for day in days_with_sessions(plan)}
+            return {
+                day: fingerprint([contents[each] for each in days_of_sessions(plan, day)], rules, kept)
+                for day in days_with_sessions(plan)
+            }
         return {
             day: fingerprint(
                 [(file.typed.key, delivery, bool(file.version.part)) for file, delivery in with_deliveries(files)]
@@ -112,7 +111,8 @@ class Impressions(DailyOutput):
 
     def unit(self, plan: Plan, key: date) -> Unit[Staged]:
         if plan.loaded.from_sessions:
-            return partial(from_sessions, plan.home, plan[CLEAN_EVENTS].files(key))
+            events = [file for day in days_of_sessions(plan, key) for file in plan[CLEAN_EVENTS].files(day)]
+            return partial(_from_sessions, plan.home, key, events)
         return partial(from_files, plan.home, key, self.files(plan, key))
 
 
@@ -122,12 +122,6 @@ IMPRESSIONS = Impressions()
 def details_column(settings: Settings) -> Column:
     columns = (LOGGED_POSITION, *settings.kept_columns(of_rankings=True))
     return Column(DETAILS, f"STRUCT({', '.join(f'{sql.identifier(c.name)} {c.type}' for c in columns)})[]", "")
-
-
-def days_with_sessions(plan: Plan) -> list[date]:
-    """The days from whose events rankings can be derived."""
-    by_gap, events = plan.settings.session_gap_minutes is not None, plan.loaded.events
-    return [day for day in plan.loaded.event_days if by_gap or any(f.typed.days[day].has_sessions for f in events[day])]
 
 
 def from_files(home: Home, day: date, files: Sequence[LoadedFile], connection: Connection) -> Staged:
@@ -142,8 +136,9 @@ def from_files(home: Home, day: date, files: Sequence[LoadedFile], connection: C
 
 def _labels(connection: Connection, folder: Path) -> dict[str, object]:
     """How many rankings have an ordered item, and how many have both that and another."""
-    sql.define(connection, day_rankings=f"select * from {sql.parquet([folder / DAY_FILE])}")
-    return sql.records(connection, sql.statement("events/count_labels"))[0]
+    labels = "list_transform(impressions, lambda item: item.is_order) as labels"
+    sql.define(connection, ranking_labels=f"select {labels} from {sql.parquet([folder / DAY_FILE])}")
+    return {"labels": {"is_order": sql.records(connection, sql.statement("events/count_labels"))[0]}}
 
 
 def _write_rankings(connection: Connection, rankings: str, longest: int, target: Path) -> int:
@@ -167,22 +162,9 @@ def _write_rankings(connection: Connection, rankings: str, longest: int, target:
     return sql.count(connection, [target])
 
 
-def from_sessions(home: Home, events: list[Path], connection: Connection) -> Staged:
-    """Each customer's session with an action stands for a ranking."""
-    folder, settings = home.stage(), home.settings
-    sql.define(connection, day_events=f"select * from {sql.parquet(events)}")
-    sql.keep(
-        connection,
-        "session_items",
-        "events/list_session_items",
-        actions=list(settings.actions),
-        orders=[name for name, action_type in settings.actions.items() if action_type == ORDER],
-        gap=settings.session_gap_minutes,
-    )
-    if past_limit := sql.keep(connection, "items_past_limit", "events/limit_sessions", most=MOST_ITEMS):
-        sql.write(connection, "from items_past_limit", folder / PAST_LIMIT)
-    rankings = (
-        f"select *, null::{details_column(settings).type} as {DETAILS} from ({sql.statement('events/derive_rankings')})"
-    )
-    rows = sql.write(connection, rankings, folder / DAY_FILE, ROW_GROUPS)
+def _from_sessions(home: Home, day: date, events: list[Path], connection: Connection) -> Staged:
+    folder = home.stage()
+    rankings, past_limit = derive_rankings(connection, home.settings, day, events, folder)
+    with_details = f"select *, null::{details_column(home.settings).type} as {DETAILS} from ({rankings})"
+    rows = sql.write(connection, with_details, folder / DAY_FILE, ROW_GROUPS)
     return Staged(folder, rows, _labels(connection, folder) | {"items_past_limit": past_limit})

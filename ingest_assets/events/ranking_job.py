@@ -8,12 +8,13 @@ from typing import Any
 
 from ingest_assets.core import sql
 from ingest_assets.core.column_types import duckdb_type
+from ingest_assets.core.kinds import Role
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.events.event_job import EventJob, Reading
 from ingest_assets.events.impressions import ITEMS_AT_ONCE, LONG_RANKING
 from ingest_assets.events.split_rankings import MOST_ITEMS
-from ingest_assets.events.text_ids import Role, id_text, write_keys
+from ingest_assets.events.text_ids import id_text, write_keys
 from ingest_assets.formats import rejects
 from ingest_assets.formats.landed import landed_rows
 from ingest_assets.formats.lists import as_json
@@ -21,6 +22,7 @@ from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.values import Cell, ValueReader
 from ingest_assets.formats.values.reader import Time
 from ingest_assets.landing.records import Typed
+from ingest_assets.storage.partitions import parts
 
 _TYPED_ITEMS = "STRUCT(item_id BIGINT, is_order BOOLEAN)[]"
 
@@ -35,7 +37,10 @@ class RankingsJob(EventJob):
         is_listed = "impressions" in self.cells
         reading = self._keys(reader, warnings)
         warnings += self.kept_warnings(reader)
-        (self._add_list if is_listed else self._add_item)(reader, reading, self.read_kept(reader, reading))
+        if is_listed:
+            self._add_list(reader, reading, self.read_kept(reader, reading), self._lists_have_is_order(connection))
+        else:
+            self._add_item(reader, reading, self.read_kept(reader, reading))
         self.define_cells(connection, reading)
         step = sql.statement("events/type_listed_rankings" if is_listed else "events/type_item_rankings")
         scratch, pieces = self.home.stage(), []
@@ -130,8 +135,23 @@ class RankingsJob(EventJob):
             return None
 
     def admit(self, typed: Typed) -> None:
-        if typed.unread_times and self.home.settings.needs_shown_at:
+        settings = self.home.settings
+        if typed.lacks_is_order and not settings.labels:
+            raise Refused(
+                f"has no {self.options.delivered_name('is_order')}, and no label is set; map it with `columns`, or "
+                'take the label from later actions, with:\n[labels]\nbought = { of = "order", within = "7d" }',
+                kind="columns",
+            )
+        if typed.unread_times and settings.needs_shown_at:
             raise Refused(typed.unread_times)
+
+    def conclude(self, connection: Connection, staged: Path, *measured: Any) -> Typed:
+        typed = super().conclude(connection, staged, *measured)
+        if not (files := parts(staged)):
+            return typed
+        unset = "list_count(list_transform(impressions, lambda item: item.is_order)) < len(impressions)"
+        lacks = bool(sql.rows(connection, f"select 1 from {sql.parquet(files)} where {unset} limit 1"))
+        return typed.model_copy(update={"lacks_is_order": lacks})
 
     def _text_of(self, reader: ValueReader, cell: Cell, role: Role) -> str:
         return id_text(reader, cell, self.options) if role in self.text_ids else "null::varchar"
@@ -146,15 +166,22 @@ class RankingsJob(EventJob):
         cells = self.cells
         reading.columns["item_id"] = self.read_id(reader, cells["item_id"], "item")
         reading.columns["item_text"] = self._text_of(reader, cells["item_id"], "item")
-        reading.columns["is_order"] = reader.boolean(cells["is_order"])
+        reading.columns["is_order"] = reader.boolean(cells["is_order"]) if "is_order" in cells else "null::boolean"
         reading.columns["item_position"] = reader.id(cells["position"]) if "position" in cells else "null::bigint"
         reading.columns["details"] = self._details("item_position", kept)
         reading.dropping.append(rejects.missing(reader, cells["item_id"], "item_id", "integer", "item"))
-        reading.dropping.append(rejects.missing(reader, cells["is_order"], "is_order", "boolean", "is_order"))
+        if "is_order" in cells:
+            reading.dropping.append(rejects.missing(reader, cells["is_order"], "is_order", "boolean", "is_order"))
+        elif "is_order" in self.options.columns:
+            raise Refused(f"has no column {self.options.columns['is_order']}, which `columns` names", kind="columns")
         if "position" in cells:
             reading.dropping.append(rejects.unreadable(reader, cells["position"], "item_position", "integer"))
 
-    def _add_list(self, reader: ValueReader, reading: Reading, kept: Mapping[str, str]) -> None:
+    def _lists_have_is_order(self, connection: Connection) -> bool:
+        naming = f"contains({self.cells['impressions'].column}::varchar, 'is_order')"
+        return bool(sql.rows(connection, f"select 1 from usable_rows where {naming} limit 1"))
+
+    def _add_list(self, reader: ValueReader, reading: Reading, kept: Mapping[str, str], has_is_order: bool) -> None:
         """`position`, and a kept column that the file lacks, may be fields of the items."""
         cell, in_items = self.cells["impressions"], [name for name in self.options.keep if name not in kept]
         fields = {
@@ -196,7 +223,7 @@ class RankingsJob(EventJob):
                 _any_item_lacks("item_id"),
                 "an item has no item_id" if "item" in self.text_ids else "an item has no integer item_id",
             ),
-            (_any_item_lacks("is_order"), "an item has no true or false is_order"),
+            (f"{has_is_order} and {_any_item_lacks('is_order')}", "an item has no true or false is_order"),
         ):
             reading.dropping.append(Fault(condition, sql.literal(reason), name, list_text))
         for key, value in values.items():

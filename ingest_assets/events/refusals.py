@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ingest_assets.core import sql
+from ingest_assets.core.kinds import Role
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
-from ingest_assets.events.text_ids import Role
 from ingest_assets.storage.partitions import REJECTS
 
 NO_CUSTOMER = "no customer"

@@ -1,17 +1,16 @@
 """Reading ids of either kind, and keeping the text that each key stands for."""
 
 from pathlib import Path
-from typing import Literal
 
 from ingest_assets.core import ids, sql
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.ids import source_id_sql
+from ingest_assets.core.kinds import Role
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.formats.values.cells import Cell, let
 from ingest_assets.formats.values.reader import ValueReader
 
-Role = Literal["customer", "item"]
 ROLES: tuple[Role, ...] = ("customer", "item")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.locations import S3Url
+from ingest_assets.core.names import ENRICHED
 from ingest_assets.errors import IngestError
 from ingest_assets.exports.mirror_table import MirrorTable, TableState
 from ingest_assets.planning.output import DailyOutput, dailies_of
@@ -71,7 +72,9 @@ def vacuum_published(plan: Plan) -> list[str]:
 
 
 def _outputs(plan: Plan) -> list[DailyOutput]:
-    return [output for output in dailies_of(plan) if plan.settings.publish_url and output.name in plan.settings.publish]
+    return [
+        output for output in dailies_of(plan) if plan.settings.publish_url and output.name in plan.settings.published
+    ]
 
 
 def _location(plan: Plan, output: DailyOutput) -> Path | S3Url:
@@ -96,7 +99,11 @@ def _contents(plan: Plan, output: DailyOutput) -> TableState:
 def _unpublished_commit(plan: Plan) -> Commit | None:
     """The newest commit, once the tables that the loaders read have its files, unless it is there already."""
     outputs = [output for output in _outputs(plan) if output.group == "training" and output.is_read_by_models]
-    if not outputs or any(_known_version(plan, output) is None for output in outputs):
+    if (
+        ENRICHED not in plan.settings.publish
+        or not outputs
+        or any(_known_version(plan, output) is None for output in outputs)
+    ):
         return None
     commit = newest_or_none(plan.home)
     if not commit or plan.ledger.fact(_COMMIT_FACT) == [str(plan.settings.publish_url), commit.id]:

@@ -1,9 +1,11 @@
 """SQL for the actions among clean events, and for their order."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date
+from pathlib import Path
 
+from ingest_assets.attributes.output import Changes, attribute_digests, with_attributes
 from ingest_assets.core import sql
 from ingest_assets.core.fields import StoredField, extra_fields, history_fields
 from ingest_assets.core.fingerprints import fingerprint
@@ -12,18 +14,31 @@ from ingest_assets.events.clean_events import action_contents
 from ingest_assets.planning.plan import Plan
 
 
-def actions_of(events: str, settings: Settings, codes: Collection[int], fields: Sequence[StoredField] = ()) -> str:
+def actions_of(
+    events: str,
+    settings: Settings,
+    codes: Collection[int],
+    fields: Sequence[StoredField] = (),
+    also: Sequence[str] = (),
+) -> str:
     """A query for the actions of these types. Their fields are `_field_0` and so on."""
     words = {word: code for word, code in settings.actions.items() if code in codes}
     branches = " ".join(f"when {sql.literal(word)} then {code}" for word, code in words.items())
     action_type = min(codes) if len(codes) == 1 else f"case event_type {branches} end"
     more = "".join(f", {field.from_event} as _field_{index}" for index, field in enumerate(fields))
+    more += "".join(f", {column}" for column in also)
     return f"""
         select user_id as customer_id, event_time as action_time, ({action_type})::tinyint as action_type,
             product_id as item_id, _is_date{more}
         from {events}
         where event_type in {sql.literals(words)} and user_id is not null and product_id is not null
     """
+
+
+def events_with(files: Iterable[Path], settings: Settings, changes: Changes, fields: Sequence[StoredField]) -> str:
+    """A table of clean events, each with those of these fields that are attributes, as they held at its time."""
+    names, moment = [field.name for field in fields], "2 * epoch_us(given.event_time) + 1"
+    return with_attributes(sql.parquet(files), settings, changes, names, {"item": "product_id"}, moment)
 
 
 def with_tie_order(step: str, fields: Sequence[StoredField]) -> str:
@@ -37,14 +52,17 @@ def history_values(settings: Settings) -> list[str]:
     return [stored.get(field.name, "action_time") for field in history_fields(settings)]
 
 
-def cutoff_sql(settings: Settings, day_start: str) -> str:
-    """SQL for a ranking's cut-off."""
-    delayed = f"coalesce(shown_at, {day_start}) - to_seconds({settings.cutoff_delay_seconds})"
-    return day_start if settings.cutoff == "day" else delayed
-
-
 def day_start_sql(settings: Settings, day: str) -> str:
     return f"timezone('UTC', timezone({sql.literal(settings.day_time_zone)}, ({day})::timestamp))"
+
+
+def with_bounds(settings: Settings, rankings: str) -> str:
+    """A query for rankings that have a `dt`, with the start of their lookback and their cut-off."""
+    fixed = settings.actions_start_date
+    since = day_start_sql(settings, f"date '{fixed}'" if fixed else f"dt - {settings.actions_lookback_days}")
+    start = day_start_sql(settings, "dt")
+    delayed = f"coalesce(shown_at, {start}) - to_seconds({settings.cutoff_delay_seconds})"
+    return f"select *, {since} as _since, {start if settings.cutoff == 'day' else delayed} as _cutoff from ({rankings})"
 
 
 def day_sql(settings: Settings, instant: str) -> str:
@@ -59,8 +77,9 @@ def counts_from_sql(settings: Settings) -> str:
 
 def action_fingerprints(plan: Plan, fields: Sequence[StoredField]) -> dict[date, str]:
     """Of each day's actions with these fields."""
-    names = [field.name for field in fields]
-    digested = [*names, ""] if len(names) > 1 else names
+    attributes = {each.name for each in plan.settings.attributes}.intersection(field.name for field in fields)
+    names = [field.name for field in fields if field.name not in attributes]
+    digested, held = [*names, ""] if len(names) > 1 else names, attribute_digests(plan, attributes)
 
     def of_fields(day: date) -> list[list[str]]:
         return sorted(
@@ -69,4 +88,6 @@ def action_fingerprints(plan: Plan, fields: Sequence[StoredField]) -> dict[date,
 
     shape = plan.settings.action_types, fields
     contents = plan.once(action_contents).items()
-    return {day: fingerprint(content, shape, of_fields(day) if names else None) for day, content in contents}
+    return {
+        day: fingerprint(each, shape, of_fields(day) if names else None, held(day, False)) for day, each in contents
+    }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any
 
+from ingest_assets.core import sql
 from ingest_assets.core.clock import lookback_start
 from ingest_assets.core.columns import Column
 from ingest_assets.core.fields import extra_fields, history_fields
@@ -17,7 +18,8 @@ from ingest_assets.events.clean_events import CLEAN_EVENTS
 from ingest_assets.events.impressions import IMPRESSIONS, ITEMS, RANKING, SHOWN_AT
 from ingest_assets.history.action_rows import action_fingerprints
 from ingest_assets.history.extracts import ACTIONS
-from ingest_assets.history.lookback import has_expired_rows, lookback, skipped_days
+from ingest_assets.history.lookback import lookback, skipped_days, training_days
+from ingest_assets.history.on_read import with_histories_sql
 from ingest_assets.history.store import STORE, segments_with
 from ingest_assets.history.usability import training_set_is_usable
 from ingest_assets.planning.checks import BlockingCheck, Finding, warning_check
@@ -64,6 +66,22 @@ class EnrichedImpressions(DailyOutput):
         count = Column("action_count", "INTEGER", "The length of the history without its padding.")
         return (*RANKING, ITEMS, *HISTORY, count, SHOWN_AT, *(field.column for field in history_fields(settings)))
 
+    def stored_columns(self, settings: Settings) -> Sequence[Column]:
+        columns = self.columns(settings)
+        lists = {column.name for column in (*HISTORY, *(field.column for field in history_fields(settings)))}
+        return [column for column in columns if settings.histories == "stored" or column.name not in lists]
+
+    def view(self, plan: Plan, *internal: Column) -> str:
+        if plan.settings.histories == "stored" or not plan[self].rows:
+            return super().view(plan, *internal)
+        names = ", ".join(sql.identifier(column.name) for column in (*self.columns(plan.settings), *internal))
+        # An edit that changes no action leaves a day current while the events that it reads are rebuilt.
+        stale, current = set(plan[CLEAN_EVENTS].stale), plan[self].all_current
+        files = [file for day in current if stale.isdisjoint(lookback(plan, day)) for file in plan[self].files(day)]
+        if not files:
+            return sql.no_rows([*self.columns(plan.settings), *internal])
+        return f"select {names} from ({with_histories_sql(plan, sql.by_day(map(sql.exact, files)))})"
+
     def parents(self, settings: Settings) -> Sequence[Output[Any]]:
         return ACTIONS, IMPRESSIONS
 
@@ -82,9 +100,10 @@ class EnrichedImpressions(DailyOutput):
         cutoff = (settings.cutoff_delay_seconds, settings.day_time_zone) if settings.cutoff == "ranking" else None
         shape = settings.past_actions_count, settings.zero_actions_padding, settings.history_fields, cutoff
         return {
-            day: fingerprint(rankings[day], [actions[earlier] for earlier in lookback(plan, day)], *shape)
-            for day in _days_to_enrich(settings, list(rankings))
-            if not has_expired_rows(plan, day)
+            day: fingerprint(
+                rankings[day], [actions[earlier] for earlier in lookback(plan, day)], shape, settings.histories
+            )
+            for day in training_days(plan)
         }
 
     def overwrites(self, settings: Settings, incremental: bool) -> bool:
@@ -105,10 +124,3 @@ class EnrichedImpressions(DailyOutput):
 
 
 ENRICHED_IMPRESSIONS = EnrichedImpressions()
-
-
-def _days_to_enrich(settings: Settings, days: list[date]) -> list[date]:
-    if settings.impressions_date:
-        return [day for day in days if day == settings.impressions_date]
-    newest = settings.impressions_lookback_days
-    return [day for day in days if newest is None or (days[-1] - day).days < newest]

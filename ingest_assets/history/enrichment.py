@@ -23,6 +23,7 @@ from ingest_assets.inputs.row_lists import Ints, RowLists
 from ingest_assets.storage.home import Home
 
 CELLS_IN_A_SLICE = 14_000_000  # rankings times history length
+CELLS_WITHOUT_A_HISTORY = 200  # what a ranking counts as under on_read
 _CASTS = {"TIMESTAMP": ["timestamp[us]"], "DATE": ["timestamp[us]", "date32"], "BOOLEAN": ["bool"]}
 
 
@@ -46,7 +47,9 @@ class RankingsOfDay:
         items = max(
             max(group.column(at).num_values for at in range(group.num_columns)) // group.num_rows for group in groups
         )
-        return int(max(1, CELLS_IN_A_ROW_GROUP // max(self.home.settings.past_actions_count, items)))
+        settings = self.home.settings
+        length = settings.past_actions_count if settings.histories == "stored" else CELLS_WITHOUT_A_HISTORY
+        return int(max(1, CELLS_IN_A_ROW_GROUP // max(length, items)))
 
 
 class Written(NamedTuple):
@@ -63,9 +66,13 @@ def enrich_slice(day: RankingsOfDay, rows: range, _: Connection) -> Written:
         writer, step = None, day.group_rows()
         # A row group at a time, whose arrays stay in the processor's cache.
         for group in (table.slice(start, step) for start in range(0, len(table), step)):
-            histories = inputs.histories(rankings_in(settings, day.dt, group), length)
-            counts.append(histories.lengths)
-            enriched = _with_histories(group, histories, settings)
+            rankings = rankings_in(settings, day.dt, group)
+            if settings.histories == "stored":
+                counts.append((histories := inputs.histories(rankings, length)).lengths)
+                enriched = with_histories(group, histories, settings)
+            else:
+                counts.append(inputs.history_lengths(rankings, length))
+                enriched = group.add_column(3, "action_count", arrays.numbers(counts[-1].astype(np.int32)))
             writer = writer or stack.enter_context(pq.ParquetWriter(file, enriched.schema, **_options(settings)))
             writer.write_table(
                 enriched if settings.zero_actions_padding else enriched.filter(arrays.flags(counts[-1] > 0))
@@ -73,7 +80,7 @@ def enrich_slice(day: RankingsOfDay, rows: range, _: Connection) -> Written:
     return Written(file, np.bincount(np.concatenate(counts), minlength=length + 1))
 
 
-def _with_histories(rankings: pa.Table, histories: RowLists, settings: Settings) -> pa.Table:
+def with_histories(rankings: pa.Table, histories: RowLists, settings: Settings) -> pa.Table:
     padded = histories.padded(settings.past_actions_count, (ITEM, TYPE))
     columns = {
         **{name: rankings[name] for name in ("ranking_id", "customer_id", "impressions")},
@@ -87,7 +94,27 @@ def _with_histories(rankings: pa.Table, histories: RowLists, settings: Settings)
     return pa.Table.from_arrays([*columns.values()], [*columns])
 
 
+def filled_in(inputs: Inputs, day: date, rankings: pa.Table) -> pa.Table:
+    """Rankings that were stored without their histories, with them."""
+    settings = inputs.settings
+    return with_histories(
+        rankings, inputs.histories(rankings_in(settings, day, rankings), settings.past_actions_count), settings
+    )
+
+
+def fullest_ranking(settings: Settings, day: date, files: list[Path], folders: Folders) -> dict[str, Any] | None:
+    """To show: of a day's first rankings, the one with the longest history."""
+    for file in files[:1]:
+        for batch in pq.ParquetFile(file).iter_batches(200, use_threads=False):
+            table = pa.Table.from_batches([batch]).slice(arrays.filled(batch["action_count"], "int32", 0).argmax(), 1)
+            table = filled_in(Inputs(settings, folders), day, table) if settings.histories == "on_read" else table
+            return dict(table.select(table.column_names[:6]).to_pylist()[0])
+    return None
+
+
 def _options(settings: Settings) -> dict[str, Any]:
+    if settings.histories == "on_read":
+        return {"compression": "zstd", "use_dictionary": False}
     # Text ids have random keys, whose differences are no smaller than they are.
     by_difference = ["action_types", "history_action_time", *(["actions"] if settings.item_ids != "text" else [])]
     return {

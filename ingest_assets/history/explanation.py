@@ -3,6 +3,7 @@
 from datetime import date, datetime
 from typing import NamedTuple
 
+from ingest_assets.attributes.output import changes_of
 from ingest_assets.core import sql
 from ingest_assets.core.clock import cutoff_of, day_of, day_start, instant_of, require_unexpired
 from ingest_assets.core.fields import extra_fields
@@ -12,7 +13,7 @@ from ingest_assets.engines.engine import connect
 from ingest_assets.errors import StaleDayError
 from ingest_assets.events.clean_events import CLEAN_EVENTS
 from ingest_assets.events.id_keys import source_ids
-from ingest_assets.history.action_rows import with_tie_order
+from ingest_assets.history.action_rows import events_with, with_tie_order
 from ingest_assets.history.lookback import days_reached
 from ingest_assets.history.store import STORE, segments_with, unstored_days
 from ingest_assets.inputs.packing import TIME
@@ -63,7 +64,8 @@ def _trace(
     files = [file for day in days for file in plan[CLEAN_EVENTS].files(day)]
     stored = "".join(f", {field.from_event} as _field_{index}" for index, field in enumerate(fields))
     shown = ", ".join(["null", *(sql.identifier(field.name) for field in fields)])
-    sql.define(connection, history_events=f"select *, row({shown}) as _shown{stored} from {sql.parquet(files)}")
+    events = events_with(files, settings, changes_of(plan), fields)
+    sql.define(connection, history_events=f"select *, row({shown}) as _shown{stored} from {events}")
     traced = sql.rows(
         connection,
         with_tie_order(sql.statement("history/explain_history"), fields),

@@ -1,10 +1,21 @@
 """Whether the rankings are something that a model can learn from."""
 
+from collections import Counter
+
+from ingest_assets.core.names import LABELS_NAME
 from ingest_assets.core.phrases import spans
 from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.history.extracts import ACTIONS
 from ingest_assets.planning.checks import Finding, warning_check
 from ingest_assets.planning.plan import Plan
+
+
+def label_figures(plan: Plan, name: str | None) -> Counter[str]:
+    """Counts of the current days' rankings, for a label or for is_order."""
+    output, figures = LABELS_NAME if name else IMPRESSIONS.name, Counter[str]()
+    for manifest in next(plan[each] for each in plan.planned if each.name == output).all_current.values():
+        figures.update(manifest.facts["labels"][name or "is_order"])
+    return figures
 
 
 @warning_check
@@ -15,16 +26,27 @@ def training_set_is_usable(plan: Plan) -> list[Finding]:
         return _displaced(plan)
     if not rankings.rows:
         return [Finding(f"there are actions but no rankings; {_remedy(plan)}")] if plan[ACTIONS].rows else []
-    facts = [manifest.facts for manifest in rankings.all_current.values()]
-    if any(of_day["mixed"] for of_day in facts):
-        return _displaced(plan)
-    if any(of_day["with_order"] for of_day in facts):
-        cause = "ordered items stand beside no others; add clicks or impressions, or use `ranking_batches(negatives=N)`"
-    elif plan.loaded.from_sessions:
-        cause = 'no session has an order; map the event type that counts as success to "order" with `event_types`'
-    else:
-        cause = "no is_order is true; give it the label that counts as success, with `columns` or `computed`"
-    return [Finding(f"no ranking has both a positive and a negative item, since {cause}"), *_displaced(plan)]
+    findings = []
+    for name in list[str | None](plan.settings.labels or [None]):
+        figures = label_figures(plan, name)
+        if not figures["mixed"] and (figures["labelled_rankings"] or figures["open_rankings"] or not name):
+            of = f" for the label {name}" if name else ""
+            findings.append(
+                Finding(f"no ranking has both a positive and a negative item{of}, since {_cause(plan, name, figures)}")
+            )
+    return findings + _displaced(plan)
+
+
+def _cause(plan: Plan, label: str | None, figures: Counter[str]) -> str:
+    if figures["with_a_positive"]:
+        return "positives stand beside no others; add clicks or impressions, or use `ranking_batches(negatives=N)`"
+    if label and not figures["labelled_rankings"]:
+        return "all are open; load later actions, or set `ends` for a dataset that delivers no more"
+    if label:
+        return "no such action follows an item shown; check `of`, `within`, and that both logs have the same ids"
+    if plan.loaded.from_sessions:
+        return 'no session has an order; map the event type that counts as success to "order" with `event_types`'
+    return "no is_order is true; give it the label that counts as success, with `columns` or `computed`"
 
 
 def _remedy(plan: Plan) -> str:

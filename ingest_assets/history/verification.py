@@ -10,15 +10,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ingest_assets.core import arrays, sql
-from ingest_assets.core.clock import day_start, lookback_start
-from ingest_assets.core.fields import extra_fields, history_fields, stored_fields
+from ingest_assets.core.fields import extra_fields, history_fields
 from ingest_assets.core.phrases import counted
 from ingest_assets.core.sql import Connection
-from ingest_assets.history.action_rows import counts_from_sql, cutoff_sql, history_values, with_tie_order
-from ingest_assets.history.enrichment import RankingsOfDay
-from ingest_assets.inputs.packing import IS_DATE, ITEM, TIME, TYPE
+from ingest_assets.history.action_rows import counts_from_sql, history_values, with_bounds, with_tie_order
+from ingest_assets.history.enrichment import RankingsOfDay, filled_in
+from ingest_assets.inputs.packing import DTYPES, IS_DATE, ITEM, TIME, TYPE
 from ingest_assets.inputs.reader import Inputs
-from ingest_assets.inputs.store import all_time
+from ingest_assets.inputs.row_lists import Ints
+from ingest_assets.inputs.store import Store, all_time
+from ingest_assets.inputs.totals import as_floats
+from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import Staged, parts
 
 # Neighbouring customers share row groups, so a few clusters cost far less than a scattered sample.
@@ -34,46 +36,63 @@ def sampled_customers(day: RankingsOfDay) -> list[int]:
     return sorted({int(customer) for start in starts for customer in customers[start : start + CLUSTER_SIZE]})
 
 
-def define_sample(day: RankingsOfDay, customers: list[int], connection: Connection) -> None:
-    """`sampled_rankings` with their cut-offs, and `sampled_actions`, each with the cut-off from which on it counts."""
-    settings, store = day.home.settings, Inputs(day.home.settings, day.folders).store
-    fields, keys, file = stored_fields(settings), np.array(customers), day.home.stage() / "actions.parquet"
-    actions = store.read(keys, *all_time(len(keys)), store.dtypes)
-    columns = [keys[actions.owners], actions[TIME], actions[TYPE], actions[ITEM], actions[IS_DATE].view(np.int8)]
-    names = ["customer_id", "time", "action_type", "item_id", "is_date", *(f"stored_{n}" for n in range(len(fields)))]
-    table = pa.Table.from_arrays([*map(arrays.numbers, (*columns, *(actions[field.name] for field in fields)))], names)
-    # PyArrow's statistics leave NaN out, so DuckDB would trust them that there is none.
-    pq.write_table(table, file, compression="none", use_dictionary=False, write_statistics=False)
-    values = "".join(f", nullif(stored_{n}, {field.missing}) as _field_{n}" for n, field in enumerate(fields))
-    since = day_start(settings, lookback_start(settings, day.dt))
-    cutoff = cutoff_sql(settings, f"timestamp '{day_start(settings, day.dt)}'")
-    sql.define(
-        connection,
-        sampled_rankings=f"""
-            select *, timestamp '{since}' as since, {cutoff} as cutoff
-            from {sql.parquet([day.file])} where customer_id in {customers}""",
-        sampled_actions=f"""
-            select *, {counts_from_sql(settings)} as counts_from
-            from (
-                select *, make_timestamp(time) as action_time, is_date = 1 as _is_date{values}
-                from {sql.parquet([file])}
-            )""",
+def stored_column(field: str) -> str:
+    """Of `stored_rows`."""
+    return sql.identifier(f"_of_{field}")
+
+
+def stored_rows(home: Home, store: Store, keys: Ints) -> str:
+    """A query for all of these keys' rows, each with its `_key` and its `_place`, and with NULL for what is missing."""
+    rows, file = store.read(keys, *all_time(len(keys)), store.dtypes), home.stage() / "rows.parquet"
+    columns = rows.columns | {"_key": keys[rows.owners], "_place": np.arange(rows.offsets[-1])}
+    columns[IS_DATE] = rows[IS_DATE].view(np.int8)
+    fields = store.dtypes.keys() - DTYPES.keys()
+    with_nulls = {
+        (name if name in DTYPES or name[0] == "_" else f"_of_{name}"): arrays.numbers(
+            values, np.isnan(as_floats(values)) if name in fields else None
+        )
+        for name, values in columns.items()
+    }
+    pq.write_table(
+        pa.Table.from_arrays([*with_nulls.values()], [*with_nulls]), file, compression="none", use_dictionary=False
     )
+    return f"""
+        select *, {counts_from_sql(home.settings)} as counts_from
+        from (
+            select * replace (make_timestamp({TIME}) as action_time, {IS_DATE} = 1 as _is_date),
+                {TYPE} as action_type, {ITEM} as item_id
+            from {sql.parquet([file])}
+        )"""
+
+
+def _sampled_output(day: RankingsOfDay, inputs: Inputs, folder: Path, customers: list[int]) -> list[Path]:
+    """Under on_read, the histories that the loaders would give."""
+    if day.home.settings.histories == "stored":
+        return parts(folder)
+    file, table = day.home.stage() / "sample.parquet", pa.concat_tables(pq.ParquetFile(f).read() for f in parts(folder))
+    table = table.filter(arrays.flags(np.isin(arrays.filled(table["customer_id"], "int64", 0), customers)))
+    filled = filled_in(inputs, day.dt, table)
+    pq.write_table(filled.set_column(5, "action_count", table["action_count"]), file)
+    return [file]
 
 
 def check_histories(day: RankingsOfDay, folder: Path, without_history: int, connection: Connection) -> Staged:
     settings, customers = day.home.settings, sampled_customers(day)
     count = sql.count(connection, parts(folder))
     expected = sql.count(connection, [day.file]) - (0 if settings.zero_actions_padding else without_history)
-    define_sample(day, customers, connection)
+    inputs = Inputs(settings, day.folders)
+    stored = "".join(f", {stored_column(f.name)} as _field_{n}" for n, f in enumerate(extra_fields(settings)))
+    rankings = f"select *, date '{day.dt}' as dt from {sql.parquet([day.file])} where customer_id in {customers}"
+    actions = f"select *, _key as customer_id{stored} from ({stored_rows(day.home, inputs.store, np.array(customers))})"
     lists = ", ".join(["actions[:action_count]", *(sql.identifier(f.column.name) for f in history_fields(settings))])
     values = ", ".join(["item_id", *history_values(settings)])
     sql.define(
         connection,
         sampled_output=f"""
             select *, list_zip({lists}) as field_values
-            from {sql.parquet(parts(folder))} where customer_id in {customers}""",
-        valued_actions=f"select *, row({values}) as field_values from sampled_actions",
+            from {sql.parquet(_sampled_output(day, inputs, folder, customers))} where customer_id in {customers}""",
+        sampled_rankings=f"select *, _since as since, _cutoff as cutoff from ({with_bounds(settings, rankings)})",
+        valued_actions=f"select *, row({values}) as field_values from ({actions})",
     )
     step = with_tie_order(sql.statement("history/compare_histories"), extra_fields(settings))
     [(differing,)] = sql.rows(

@@ -1,7 +1,8 @@
 """The rankings whose inputs are wanted."""
 
-from dataclasses import dataclass
-from datetime import date, datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
 
 import numpy as np
 
@@ -34,13 +35,24 @@ class Rankings:
     def of_one(cls, settings: Settings, day: date, customer: int, shown_at: datetime | None) -> "Rankings":
         return cls.of_day(settings, day, np.array([customer]), np.array([microseconds(shown_at)]) if shown_at else None)
 
+    @classmethod
+    def joined(cls, pieces: Sequence["Rankings"]) -> "Rankings":
+        return cls(
+            *map(np.concatenate, zip(*((each.customers, each.since, each.cutoffs) for each in pieces), strict=True))
+        )
+
+    def without(self, is_erased: Sequence[bool]) -> "Rankings":
+        """Those customers are then unknown."""
+        return replace(self, customers=np.where(is_erased, MISSING, self.customers))
+
     def __len__(self) -> int:
         return len(self.customers)
 
 
-def day_starts(settings: Settings, instants: Ints) -> Ints:
-    """The start of the day in which each falls."""
-    quarters, which = np.unique(instants // _QUARTER_HOUR, return_inverse=True)
-    days = [day_of(settings, instant_of(quarter * _QUARTER_HOUR)) for quarter in quarters.tolist()]
-    starts = {day: microseconds(day_start(settings, day)) for day in set(days)}
-    return np.array([starts[day] for day in days], np.int64)[which]
+def day_starts(settings: Settings, instants: Ints, days_back: int = 0) -> Ints:
+    """The start of the day in which each falls, or of the day so many before."""
+    quarters = instants // _QUARTER_HOUR
+    distinct = np.unique(quarters) if len(quarters) > 1 else quarters
+    days = [day_of(settings, instant_of(quarter * _QUARTER_HOUR)) for quarter in distinct.tolist()]
+    starts = {day: microseconds(day_start(settings, day - timedelta(days=days_back))) for day in set(days)}
+    return np.array([starts[day] for day in days], np.int64)[distinct.searchsorted(quarters)]

@@ -60,8 +60,18 @@ class RowLists:
         kept = np.flatnonzero(is_kept)
         return RowLists(kept.searchsorted(self.offsets), {name: each.take(kept) for name, each in self.columns.items()})
 
-    def head(self, most: int) -> "RowLists":
-        if (lengths := self.lengths).max(initial=0) <= most:
+    def followed_by(self, others: "RowLists") -> "RowLists":
+        """Each list with the other's rows after its own. It has the other's columns."""
+        own, more = self.lengths, others.lengths
+        offsets = offsets_of(own + more)
+        places = ranges(offsets[:-1], own), ranges(offsets[:-1] + own, more)
+        columns = {name: np.empty(offsets[-1], values.dtype) for name, values in others.columns.items()}
+        for name, values in columns.items():
+            values[places[0]], values[places[1]] = self[name], others[name]
+        return RowLists(offsets, columns)
+
+    def head(self, most: Ints | int) -> "RowLists":
+        if ((lengths := self.lengths) <= most).all():
             return self
         lengths = np.minimum(lengths, most)
         kept = ranges(self.offsets[:-1], lengths)
@@ -74,3 +84,9 @@ class RowLists:
             matrices[name] = np.zeros(is_filled.shape, self[name].dtype)
             matrices[name][is_filled] = self[name]
         return matrices
+
+
+def by_key(keys: NDArray[Any], rows: Columns) -> tuple[Ints, RowLists]:
+    """The distinct keys and a list for each, of rows that are in the order of their keys."""
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+    return np.asarray(keys[starts], np.int64), RowLists(np.append(starts, len(keys)), rows)

@@ -7,17 +7,30 @@ first, and copying those into place needs no sort and no hashing.
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from ingest_assets.core.clock import EARLIEST, LATEST, microseconds
-from ingest_assets.inputs.packing import DTYPES
+from ingest_assets.inputs.packing import DTYPES, ITEM
 from ingest_assets.inputs.row_lists import Ints, RowLists, offsets_of, ranges
-from ingest_assets.inputs.segment import Segment
+from ingest_assets.inputs.segment import Segment, write_segment
 
 ALL_TIME = microseconds(EARLIEST), microseconds(LATEST)
 # Pages are given back once about this much may have been touched. A run touches more than its own rows.
 _BYTES_BEFORE_RELEASE, _BYTES_FOR_A_RUN, _BYTES_FOR_A_ROW = 200_000_000, 1 << 17, 16
+
+
+class Rows(Protocol):
+    """A store, with or without rows that no run has loaded."""
+
+    has_dates: bool
+
+    def read(
+        self, keys: Ints, since: Ints, until: Ints, columns: Iterable[str], most: Ints | int | None = None
+    ) -> RowLists: ...
+
+    def count(self, keys: Ints, since: Ints, until: Ints) -> Ints: ...
 
 
 class Store:
@@ -91,6 +104,22 @@ class Store:
             self._touched = 0
             for segment in self.segments:
                 segment.release()
+
+
+def copy_without(folder: Path, gone: list[int], target: Path, items_are_places: bool) -> int:
+    """Writes a segment again without some keys, and returns how many rows are left."""
+    segment = Segment(folder)
+
+    def pieces() -> Iterator[tuple[Ints, RowLists]]:
+        written = 0
+        for keys, lists in Store([folder], segment.field_types).everything(1 << 20):
+            kept = lists.where(~np.isin(keys, gone).repeat(lists.lengths))
+            if items_are_places:
+                kept.columns[ITEM] = np.arange(written, written + kept.offsets[-1])
+            written += int(kept.offsets[-1])
+            yield keys, kept
+
+    return write_segment(target, segment.extent, segment.field_types, pieces())
 
 
 def all_time(count: int) -> tuple[Ints, Ints]:

@@ -1,9 +1,11 @@
 """The loaded files: what every output is a function of."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
 
+from ingest_assets.core.clock import EARLIEST, LATEST, ONE_DAY, day_start
 from ingest_assets.core.paths import dated_folder, folder_of, folder_values
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.records import DayRows, Typed, Version
@@ -30,7 +32,7 @@ class LoadedFile:
 
     @property
     def is_actions(self) -> bool:
-        return self.typed.kind not in ("impressions", "table", "erasures")
+        return self.typed.is_actions
 
     @property
     def has_rows(self) -> bool:
@@ -48,7 +50,7 @@ class LoadedFile:
 def content_key(path: str, version: Version, typed: Typed | None = None) -> tuple[object, ...]:
     """Paths that agree in this are duplicates. Two files of one Delta table never are."""
     typed, folders = typed or version.typed, tuple(sorted(folder_values(path).items()))
-    return typed and (typed.kind == "table", typed.dataset), folders, version.md5, version.part
+    return typed and (typed.kind == "table", typed.dataset, typed.export_day), folders, version.md5, version.part
 
 
 class Loaded:
@@ -85,6 +87,11 @@ class Loaded:
             return not self.ledger.fact("impressions_have_loaded")
         return self.settings.impressions_from == "sessions"
 
+    @property
+    def has_is_order(self) -> bool:
+        """Whether every ranking says which items were ordered."""
+        return self.from_sessions or not any(file.typed.lacks_is_order for file in self.files)
+
     @cached_property
     def last_expired_day(self) -> date | None:
         """Of the events that were deleted, or are about to be. No history may reach back to it."""
@@ -110,14 +117,31 @@ class Loaded:
     def watermarks(self) -> dict[str, datetime]:
         newest: dict[str, datetime] = {}
         for file in self.files:
-            for rows in self.loaded_days(file).values():
-                newest[file.typed.dataset] = max(rows.last, newest.get(file.typed.dataset, rows.last))
+            times = [self._newest(file, day, rows) for day, rows in self.loaded_days(file).items()]
+            for time in filter(None, (*times, file.typed.newest)):
+                newest[file.typed.dataset] = max(time, newest.get(file.typed.dataset, time))
         return dict(sorted(newest.items()))
+
+    def _newest(self, file: LoadedFile, day: date, rows: DayRows) -> datetime:
+        """A stray `shown_at` says nothing of the days after its ranking's."""
+        if file.is_actions:
+            return rows.last
+        start = day_start(self.settings, day)
+        return min(max(rows.last_shown or start, start), day_start(self.settings, day + ONE_DAY))
+
+    def has_ended(self, dataset: str) -> bool:
+        return (self.settings.section_of(dataset).ends or date.max) < self.today
+
+    def known_until(self, datasets: Collection[str]) -> datetime:
+        """Up to when all of these datasets with rows have delivered."""
+        marks = (self.watermarks[dataset] for dataset in datasets if not self.has_ended(dataset))
+        return min(marks, default=LATEST if datasets else EARLIEST)
 
     @property
     def loaded_until(self) -> datetime | None:
         """The oldest watermark of actions."""
-        return min((self.watermarks[dataset] for dataset in self.action_days), default=None)
+        newest = max((self.watermarks[dataset] for dataset in self.action_days), default=None)
+        return newest and min(self.known_until(self.action_days), newest)
 
     @cached_property
     def action_days(self) -> dict[str, set[date]]:
@@ -135,4 +159,4 @@ class Loaded:
 
     @cached_property
     def _last_days(self) -> dict[str, date]:
-        return {dataset: max(days) for dataset, days in sorted(self.action_days.items())}
+        return {dataset: max(days) for dataset, days in sorted(self.action_days.items()) if not self.has_ended(dataset)}

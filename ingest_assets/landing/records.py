@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from ingest_assets.core.columns import Column
-from ingest_assets.core.kinds import Kind
+from ingest_assets.core.kinds import ATTRIBUTE_KINDS, Kind
 from ingest_assets.core.phrases import counted
 from ingest_assets.errors import Message, Problem, framed
 from ingest_assets.formats.landed import Landed
@@ -22,6 +22,7 @@ class DayRows(BaseModel, frozen=True):
     digest: str  # of the values that reach histories and rankings, so an edit elsewhere leaves them current
     has_sessions: bool = False
     longest_ranking: int = 0
+    first_shown: datetime | None = None
     last_shown: datetime | None = None
     field_digests: dict[str, str] = {}  # likewise for each field that the file has, and under "" for all together
 
@@ -52,16 +53,25 @@ class Typed(BaseModel, frozen=True):
     reshaped: Landed | None = None  # the layout of the reshaped rows, which are beside the typed ones
     text_ids: list[str] = Field(default_factory=list)  # customer, item: those whose keys are beside the typed rows
     unread_times: Problem | None = None  # why shown_at is NULL
+    lacks_is_order: bool = False
+    export_day: date | None = None  # for attributes, the day that its path gives
+    newest: datetime | None = None  # for attributes, which have no days: the latest valid_from
     has_a_row_an_item: bool = False  # for impressions, rather than a list of items a row
     unused_columns: list[str] = Field(default_factory=list)
     customer_column: str | None = None  # by which to erase once the settings no longer say
 
     @property
     def bad_cells(self) -> int:
-        return self.rejects - self.dropped - (0 if self.kind == "impressions" else self.anonymous)
+        return self.rejects - self.dropped - (self.anonymous if self.is_actions else 0)
+
+    @property
+    def is_actions(self) -> bool:
+        return self.kind in ("events", "clicks", "carts", "orders")
 
     @property
     def view(self) -> str | None:
+        if role := ATTRIBUTE_KINDS.get(self.kind):
+            return f"{role}_attributes"
         return {"table": self.dataset, "impressions": "impressions", "erasures": None}.get(self.kind, "clean_events")
 
 

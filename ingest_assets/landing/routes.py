@@ -42,7 +42,7 @@ class Router:
         for path, document in sorted(readmes.items()):
             self._readmes[folder_of(path)].append(document)
         sections = {
-            name: section.model_dump(exclude={"url", "refresh_days", "max_delay_hours"}, exclude_defaults=True)
+            name: section.model_dump(exclude={"url", "refresh_days", "max_delay_hours", "ends"}, exclude_defaults=True)
             for name, section in settings.sections.items()
         }
         self._settings = fingerprint(
@@ -53,6 +53,7 @@ class Router:
             settings.typing_inputs(False),
             settings.typing_inputs(True),
             settings.needs_shown_at,
+            bool(settings.labels),
         )
         self._routes: dict[str, Route] = {}  # by folder, or by path if any dataset has a pattern
         self._has_patterns = any(dataset.files for dataset in self.datasets.values())

@@ -59,7 +59,7 @@ class TypingJob(ABC):
     @cached_property
     def key(self) -> str:
         """Names the typed rows by everything that they depend on."""
-        unused = {"path", "on_change", "url", "table", "refresh_days", "max_delay_hours"}
+        unused = {"path", "on_change", "url", "table", "refresh_days", "max_delay_hours", "ends"}
         options = self.options.model_dump(exclude=unused, exclude_defaults=True)
         return fingerprint(TYPING_VERSION, self.copy_name, self.dataset, options, self.inputs())
 

@@ -1,9 +1,12 @@
 """Recording what became of a file that was read: loaded, a duplicate, a move, waiting, refused or failed."""
 
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 
+from ingest_assets.core.kinds import ATTRIBUTE_KINDS
 from ingest_assets.core.paths import table_day
+from ingest_assets.core.phrases import counted
 from ingest_assets.errors import IngestError, first_line, problem_of
 from ingest_assets.landing import rules
 from ingest_assets.landing.attempts import PURGED, attempt_of, now
@@ -69,6 +72,8 @@ class OutcomeRecorder:
             return ""
         if not candidate.reload:
             check_is_a_correction(home, old, fresh[old.dataset], connection)
+        if old.kind in ATTRIBUTE_KINDS:
+            return f"replaced its earlier version: {counted(old.rows, 'row')}, and now {fresh[old.dataset].rows:,}"
         return "" if old.kind == "erasures" else count_changes(home, old, fresh[old.dataset], connection)
 
     def _lives_on(self, file: FileRecord, version: Version) -> bool:
@@ -102,7 +107,9 @@ class OutcomeRecorder:
         file.status, file.is_detached = "accepted", False
         file.origin = candidate.entry.origin
 
-        if moved := self.contents.moved_from(file, version.md5, version.part):
+        moved = self.contents.moved_from(file, version.md5, version.part)
+        # A catalogue that hasn't changed is still another day's export.
+        if moved and _export_day(moved.versions[-1]) in (None, _export_day(version)):
             self._take_over(file, version, moved)
             forget.append(moved.path)
             append = True
@@ -122,3 +129,7 @@ class OutcomeRecorder:
         if content_key(moved.path, last) == content_key(file.path, version):
             version.arrival, version.retracted = last.arrival, last.retracted
             file.status = "retracted" if last.retracted else "accepted"
+
+
+def _export_day(version: Version) -> date | None:
+    return version.typed.export_day if version.typed else None

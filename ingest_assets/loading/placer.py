@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
+from ingest_assets.attributes.typing_job import AttributesJob
 from ingest_assets.core.columns import name_key
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.headers import expected_names, find_columns, with_folder_columns
-from ingest_assets.core.kinds import BUILT_IN_DATASETS
-from ingest_assets.core.paths import folder_day, folder_of, folder_values, is_within
+from ingest_assets.core.kinds import ATTRIBUTE_KINDS, BUILT_IN_DATASETS, Kind
+from ingest_assets.core.paths import export_day, folder_day, folder_of, folder_values, is_within
 from ingest_assets.errors import IngestError, Refused
 from ingest_assets.events.actions_job import ActionsJob
 from ingest_assets.events.erasures_job import ErasuresJob
@@ -59,6 +60,10 @@ def _parsed(path: str, text: str) -> Readme:
 def _decoded(readme: Document, encoding: str) -> str:
     """A README that is no UTF-8 was most likely saved as its table was."""
     return readme_text(readme.undecoded.encode("latin-1"), encoding) if readme.undecoded else readme.text
+
+
+def job_type_of(kind: Kind) -> type[ActionsJob | RankingsJob | AttributesJob]:
+    return AttributesJob if kind in ATTRIBUTE_KINDS else RankingsJob if kind == "impressions" else ActionsJob
 
 
 class Placer:
@@ -129,12 +134,16 @@ class Placer:
             kind, options = self.router.kind(dataset), self.router.datasets[dataset]
             if kind == "erasures":
                 return ErasuresJob(self.home, copy_name, landed, dataset, options, path)
-            job_type = RankingsJob if kind == "impressions" else ActionsJob
-            return job_type(self.home, copy_name, landed, dataset, options, path, kind, is_optional=dataset in wider)
+            return job_type_of(kind)(
+                self.home, copy_name, landed, dataset, options, path, kind, is_optional=dataset in wider
+            )
 
         # The file is read once, by what any of its sections says.
         keys = {k: v for each in reversed(sections) for k, v in each.model_dump(exclude_defaults=True).items()}
         reading = {key: keys[key] for key in (*READING_KEYS, "on_change") if key in keys}
+        # A catalogue that is saved over the last one has lost the values that earlier rankings had.
+        if sections[0].kind in ATTRIBUTE_KINDS and not (sections[0].static or export_day(path)):
+            reading.setdefault("on_change", "append")
         return Placement(
             sections[0].model_copy(update=reading),
             [expected_names(self.router.kind(name), self.router.datasets[name]) for name in datasets],

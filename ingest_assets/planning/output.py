@@ -123,6 +123,10 @@ class DailyOutput(Output[date]):
     @abstractmethod
     def columns(self, settings: Settings) -> Sequence[Column]: ...
 
+    def stored_columns(self, settings: Settings) -> Sequence[Column]:
+        """Those that its view doesn't compute."""
+        return self.columns(settings)
+
     def link_folder(self, home: Home, key: date) -> Path:
         return home.partition(self.name, key)
 

@@ -170,4 +170,4 @@ class Partitions(Generic[Key]):
 
 
 def _spelled(key: date | str) -> str:
-    return f"dt={key}" if isinstance(key, date) else key
+    return f"dt={key}" if isinstance(key, date) else key.replace("%", "%25").replace("/", "%2F")

@@ -32,8 +32,8 @@ class Selection:
 
     def wanted(self, plan: Plan, output: Output[Key]) -> list[Key]:
         partitions, has_all_days = plan[output], (self.first, self.last) == (date.min, date.max)
-        if (keys := self.keys) is not None:
-            return sorted({*keys, *_lacking_days(plan, {output.name, *self.later_outputs}, keys)[output]})
+        if self.keys is not None:
+            return _with_lacking_days(plan, output, self)
         if not isinstance(output, DailyOutput):
             return sorted(partitions.expected) if self.force and has_all_days else partitions.stale
         days = sorted(partitions.expected) if self.overwrites(plan.settings, output) else partitions.stale
@@ -52,14 +52,15 @@ def next_days(plan: Plan, selection: Selection) -> dict[DailyOutput, list[date]]
     return {output: sorted(days[output]) for output in dailies_of(plan) if days[output]}
 
 
-def _lacking_days(plan: Plan, names: Collection[str], days: Collection[date]) -> dict[Output[Any], set[Any]]:
-    """The stale days that these outputs need of each other, at any remove, before they can build `days`."""
+def _with_lacking_days(plan: Plan, wanted: Output[Any], selection: Selection) -> list[Any]:
+    """The selected keys, and the stale days that the later outputs need of this one, at any remove."""
+    names, days = {wanted.name, *selection.later_outputs}, selection.keys or ()
     lacking: dict[Output[Any], set[Any]] = defaultdict(set)
     for output in reversed([each for each in dailies_of(plan) if each.name in names]):
         for day in plan[output].expected.keys() & {*days, *lacking[output]}:
             for parent, keys in output.stale_needs(plan, day).items():
                 lacking[parent].update(keys)
-    return lacking
+    return sorted({*days, *lacking[wanted]})
 
 
 def needs_message(stale: Needs) -> str:

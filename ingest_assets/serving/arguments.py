@@ -2,45 +2,53 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import numpy as np
 
-from ingest_assets.core.clock import EARLIEST, LATEST, day_of
-from ingest_assets.core.ids import stored_id
+from ingest_assets.core.clock import EARLIEST, LATEST, clamped, day_of
+from ingest_assets.core.ids import id_key, source_id
 from ingest_assets.core.settings import Settings
 from ingest_assets.errors import UsageError
 from ingest_assets.inputs.row_lists import Ints
 
+LONGEST_ID = 1000
 
-def stored_customers(settings: Settings, customers: object) -> Ints:
+
+def as_id(key: str, given: object, kind: str) -> str:
+    """A source id as it is spelled."""
+    text = None if isinstance(given, bytes | list | dict | tuple) else source_id(given, kind)
+    with suppress(UnicodeError):
+        if text is not None and len(text.encode()) <= LONGEST_ID:
+            return text
+    raise UsageError(f"{key}: {repr(given)[:60]} is no {kind} id, which the settings say that it must be")
+
+
+def stored_ids(key: str, given: object, kind: str) -> Ints:
     """Of one source id, or of several."""
-    given = customers if isinstance(customers, Iterable) and not isinstance(customers, str | bytes) else [customers]
-    kind, ids = settings.customer_ids, []
-    for customer in given:
-        if isinstance(customer, bytes) or (stored := stored_id(customer, kind)) is None:
-            raise UsageError(f"customers: {customer!r} is no {kind} id, which customer_ids says it must be")
-        ids.append(stored)
-    return np.array(ids, np.int64)
+    ids = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+    if kind == "integer" and all(type(each) is int and -(2**63) <= each < 2**63 for each in ids):
+        return np.array(ids, np.int64)
+    texts = (as_id(key, each, kind) for each in ids)
+    return np.array(list(map(id_key if kind == "text" else int, texts)), np.int64)
 
 
 def day_and_time(settings: Settings, at: object) -> tuple[date, datetime | None]:
     """The day of a ranking at that moment, and its `shown_at`."""
-    moment = _moment(at)
-    if isinstance(moment, datetime):
-        shown_at = min(max(moment.replace(tzinfo=None), EARLIEST), LATEST)
-        if offset := moment.utcoffset():
-            shown_at -= offset
-        day = day_of(settings, shown_at)
-    else:
-        shown_at, day = None, min(max(moment, EARLIEST.date()), LATEST.date())
-    return day, shown_at
+    if isinstance(moment := as_moment("at", at), datetime):
+        return day_of(settings, moment), moment
+    return min(max(moment, EARLIEST.date()), LATEST.date()), None
 
 
-def _moment(at: object) -> date:
-    if isinstance(at, date | np.datetime64 | str):
+def as_moment(key: str, given: object) -> date:
+    """A date, or a datetime in UTC with no zone."""
+    if isinstance(given, date | np.datetime64 | str):
         # Through text, since NumPy's and pandas's times, and their "not a time", then need no cases of their own.
-        for kind in (date, datetime):
-            with suppress(ValueError):
-                return kind.fromisoformat(str(at))
-    raise UsageError(f"at: {at!r} is no day or time; give a date, a datetime, or text like '2025-03-31T18:00:00'")
+        with suppress(ValueError):
+            return date.fromisoformat(str(given))
+        with suppress(ValueError):
+            time = datetime.fromisoformat(str(given))
+            return clamped(time.replace(tzinfo=None)) - (time.utcoffset() or timedelta())
+    raise UsageError(
+        f"{key}: {repr(given)[:60]} is no day or time; give a date, a datetime, or text like '2025-03-31T18:00:00'"
+    )

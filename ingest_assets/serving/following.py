@@ -6,7 +6,6 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from ingest_assets.core.names import STORE_NAME
 from ingest_assets.core.settings import Settings
 from ingest_assets.errors import StaleDayError, UsageError, first_line
 from ingest_assets.inputs.reader import Inputs
+from ingest_assets.serving.actions import ActionReader
 from ingest_assets.storage.commits import Commit, commit_ids, pointer_file, read_commit
 
 log = logging.getLogger(__name__)
@@ -21,10 +21,16 @@ log = logging.getLogger(__name__)
 SECONDS_BETWEEN_LOOKS = 0.1
 
 
-@dataclass(frozen=True)
 class Served:
-    commit: Commit
-    inputs: Inputs
+    """One commit, opened."""
+
+    def __init__(self, commit: Commit) -> None:
+        self.commit, self.settings = commit, Settings.from_stored(commit.settings)
+        self.inputs, self.reader = Inputs(self.settings, commit.folders()), ActionReader(self.settings)
+
+
+def _is_whole(commit: Commit) -> bool:
+    return STORE_NAME not in commit.stale_days and not commit.lacks_inputs
 
 
 class Follower:
@@ -50,7 +56,7 @@ class Follower:
         return served
 
     def look(self) -> None:
-        """Moves on to the newest commit that has every day's actions. With none such, the newest has to do."""
+        """Moves on to the newest commit that has all its inputs. With none such, the newest has to do."""
         try:
             stat = pointer_file(self._root).stat()
             if (stat.st_ino, stat.st_mtime_ns) == self._seen:
@@ -58,12 +64,11 @@ class Follower:
             ids = commit_ids(self._root)
             commits = (read_commit(self._root, each) for each in ids)
             newest = next(commits)
-            whole = (commit for commit in chain([newest], commits) if STORE_NAME not in commit.stale_days)
-            is_whole_now = self._served and STORE_NAME not in self._served.commit.stale_days
+            whole = (commit for commit in chain([newest], commits) if _is_whole(commit))
+            is_whole_now = self._served and _is_whole(self._served.commit)
             if commit := next(whole, None if is_whole_now else newest):
-                settings = Settings.from_stored(commit.settings)
-                self._check(settings)
-                self._served = Served(commit, Inputs(settings, commit.folders()))
+                self._check((served := Served(commit)).settings)
+                self._served = served
             self._seen = stat.st_ino, stat.st_mtime_ns
         except FileNotFoundError:
             self._problem = f"{self._root}: has no commit to serve; `ingest-assets run` makes one"

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from ingest_assets.core import sql
 from ingest_assets.core.datasets import WarehouseTable
 from ingest_assets.core.headers import find_columns, positions_found
-from ingest_assets.core.kinds import KINDS, Kind
+from ingest_assets.core.kinds import ATTRIBUTE_KINDS, KINDS, Kind
 from ingest_assets.core.paths import UNDATED, table_path
 from ingest_assets.errors import IngestError
 from ingest_assets.formats.landed import Landed
@@ -70,7 +70,7 @@ class Table(LocalFiles):
         wanted = f"select * from ({dated}) where day not in (select unnest($skipped::varchar[]))"
         sql.write(self.connection, wanted, scratch / "days", "partition_by (day)", skipped=sorted(skipped))
         found = {child.name.removeprefix("day="): parts(child) for child in (scratch / "days").glob("day=*")}
-        if not known and set(found) == {UNDATED}:
+        if clock and not known and set(found) == {UNDATED}:
             raise IngestError(f"no row has a readable {clock}; set `time_format`, or correct `columns`")
         for day in sorted({*found, *known} - skipped):
             rows = f"{sql.parquet(found[day])} order by all" if day in found else f"{sql.parquet([copy])} limit 0"
@@ -130,6 +130,9 @@ class Table(LocalFiles):
             clocked = f"select * from {sql.parquet(sorted(folder.iterdir()))}"
         if not sql.count(self.connection, [copy]):
             return f"select *, '' as day from ({rows})", ""
+        # A catalogue's rows move from day to day as they change, so each state of it is landed whole.
+        if self.kind in ATTRIBUTE_KINDS:
+            return f"select *, '{UNDATED}' as day from ({rows})", ""
         found = find_columns(self.kind, self.table, landed.columns, has_folder_day=False)
         clocks = [Cell(f"c{found[r]}", landed.types[found[r]], landed.columns[found[r]]) for r in _CLOCKS if r in found]
         sql.define(self.connection, table_rows=clocked)

@@ -32,7 +32,10 @@ class Commit(BaseModel):
     settings: dict[str, Any]
     parts: dict[str, dict[str, Part]]  # by output and key
     stale_days: dict[str, list[date]] = {}  # by output: those that it should have, and lacks
+    lacks_inputs: bool = False  # whether any attributes or totals are stale
     incomplete_days: list[date] = []
+    closed_until: dict[str, datetime] = {}  # for each label: rankings that were shown later are open
+    has_is_order: bool = True
     loaded_until: datetime | None = None  # the oldest watermark of actions
     last_expired_day: date | None = None
     erased_under: str = ""  # fingerprint of the erased customers that it is known to lack

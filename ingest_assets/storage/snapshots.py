@@ -1,4 +1,4 @@
-"""What a snapshot is on disk: snapshots/NAME holds snapshot.json and dt=DAY/*.parquet.
+"""What a snapshot is on disk: snapshots/NAME holds snapshot.json, dt=DAY/*.parquet and the other outputs' parts.
 
 This is stored state, so a change that an older release would misread needs a new SNAPSHOT_FORMAT.
 """
@@ -19,7 +19,7 @@ from ingest_assets.storage.commits import Commit, Part
 from ingest_assets.storage.home import SNAPSHOTS
 from ingest_assets.storage.partitions import names_in
 
-SNAPSHOT_FORMAT = 1
+SNAPSHOT_FORMAT = 2
 SNAPSHOT_MANIFEST = "snapshot.json"
 
 
@@ -41,6 +41,9 @@ class Snapshot(BaseModel):
     days: dict[date, FrozenDay]
     inputs: list[Input]
     settings: dict[str, Any]
+    parts: dict[str, dict[str, Part]] = {}  # as in a commit: the labels, the features and what those are read from
+    closed_until: dict[str, datetime] = {}
+    has_is_order: bool = True
     rankings_erased: int = 0
     erased_under: str = ""  # fingerprint of the erased customers that it is known to lack
 
@@ -48,7 +51,9 @@ class Snapshot(BaseModel):
         days = {str(dt): Part(folder=f"dt={dt}", rows=day.rankings, files=day.files) for dt, day in self.days.items()}
         return Commit(
             settings=self.settings,
-            parts={ENRICHED: days},
+            parts={ENRICHED: days, **self.parts},
+            closed_until=self.closed_until,
+            has_is_order=self.has_is_order,
             incomplete_days=[dt for dt, day in self.days.items() if not day.complete],
             erased_under=self.erased_under,
             base=folder,

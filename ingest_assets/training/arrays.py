@@ -11,8 +11,9 @@ from ingest_assets.core import arrays
 from ingest_assets.core.fields import MISSING, StoredField
 from ingest_assets.core.ids import id_key
 from ingest_assets.core.names import DETAILS
-from ingest_assets.inputs.arrays import Batch
+from ingest_assets.inputs.arrays import Batch, for_a_model
 from ingest_assets.inputs.packing import ITEM, TYPE
+from ingest_assets.inputs.ranking_files import items_in
 from ingest_assets.inputs.row_lists import Ints, RowLists, offsets_of, ranges
 
 
@@ -27,11 +28,12 @@ def stored_numbers(values: pa.Array) -> NDArray[Any]:
     return arrays.filled(values, "float64", np.nan) if is_float else arrays.filled(values, "int64", MISSING)
 
 
-def numbers(values: pa.Array) -> NDArray[Any]:
-    """With 0, false or NaN for NULL."""
+def model_arrays(name: str, values: pa.Array) -> Batch:
+    """With 0, false or NaN for NULL, and a mask where that could be a value."""
+    types = {pa.bool_(): "BOOLEAN", pa.int64(): "BIGINT"}
     stored = stored_numbers(values)
-    present = stored if stored.dtype.kind == "f" else np.where(stored == MISSING, 0, stored)
-    return present.astype(np.bool_) if pa.types.is_boolean(values.type) else present
+    type = "DOUBLE" if stored.dtype.kind == "f" else types.get(values.type, "VARCHAR")
+    return for_a_model(name, StoredField("", type), stored)
 
 
 def of_rankings(table: pa.Table) -> Batch:
@@ -40,7 +42,7 @@ def of_rankings(table: pa.Table) -> Batch:
     return {
         "ranking_id": np.array(table["ranking_id"].to_pylist(), object),
         "customer_id": arrays.filled(table["customer_id"], "int64", 0),
-        "shown_at": numbers(arrays.whole(table["shown_at"])) if has_times else np.zeros(len(table), np.int64),
+        "shown_at": arrays.filled(table["shown_at"], "int64", 0) if has_times else np.zeros(len(table), np.int64),
     }
 
 
@@ -54,19 +56,31 @@ def stored_histories(table: pa.Table, stored_length: int, fields: Sequence[Store
     )
 
 
-def of_items(table: pa.Table) -> RowLists:
-    shown = arrays.whole(table["impressions"])
-    items, counts = shown.flatten(), list_lengths(shown)
-    columns = {name: numbers(items.field(name)) for name in ("item_id", "is_order")}
+def kept_columns(table: pa.Table) -> dict[str, pa.Array]:
+    """For each item shown, its logged_position and then the columns that `keep` names."""
+    if DETAILS not in table.column_names:
+        return {}
+    details = arrays.whole(table[DETAILS])
+    # A ranking with nothing kept has no list.
+    is_kept = (list_lengths(details) > 0).repeat(list_lengths(table["impressions"]))
+    places = arrays.numbers(np.cumsum(is_kept) - 1, ~is_kept)
+    return {field.name: details.flatten().field(field.name).take(places) for field in details.type.value_type}
+
+
+def of_items(table: pa.Table, has_is_order: bool, has_kept_columns: bool) -> RowLists:
+    offsets, items = items_in(table)
+    columns: Batch = {"item_id": items}
+    counts = np.diff(offsets)
+    if has_is_order:
+        columns["is_order"] = flags_of(arrays.whole(table["impressions"]).flatten().field("is_order"))
     columns["position"] = ranges(np.ones(len(counts), np.int64), counts).astype(np.int32)
-    if DETAILS in table.column_names and len(
-        kept := list((details := arrays.whole(table[DETAILS])).type.value_type)[1:]
-    ):
-        # A ranking with nothing kept has no list.
-        is_kept = (list_lengths(details) > 0).repeat(counts)
-        places = arrays.numbers(np.cumsum(is_kept) - 1, ~is_kept)
-        columns |= {field.name: numbers(details.flatten().field(field.name).take(places)) for field in kept}
-    return RowLists(offsets_of(counts), columns)
+    for name, values in list(kept_columns(table).items())[1:] if has_kept_columns else ():
+        columns |= model_arrays(name, values)
+    return RowLists(offsets, columns)
+
+
+def flags_of(values: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
+    return arrays.filled(values, "int8", 0).astype(np.bool_)
 
 
 def list_lengths(lists: pa.Array | pa.ChunkedArray) -> Ints:

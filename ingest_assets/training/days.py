@@ -1,20 +1,32 @@
 """One day of a training set, from which any rankings can be read by their place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from ingest_assets.core import arrays
+from ingest_assets.core.clock import day_start, microseconds
 from ingest_assets.core.fields import history_fields
-from ingest_assets.core.names import ENRICHED
-from ingest_assets.inputs.arrays import Batch, history_arrays
-from ingest_assets.inputs.ranking_files import CELLS_IN_A_ROW_GROUP, RowGroups
+from ingest_assets.core.names import ENRICHED, FEATURES_NAME, LABELS_NAME
+from ingest_assets.inputs.arrays import Batch, history_arrays, item_arrays
+from ingest_assets.inputs.ranking_files import CELLS_IN_A_ROW_GROUP, RowGroups, rankings_in
+from ingest_assets.inputs.reader import Inputs
 from ingest_assets.inputs.row_lists import Ints, RowLists
 from ingest_assets.inputs.store import pieces_of
-from ingest_assets.training.arrays import list_lengths, of_items, of_rankings, stored_histories
+from ingest_assets.training.arrays import (
+    flags_of,
+    list_lengths,
+    of_items,
+    of_rankings,
+    stored_histories,
+    stored_numbers,
+)
+from ingest_assets.training.example_files import ExampleFiles
 from ingest_assets.training.sources import TrainingSet
 from ingest_assets.training.vocabulary import Vocabulary
 
@@ -39,40 +51,88 @@ class InMemory:
     histories: RowLists
 
 
+@dataclass(frozen=True)
+class DayOptions:
+    """What is wanted of each ranking."""
+
+    history_length: int
+    labels: Sequence[str]
+    vocabulary: Vocabulary | None
+    inputs: Inputs | None  # where some of it is not stored
+
+
 class Day:
-    def __init__(self, source: TrainingSet, dt: date, history_length: int, vocabulary: Vocabulary | None) -> None:
-        self.source, self.dt, self.history_length, self.vocabulary = source, dt, history_length, vocabulary
-        self._files = source.hold(source.commit.parts[ENRICHED][str(dt)])
+    def __init__(self, source: TrainingSet, dt: date, options: DayOptions) -> None:
+        self.source, self.dt, self.options, settings = source, dt, options, source.settings
+        self.history_length, parts = options.history_length, source.commit.parts
+        self._files = source.hold(parts[ENRICHED][str(dt)])
+        self._labels = [settings.labels[name].column(name).name for name in options.labels]
+        beside = {LABELS_NAME: self._labels, FEATURES_NAME: [column.name for column in settings.feature_columns]}
+        self._beside = [
+            ExampleFiles(source.hold(parts[name][str(dt)]), columns) for name, columns in beside.items() if columns
+        ]
+        self._has_kept_columns = bool(settings.kept_columns(of_rankings=True))
 
     @cached_property
     def _groups(self) -> RowGroups:
         return self._files.open()
 
     def blocks(self) -> list[Block]:
-        """Reads only the labels, which are a bit for each example."""
+        """Of the rankings that are open for no label. It reads little more than a bit for each example."""
         if not self._files.files:
             return []
+        columns = ["impressions.list.element.is_order", *(["shown_at"] if self._labels else [])]
         with self.source.reading():
-            leaf = ["impressions.list.element.is_order"]
-            labels = (file.read_row_group(number, leaf, use_threads=False)[0] for file, number in self._groups.groups)
-            counts = np.concatenate([np.empty(0, np.int64), *map(list_lengths, labels)])
-        places, cells = np.arange(len(counts)), np.maximum(counts, self.source.settings.past_actions_count)
-        return [Block(places[piece], int(counts[piece].sum())) for piece in pieces_of(cells, CELLS_IN_A_ROW_GROUP)]
+            tables = [file.read_row_group(number, columns, use_threads=False) for file, number in self._groups.groups]
+        counts = np.concatenate([np.empty(0, np.int64), *(list_lengths(table[0]) for table in tables)])
+        is_closed = np.ones(len(counts), np.bool_)
+        if self._labels and tables:
+            start = microseconds(day_start(self.source.settings, self.dt))
+            shown_at = np.concatenate([arrays.filled(table["shown_at"], "int64", start) for table in tables])
+            is_closed = shown_at <= min(
+                microseconds(self.source.commit.closed_until[name]) for name in self.options.labels
+            )
+        cells = np.maximum(counts, self.source.settings.past_actions_count)
+        blocks = (np.flatnonzero(is_closed[piece]) + piece.start for piece in pieces_of(cells, CELLS_IN_A_ROW_GROUP))
+        return [Block(places, int(counts[places].sum())) for places in blocks if len(places)]
 
-    def read(self, places: Ints) -> InMemory:
-        """They ascend, and lie close together."""
-        settings, encode = self.source.settings, self.vocabulary.encode if self.vocabulary else None
+    def rows(self, places: Ints, with_histories: bool = True) -> tuple[pa.Table, dict[str, pa.Array]]:
+        """These rankings, which ascend and lie close together, and their items' labels and features."""
         start, stop = (int(places[0]), int(places[-1]) + 1) if len(places) else (0, 0)
         with self.source.reading():
-            table = self._groups.rows(start, stop)
-        self._files.release()
-        table = table if len(table) == len(places) else table.take(arrays.integers(places - start))
-        fields, items = history_fields(settings), of_items(table)
-        histories = stored_histories(table, settings.past_actions_count, fields).head(self.history_length)
+            names = [name for name in self._groups.schema.names if with_histories or not is_of_histories(name)]
+            table = self._groups.rows(start, stop, names)
+            self._files.release()
+            table = table if len(table) == len(places) else table.take(arrays.integers(places - start))
+            return table, {name: values for files in self._beside for name, values in files.rows_of(table).items()}
+
+    def histories(self, table: pa.Table) -> RowLists:
+        settings = self.source.settings
+        if settings.histories == "stored":
+            return stored_histories(table, settings.past_actions_count, history_fields(settings)).head(
+                self.history_length
+            )
+        assert self.options.inputs
+        return self.options.inputs.histories(rankings_in(settings, self.dt, table), self.history_length)
+
+    def read(self, places: Ints) -> InMemory:
+        settings, vocabulary = self.source.settings, self.options.vocabulary
+        encode, (table, beside) = vocabulary.encode if vocabulary else None, self.rows(places)
+        items = of_items(table, self.source.commit.has_is_order, self._has_kept_columns)
+        items.columns.update({name: flags_of(beside.pop(name)) for name in self._labels})
+        items.columns.update(item_arrays(settings, {name: stored_numbers(values) for name, values in beside.items()}))
         if encode:
             items.columns["item_id"] = encode(items["item_id"])
-        return InMemory(of_rankings(table), items, history_arrays(histories, fields, encode))
+        return InMemory(
+            of_rankings(table), items, history_arrays(self.histories(table), history_fields(settings), encode)
+        )
 
     def close(self) -> None:
         vars(self).pop("_groups", None)
+        for files in self._beside:
+            files.close()
         self._files.release()
+
+
+def is_of_histories(name: str) -> bool:
+    return name in ("actions", "action_types") or name.startswith("history_")

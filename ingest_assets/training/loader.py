@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import date
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ingest_assets.core.phrases import counted
-from ingest_assets.errors import StaleDayError, UsageError
+from ingest_assets.errors import UsageError
 from ingest_assets.inputs.arrays import Batch
 from ingest_assets.training.arguments import HomeLike, as_days, at_least
 from ingest_assets.training.cutting import Cutting
-from ingest_assets.training.epoch import Epoch
+from ingest_assets.training.epoch import Choice, epoch_of
 from ingest_assets.training.negatives import NegativeSampler
 from ingest_assets.training.pools import OFFSETS, ExamplePool, Pool, RankingPool
-from ingest_assets.training.sources import latest_commit, training_set
 from ingest_assets.training.vocabulary import Vocabulary
 
 Days = date | str | Iterable[date | str] | None
@@ -32,12 +31,17 @@ def batches(
     shard: tuple[int, int] = (0, 1),
     equal_batches: bool = False,
     vocabulary: Vocabulary | None = None,
+    labels: Iterable[str] | str | None = None,
+    history_length: int | None = None,
+    skip: int = 0,
 ) -> Iterator[Batch]:
     """Yields the examples of the chosen days, or of all, oldest day first. No batch spans two days.
 
     A batch has `item_id`, `is_order`, `dt`, `ranking_id`, `customer_id`, `position`, `action_count` and the kept
     columns of shape [B], and `actions`, `action_types` and the history fields of shape [B, past_actions_count].
-    With a `vocabulary`, `item_id` and `actions` hold its indexes.
+    The labels, attributes and features have the shape [B] too. A ranking that is open for one of `labels`, which are
+    all by default, is left out. With a `vocabulary`, `item_id` and `actions` hold its indexes.
+    `history_length` takes the place of past_actions_count, and `skip` goes on after this shard's first batches.
 
     `shard` is (index, count). Shards with otherwise equal arguments give each example exactly once
     between them, and with `equal_batches` they give the same number of batches.
@@ -46,7 +50,8 @@ def batches(
     Raises StaleDayError for a day that the commit lacks, and warns of an incomplete one with IncompleteDayWarning.
     """
     cutting = _cutting(ExamplePool, batch_size, shuffle, seed, shard, equal_batches)
-    return iter(_epoch(home, commit, snapshot, cutting, as_days(days), vocabulary))
+    epoch = epoch_of(home, commit, snapshot, Choice(as_days(days), vocabulary, labels, history_length))
+    return epoch.batches(cutting, at_least(0, "skip", skip))
 
 
 def ranking_batches(
@@ -61,26 +66,28 @@ def ranking_batches(
     shard: tuple[int, int] = (0, 1),
     equal_batches: bool = False,
     vocabulary: Vocabulary | None = None,
+    labels: Iterable[str] | str | None = None,
+    history_length: int | None = None,
+    skip: int = 0,
     negatives: int = 0,
 ) -> Iterator[Batch]:
     """As `batches`, but `batch_size` counts rankings, and nothing is padded or repeated.
 
     A batch has `dt`, `ranking_id`, `customer_id` and `shown_at` of shape [B]. `action_offsets`, of shape [B + 1], cuts
     the flat `actions`, `action_types` and history fields, and `item_offsets` cuts `item_id`, `is_order`, `position`,
-    `is_sampled` and the kept columns.
+    `is_sampled`, the kept columns, the labels, the attributes and the features.
 
     `negatives` adds that many distinct items after each ranking's own, drawn from the vocabulary in proportion to
-    count^0.75. They depend on `seed` and the ranking alone.
+    count^0.75. They depend on `seed` and the ranking alone, and have their own attributes and features.
     """
     cutting = _cutting(RankingPool, batch_size, shuffle, seed, shard, equal_batches)
     if at_least(0, "negatives", negatives) and vocabulary is None:
         raise UsageError("negatives: are drawn from a vocabulary; give one from Vocabulary.build")
-    cut = map(_with_offsets, _epoch(home, commit, snapshot, cutting, as_days(days), vocabulary))
+    epoch = epoch_of(home, commit, snapshot, Choice(as_days(days), vocabulary, labels, history_length, negatives > 0))
+    cut = map(_with_offsets, epoch.batches(cutting, at_least(0, "skip", skip)))
     if not (vocabulary and negatives):
         return cut
-    if negatives > len(vocabulary.item_ids):
-        raise UsageError(f"negatives: the vocabulary has only {counted(len(vocabulary.item_ids), 'item')}")
-    return map(NegativeSampler(vocabulary, int(negatives), cutting.seed).add_to, cut)
+    return map(partial(NegativeSampler(vocabulary, int(negatives), cutting.seed).add_to, epoch.options.inputs), cut)
 
 
 def _with_offsets(batch: Batch) -> Batch:
@@ -97,14 +104,3 @@ def _cutting(pool_type: type[Pool], size: int, shuffle: bool, seed: int, shard: 
     if index >= count:
         raise UsageError(f"shard: the index {index} must be below the count {count}")
     return Cutting(pool_type, size, shuffle, seed, index, count, equal)
-
-
-def _epoch(home: HomeLike, commit: str | None, snapshot: str | None, *arguments: Any) -> Epoch:
-    source = training_set(home, commit, snapshot)
-    try:
-        return Epoch(source, *arguments)
-    except StaleDayError:
-        # An erasure may end the newest commit between reading it and mapping its files.
-        if not source.is_newest or latest_commit(home) == source.commit.id:
-            raise
-    return _epoch(home, commit, snapshot, *arguments)

@@ -1,13 +1,19 @@
 """Sampled negatives. Each ranking has its own stream of random numbers, so sharding and batching change nothing."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ingest_assets.core.declaration_rules import MASK_ENDING
+from ingest_assets.core.fields import MISSING
+from ingest_assets.core.phrases import counted
 from ingest_assets.errors import UsageError
-from ingest_assets.inputs.arrays import Batch
-from ingest_assets.inputs.row_lists import Ints
+from ingest_assets.inputs.arrays import Batch, item_arrays
+from ingest_assets.inputs.rankings import Rankings
+from ingest_assets.inputs.reader import Inputs
+from ingest_assets.inputs.row_lists import Columns, Ints, offsets_of, ranges
 from ingest_assets.training.arrays import places_in
 from ingest_assets.training.pools import OFFSETS
 from ingest_assets.training.vocabulary import FIRST_ITEM, Vocabulary
@@ -17,24 +23,44 @@ POWER = 0.75
 
 class NegativeSampler:
     def __init__(self, vocabulary: Vocabulary, count: int, seed: int) -> None:
-        self.count, self.seed, self._size = count, seed, len(vocabulary)
+        if count > len(vocabulary.item_ids):
+            raise UsageError(f"negatives: the vocabulary has only {counted(len(vocabulary.item_ids), 'item')}")
+        self.count, self.seed, self._size, self.vocabulary = count, seed, len(vocabulary), vocabulary
         self._weights = vocabulary.counts.astype(np.float64) ** POWER
         self._cumulative = np.cumsum(self._weights)
 
-    def add_to(self, batch: Batch) -> Batch:
-        """Appends each ranking's negatives to its items. Their other columns are 0, false or NaN."""
-        offsets, own = batch["item_offsets"], batch["item_id"]
-        rankings = len(offsets) - 1
-        ranking_of = np.repeat(np.arange(rankings), np.diff(offsets))
-        places = np.arange(len(own)) + ranking_of * self.count
-        is_sampled = np.ones(len(own) + rankings * self.count, np.bool_)
-        is_sampled[places] = False
-        extended = {"item_offsets": offsets + np.arange(rankings + 1) * self.count, "is_sampled": is_sampled}
+    def add_to(self, inputs: Inputs | None, batch: Batch) -> Batch:
+        """Appends each ranking's negatives to its items. Their other columns are missing, but for their features."""
+        offsets, is_sampled = self.layout(batch["item_offsets"])
+        drawn = self.draw(batch, batch["item_offsets"], batch["item_id"])
+        own: Batch = {"item_id": drawn}
+        if inputs and len(drawn):
+            shown_at = np.where(batch["shown_at"] == 0, MISSING, batch["shown_at"])
+            rankings = Rankings.of_day(inputs.settings, batch["dt"][0].item(), batch["customer_id"], shown_at)
+            own |= item_arrays(inputs.settings, self.values_of(inputs, rankings, drawn))
+        extended = {"item_offsets": offsets, "is_sampled": is_sampled}
         for name in item_columns(batch):
-            extended[name] = np.full(len(is_sampled), np.nan if batch[name].dtype.kind == "f" else 0, batch[name].dtype)
-            extended[name][places] = batch[name]
-        extended["item_id"][is_sampled] = self._draw(self._streams(batch), ranking_of * self._size + own).ravel()
+            missing = np.nan if batch[name].dtype.kind == "f" else name.endswith(MASK_ENDING)
+            extended[name] = np.empty(len(is_sampled), batch[name].dtype)
+            extended[name][~is_sampled], extended[name][is_sampled] = batch[name], own.get(name, missing)
         return batch | extended
+
+    def layout(self, offsets: Ints) -> tuple[Ints, NDArray[np.bool_]]:
+        """The offsets once each ranking has its negatives, and which of the items then are negatives."""
+        lengths = np.diff(offsets)
+        extended = offsets_of(lengths + self.count)
+        is_sampled = np.ones(extended[-1], np.bool_)
+        is_sampled[ranges(extended[:-1], lengths)] = False
+        return extended, is_sampled
+
+    def draw(self, rankings: Batch, offsets: Ints, own: NDArray[Any]) -> Ints:
+        """The indexes for one ranking after another. `own` are those of their items."""
+        ranking_of = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+        return self._draw(self._streams(rankings), ranking_of * self._size + own).ravel()
+
+    def values_of(self, inputs: Inputs, rankings: Rankings, drawn: Ints) -> Columns:
+        offsets = np.arange(len(rankings) + 1) * self.count
+        return inputs.of_items(rankings, offsets, self.vocabulary.item_ids[drawn - FIRST_ITEM])
 
     def _streams(self, batch: Batch) -> NDArray[np.uint64]:
         keys = zip(batch["dt"].tolist(), batch["customer_id"].tolist(), batch["ranking_id"], strict=True)

@@ -15,11 +15,12 @@ import pyarrow.parquet as pq
 from pyarrow.fs import FileSystem
 
 from ingest_assets.core.locations import S3Url, as_location, is_url
-from ingest_assets.core.names import ENRICHED
+from ingest_assets.core.names import ENRICHED, STORE_NAME
 from ingest_assets.core.phrases import spans
 from ingest_assets.core.settings import Settings
 from ingest_assets.errors import IngestError, StaleDayError, UsageError
 from ingest_assets.inputs.ranking_files import RowGroups
+from ingest_assets.inputs.reader import Inputs
 from ingest_assets.storage.commits import Commit, Part, ended, read_commit, require_id
 from ingest_assets.storage.delta import LOG
 from ingest_assets.storage.home import STATE, Home
@@ -44,13 +45,25 @@ class TrainingSet:
     def settings(self) -> Settings:
         return Settings.from_stored(self.commit.settings)
 
+    @cached_property
+    def _changed_days(self) -> dict[str, list[date]]:
+        return changed_days(self.root, self.commit) if self.root and self.is_newest else {}
+
     def require(self, output: str, is_wanted: Callable[[date], bool]) -> None:
         """Raises StaleDayError if the commit lacks a wanted day, or if ingest.toml has changed one since."""
         stale = list(filter(is_wanted, self.commit.stale_days.get(output, ())))
-        if not stale and self.root and self.is_newest:
-            stale = list(filter(is_wanted, changed_days(self.root, self.commit, output)))
-        if stale:
+        if stale := stale or list(filter(is_wanted, self._changed_days.get(output, ()))):
             raise StaleDayError(f"{output} is stale on {spans(stale)}; `ingest-assets run` rebuilds it")
+
+    def inputs(self, last_day: date) -> Inputs:
+        """For what is not stored with the rankings: histories on read, and the features of negatives."""
+        if self.filesystem:
+            raise UsageError("negatives: need their own features, which only the home or a snapshot of it can give")
+        self.require(STORE_NAME, lambda day: day <= last_day)
+        if self.commit.lacks_inputs:
+            raise StaleDayError("the attributes or the totals are stale; `ingest-assets run` rebuilds them")
+        with self.reading():
+            return Inputs(self.settings, self.commit.folders())
 
     @contextmanager
     def reading(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """`Vocabulary`: item ids as indexes into an embedding table."""
 
 import os
+from collections.abc import Callable
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -43,7 +44,9 @@ class Vocabulary:
         source, day, least = training_set(root_of(home)), as_day("before", before), at_least(1, "min_count", min_count)
         id_kind = source.settings.item_ids
         require_id_kind(extends, id_kind, "extends")
-        ids, counts = _counted_items(source, day)
+        ids, counts = counted_items(source, day.__gt__)
+        if not len(ids):
+            raise UsageError(f"before: there are no actions before {day}; choose a later day")
         if extends is None:
             return cls(ids[counts >= least], counts[counts >= least], id_kind)
         indexes, earlier_counts = extends.encode(ids), extends.counts.copy()
@@ -120,14 +123,17 @@ def _integers(name: str, values: ArrayLike) -> NDArray[np.int64]:
     return array.astype(np.int64, copy=False)
 
 
-def _counted_items(source: TrainingSet, before: date) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def counted_items(
+    source: TrainingSet, is_wanted: Callable[[date], bool]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """In the actions of some days, by falling count and rising id."""
 
     from ingest_assets.catalog.database import reading_config
 
-    source.require(ACTIONS_NAME, lambda day: day < before)
-    parts = [part for day, part in source.commit.days(ACTIONS_NAME).items() if day < before and part.rows]
+    source.require(ACTIONS_NAME, is_wanted)
+    parts = [part for day, part in source.commit.days(ACTIONS_NAME).items() if is_wanted(day) and part.rows]
     if not parts:
-        raise UsageError(f"before: there are no actions before {before}; choose a later day")
+        return np.empty(0, np.int64), np.empty(0, np.int64)
     actions = sql.parquet(source.commit.base / part.folder / name for part in parts for name in part.files)
     query = f"select item_id, count(*) from {actions} group by 1 order by 2 desc, 1"
     try:

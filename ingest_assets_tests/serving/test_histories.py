@@ -15,7 +15,7 @@ from ingest_assets.core.ids import id_key
 from ingest_assets.errors import UsageError
 from ingest_assets.serving import Histories, StaleDayError
 from ingest_assets.training import Vocabulary, batches
-from ingest_assets_tests.shop import Shop, caught_up
+from ingest_assets_tests.shop import EVENTS, Shop, caught_up
 from ingest_assets_tests.training.boutique import HISTORY, listed, stock_boutique
 
 NOON = datetime(2025, 1, 2, 12)
@@ -57,7 +57,8 @@ def test_every_history_equals_the_one_in_training(tmp_path, monkeypatch, setting
                 rows = moments == at
                 served = histories.get(batch["customer_id"][rows], at)
                 assert {name: (values.dtype, listed(values)) for name, values in served.items()} == {
-                    name: (batch[name].dtype, listed(batch[name][rows])) for name in [*HISTORY, "action_count"]
+                    name: (batch[name].dtype, listed(batch[name][rows]))
+                    for name in [*HISTORY, "action_count", "history_quantity_is_missing", "history_gift_is_missing"]
                 }
 
 
@@ -195,3 +196,29 @@ def test_serving_imports_no_dagster(built):
     code = "import sys; from ingest_assets.serving import *; Histories(sys.argv[1]).get(1, '2025-01-03')"
     modules = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)", built.root], text=True)
     assert {"numpy", "dagster"}.intersection(modules.split()) == {"numpy"}
+
+
+def test_recent_actions_of_every_type_of_field_give_what_their_file_gives(tmp_path, monkeypatch):
+    shop = stock_boutique(Shop(tmp_path), monkeypatch, cutoff="ranking")
+    fields = {"price": 2.5, "brand": " ACME", "quantity": "4", "gift": True, "due": "2025-03-01", "tax": "0.1"}
+    recent = [
+        {"customer_id": 0, "item_id": 5, "action": "click", "action_time": "2025-02-02T13:00:00+01:00", **fields},
+        {
+            "customer_id": 0,
+            "item_id": 5,
+            "action": "click",
+            "action_time": "2025-02-02T12:00:00",
+            "paid_at": "2025-02-02T12:30:00Z",
+        },
+        {"customer_id": "3", "item_id": 6, "action": "order", "action_time": "2025-02-01"},
+    ]
+    names = ["action_time", "action", "item_id", "customer_id", *fields, "paid_at"]
+    histories, moments = Histories(shop.root), ["2025-02-01T20:00:00", "2025-02-02T12:00:01"]
+    before = [histories.get([0, 3], at, recent) for at in moments]
+    shop.put_rows("events/b.csv", ",".join([EVENTS, *names[4:]]), [list(map(each.get, names)) for each in recent])
+    shop.load()
+    for at, served in zip(moments, before, strict=True):
+        np.testing.assert_equal(served, caught_up(histories, shop).get([0, 3], at))
+        np.testing.assert_equal(served, histories.get([0, 3], at, recent))
+    with pytest.raises(UsageError, match=r"recent\[1\]\.quantity: is not of its type"):
+        histories.get([0], moments[0], [recent[0], recent[0] | {"quantity": 1.5}])

@@ -12,6 +12,7 @@ KEPT = {"quantity": "integer", "gift": "boolean", "due": "date", "paid_at": "tim
 FIELDS = ["price", "action_time", "brand", *KEPT]
 SHOWN = {"score": "double", "slot": "text", "boosted": "boolean", "stock": "integer", "since": "date"}
 HISTORY = ["actions", "action_types", *(f"history_{name}" for name in FIELDS)]
+MASKS = {name: f"{name}_is_missing" for name in ("history_quantity", "history_gift", "boosted", "stock")}
 LENGTH = 6
 # January is one segment, and February has one a day.
 EVENT_DAYS = [date(2025, 1, 5), date(2025, 1, 31), date(2025, 2, 1), date(2025, 2, 2)]

@@ -1,18 +1,31 @@
 import shutil
 from collections import Counter
 from datetime import date
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ingest_assets.build.snapshot import make_snapshot
 from ingest_assets.errors import UsageError
+from ingest_assets.history.explanation import explain
 from ingest_assets.training import Vocabulary, batches, pools, ranking_batches
+from ingest_assets.training.days import Day
 from ingest_assets_tests.shop import Shop
-from ingest_assets_tests.training.boutique import HISTORY, SHOWN, as_number, listed, padded_history, records
+from ingest_assets_tests.training.boutique import (
+    HISTORY,
+    LENGTH,
+    MASKS,
+    SHOWN,
+    as_number,
+    configure,
+    listed,
+    padded_history,
+    records,
+)
 
 KEY = ["dt", "customer_id", "ranking_id"]
 OF_ITEMS = ["item_id", "is_order", "position", *SHOWN]
@@ -26,7 +39,7 @@ def rankings(stream):
         for offsets, names in (("action_offsets", HISTORY), ("item_offsets", [*OF_ITEMS, "is_sampled"])):
             assert (batch[offsets][0], {len(batch[name]) for name in names}) == (0, {batch[offsets][-1]})
             of_each |= {name: [listed(batch[name][a:b]) for a, b in pairwise(batch[offsets])] for name in names}
-        assert batch.keys() == {*of_each, "action_offsets", "item_offsets"}
+        assert batch.keys() == {*of_each, "action_offsets", "item_offsets", *MASKS.values()}
         found += [dict(zip(of_each, row, strict=True)) for row in zip(*of_each.values(), strict=True)]
     return found
 
@@ -69,6 +82,12 @@ def test_batches_hold_the_views_fields_padded_and_its_kept_columns(boutique, exa
         ]
     for name in HISTORY:
         assert [row for batch in found for row in listed(batch[name])] == [padded_history(e)[name] for e in examples]
+    for name, mask in MASKS.items():
+        missing = [value for batch in found for value in batch[mask].tolist()]
+        if name in HISTORY:
+            assert missing == [[v is None for v in e[name]] + [False] * (LENGTH - len(e[name])) for e in examples]
+        else:
+            assert missing == [each[name] is None for each in examples]
     assert {name: str(found[0][name].dtype) for name in [*HISTORY[2:], *SHOWN]} == {
         **dict.fromkeys([*HISTORY[2:], *SHOWN], "int64"),
         **dict.fromkeys(["history_price", "history_tax", "score"], "float64"),
@@ -168,3 +187,68 @@ def test_a_snapshot_keeps_its_fields_and_columns_when_the_settings_drop_them(bou
     shutil.rmtree(shop.home.warehouse)
     assert rankings(ranking_batches(shop.root, snapshot="v1")) == expected
     assert next(batches(shop.root, snapshot="v1", vocabulary=Vocabulary([0], [1])))["item_id"][0] == 2
+
+
+def as_lists(stream):
+    return [{name: listed(values) for name, values in batch.items()} for batch in stream]
+
+
+@pytest.fixture(scope="module")
+def on_read(boutique, tmp_path_factory):
+    shop = Shop(shutil.copytree(boutique.root, tmp_path_factory.mktemp("on_read") / "home"))
+    configure(shop, cutoff="ranking", histories="on_read")
+    assert set(shop.load().built) == {"enriched_impressions"}
+    return shop
+
+
+def test_on_read_gives_the_same_batches_and_views_with_no_history_on_disk(boutique, on_read, vocabulary):
+    for loader, options in (
+        (batches, {"shard": (1, 2)}),
+        (ranking_batches, {"vocabulary": vocabulary, "negatives": 2}),
+    ):
+        same = [as_lists(loader(shop.root, shuffle=True, batch_size=7, **options)) for shop in (boutique, on_read)]
+        assert same[0] == same[1]
+    for query in ("from enriched_impressions order by all", "from training_examples order by all"):
+        assert boutique.rows(query) == on_read.rows(query)
+        assert boutique.rows(f"describe {query}") == on_read.rows(f"describe {query}")
+    assert not any(
+        "actions" in pq.read_schema(file).names
+        for file in on_read.home.output("enriched_impressions").rglob("*.parquet")
+    )
+    assert explain(on_read.plan, 0, date(2025, 2, 2)) == explain(boutique.plan, 0, date(2025, 2, 2))
+
+
+@pytest.mark.parametrize("length", [2, 40])
+def test_another_history_length_equals_a_rebuild_with_it(boutique, on_read, tmp_path, length):
+    rebuilt = Shop(shutil.copytree(boutique.root, tmp_path / "home"))
+    configure(rebuilt, cutoff="ranking", past_actions_count=length)
+    rebuilt.load()
+    for loader, shop in product((batches, ranking_batches), [on_read, boutique][: 1 + (length < LENGTH)]):
+        assert as_lists(loader(shop.root, history_length=length)) == as_lists(loader(rebuilt.root))
+
+
+def test_a_length_that_cannot_be_given_says_what_to_do(boutique, on_read):
+    for shop, length, message in (
+        (boutique, 7, 'histories = "on_read"'),
+        (on_read, 10_001, "at most 10,000"),
+        (on_read, 0, "at least 1"),
+    ):
+        with pytest.raises(UsageError, match=message):
+            batches(shop.root, history_length=length)
+
+
+@pytest.mark.parametrize("loader", [batches, ranking_batches])
+@pytest.mark.parametrize("options", [{}, {"shuffle": True, "shard": (1, 3), "equal_batches": True}])
+def test_skip_goes_on_at_the_very_batch_and_reads_no_earlier_pool(boutique, monkeypatch, loader, options):
+    monkeypatch.setattr(pools, "POOL_BYTES", 3000)
+    reads, read = [], Day.read
+    monkeypatch.setattr(Day, "read", lambda day, places: reads.append(places) or read(day, places))
+    whole = as_lists(loader(boutique.root, batch_size=4, **options))
+    counts = [len(reads)]
+    for skip in (1, len(whole) // 2, len(whole) // 2 + 1, len(whole) - 1, len(whole)):
+        reads.clear()
+        assert as_lists(loader(boutique.root, batch_size=4, skip=skip, **options)) == whole[skip:]
+        counts.append(len(reads))
+    assert counts[-1] == 0 and counts[-2] < counts[0] / 2
+    with pytest.raises(UsageError, match=f"only {len(whole)} batches"):
+        loader(boutique.root, batch_size=4, skip=len(whole) + 1, **options)

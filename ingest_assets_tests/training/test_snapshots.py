@@ -106,7 +106,7 @@ def test_a_damaged_or_newer_snapshot_raises_at_the_call(shop):
     next(folder.rglob("*.parquet")).unlink()
     with pytest.raises(IngestError, match=r"snapshot v1: is damaged.*\.parquet.*restore it"):
         batches(shop.root, snapshot="v1")
-    for text, message in (("{", "damaged"), ('{"format_version": 2}', "upgrade")):
+    for text, message in (("{", "damaged"), ('{"format_version": 99}', "upgrade")):
         (folder / "snapshot.json").write_text(text)
         with pytest.raises(IngestError, match=message):
             batches(shop.root, snapshot="v1")

@@ -2,21 +2,17 @@ with
 
 -- import
 rankings as (
-    select * from day_rankings
-),
-
--- logical
-labelled as (
-    select list_transform(impressions, lambda item: item['is_order']) as labels
-    from rankings
+    select * from ranking_labels
 ),
 
 -- final
 final as (
     select
-        count(*) filter (where list_contains(labels, true)) as with_order,
+        count(*) filter (where list_count(labels) > 0) as labelled_rankings,
+        count(*) filter (where list_count(labels) < len(labels)) as open_rankings,
+        count(*) filter (where list_contains(labels, true)) as with_a_positive,
         count(*) filter (where list_contains(labels, true) and list_contains(labels, false)) as mixed
-    from labelled
+    from rankings
 )
 
 select * from final

@@ -1,22 +1,11 @@
 with
 
 -- import
-events as (
-    select * from day_events
+actions as not materialized (
+    select * from session_actions
 ),
 
 -- logical
-actions as not materialized (
-    select
-        user_session,
-        user_id as customer_id,
-        product_id as item_id,
-        event_time,
-        list_contains($orders, event_type) as is_order
-    from events
-    where list_contains($actions, event_type) and user_id is not null and product_id is not null
-),
-
 after_a_gap as (
     select
         *,

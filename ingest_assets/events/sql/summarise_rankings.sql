@@ -14,6 +14,7 @@ final as (
         dt::timestamp as last,
         0 as unusable,
         max(len(impressions)) as longest_ranking,
+        min(shown_at) as first_shown,
         max(shown_at) as last_shown,
         sum(hash(hash(ranking_id, customer_id, impressions, shown_at, _details)))::varchar
         || case when count(*) > count(distinct row(ranking_id, customer_id)) then any_value(_source) else '' end

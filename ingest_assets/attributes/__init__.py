@@ -1,0 +1,1 @@
+"""Datasets of items and customers: typing their files, and keeping just their changes."""
