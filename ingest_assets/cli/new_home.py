@@ -31,11 +31,13 @@ def make_home(root: Path, with_sample: bool, with_mess: bool = False) -> list[st
     contents |= mess if with_mess else {}
 
     existed = settings.exists()
+    if existed and "products" not in home.settings.datasets:
+        contents = {path: text for path, text in contents.items() if not path.startswith("products/")}
     if not existed:
         text = files("ingest_assets.cli").joinpath("ingest.toml").read_text(encoding="utf-8")
         if with_sample:
             text = text.replace("# first_day = 2015-01-01", f"first_day = {first_day}  ")
-            text = text.replace("# previews = false", "previews = true   ")
+            text = text.replace("# previews = false", "previews = true   ") + sample.SETTINGS
         settings.write_text(text, encoding="utf-8")
     inbox.mkdir(parents=True, exist_ok=True)
     for path in contents.keys() - present:

@@ -87,6 +87,7 @@ class Dataset(BaseModel, extra="forbid", frozen=True):
     delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]{1,16}$')] | None = None
     quote: Annotated[str, Field(pattern=r"^[^\r\n]?$")] | None = None
     escape: Annotated[str, Field(pattern=r"^[^\r\n]?$")] | None = None
+    sheet: Annotated[str, Field(min_length=1)] | None = None
     footer_rows: Annotated[int, Field(ge=0, le=1000)] | None = None
     decimal: Literal[".", ","] | None = None
     time_format: Annotated[str, AfterValidator(_time_format)] | None = None

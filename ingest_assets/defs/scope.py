@@ -79,6 +79,10 @@ class Scope:
     def deps(self, asset: str) -> list[dg.AssetKey]:
         return [self.key(parent) for parent in self.parents[asset]]
 
+    def upstream(self, asset: str) -> set[str]:
+        """With the asset itself."""
+        return {asset}.union(*map(self.upstream, self.parents[asset]))
+
     def assets_in_run(self, run: dg.DagsterRun) -> set[str]:
         steps = set(run.step_keys_to_execute or ())
         return {asset for asset in self.parents if self.step(asset) in steps}

@@ -49,7 +49,8 @@ def run_step(context: dg.OpExecutionContext, scope: Scope, step: Step) -> Iterat
             with resource.update(step.settled_only) as update:
                 note_previews(update)
                 problems = _work(update, step, resource.is_shared)
-                has_more = not is_last or _has_stale_days(update, step.selection, in_run - {step.asset})
+                beside = in_run - scope.upstream(step.asset) if step.asset else set()
+                has_more = not is_last or _has_stale_days(update, step.selection, beside)
                 update.is_followed = not resource.is_shared and (step.is_followed or (is_all_ours and has_more))
                 events = list(step.events(update)) if update.has_typed else []
         except (IngestError, OSError) as error:

@@ -191,7 +191,9 @@ class ActionsJob(EventJob):
             "price": reader.number(cells["price"]) if "price" in cells else "null::double",
             "unique_key": self._unique_key(reader),
         }
-        for role in ("category_code", "brand", "user_session"):
+        session = cells.get("user_session")
+        columns["user_session"] = f"lower({reader.key(session, r'-1([.]0)?')})" if session else "null::varchar"
+        for role in ("category_code", "brand"):
             columns[role] = reader.lowered(cells[role]) if role in cells else "null::varchar"
 
         clocks = [(cells[r], c) for r, c in (("event_time", "timed_day"), ("dt", "stated_day")) if r in cells]
@@ -224,7 +226,7 @@ class ActionsJob(EventJob):
         for name in self.options.unique_key:
             if (at := position_of(self.options.delivered_name(name), self.landed.columns)) is None:
                 raise Refused(f"has no column {name}, which `unique_key` names; correct one of them", kind="columns")
-            values.append(reader.text(self.cell(at)))
+            values.append(reader.key(self.cell(at)))
         return " || chr(31) || ".join(values) or "null::varchar"
 
 

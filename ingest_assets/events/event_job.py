@@ -25,6 +25,7 @@ from ingest_assets.formats.rejects import Fault
 from ingest_assets.formats.reshaping import AS_DELIVERED, NO_ELEMENTS, RESHAPED, Reshaper
 from ingest_assets.formats.typed_cells import read_as
 from ingest_assets.formats.values import Cell, Time, ValueReader
+from ingest_assets.formats.values.times import EPOCH_NANOSECONDS
 from ingest_assets.landing.records import DayRows, Typed
 from ingest_assets.landing.typing_job import TypingJob
 from ingest_assets.storage.partitions import parts
@@ -109,7 +110,7 @@ class EventJob(TypingJob):
 
     @property
     def is_json(self) -> bool:
-        return (format_of(self.path) or self.options.format) == "json"
+        return self.landed.is_json or (format_of(self.path) or self.options.format) == "json"
 
     def _write_typed(self, connection: Connection, staged: Path) -> Typed:
         marked_rows, summaries, warnings = None, [], list[str]()
@@ -135,6 +136,12 @@ class EventJob(TypingJob):
         listed_rows = dropped = 0
         if marked_rows and self.landed.rows:
             listed_rows, dropped = rejects.write_rejects(connection, marked_rows, staged, self.key)
+        if self.options.time_zone and (unit := EPOCH_NANOSECONDS.get(self.options.time_format or "")):
+            scale = f"* {unit // 1000}" if unit > 1 else "// 1000"
+            warnings.append(
+                "`time_zone` has no effect on epoch numbers, which count from a moment in UTC; if yours count local "
+                f'time, replace `time_format` with "make_timestamp(COLUMN::bigint {scale})" in `computed`'
+            )
         found = causes(connection, staged)
         anonymous = sum(cause.rows for cause in found if cause.reason == NO_CUSTOMER)
         if found:

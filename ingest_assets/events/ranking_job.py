@@ -110,7 +110,7 @@ class RankingsJob(EventJob):
         columns = {
             "dt": day,
             "shown_at": f"({shown.instant if shown else 'null'})::timestamp",
-            "ranking_id": reader.text(ranking),
+            "ranking_id": reader.key(ranking),
             "customer_id": self.read_id(reader, cells["customer_id"], "customer"),
             "customer_text": self._text_of(reader, cells["customer_id"], "customer"),
         }

@@ -2,6 +2,7 @@
 
 import errno
 import gzip
+import re
 import sys
 import zipfile
 import zlib
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO, cast
 
 from ingest_assets.errors import Refused
@@ -43,6 +45,16 @@ class Delivered:
         with self.path.open("rb") as stored, self._member_of(stored) as stream:
             yield stream
 
+    @contextmanager
+    def unpacked(self) -> Iterator[BinaryIO]:
+        """For a reader that seeks. What is packed goes into a file with no name, which no kill leaves behind."""
+        is_packed = self.is_packed
+        with TemporaryFile() if is_packed else self.open() as stream:
+            if is_packed:
+                stream.writelines(self.blocks())
+                stream.seek(0)
+            yield stream
+
     def blocks(self) -> Iterator[bytes]:
         """The unpacked bytes. A block ends with a line, unless that is longer than a block."""
         with self.path.open("rb") as stored, self._member_of(stored) as delivered, _refusing_damage():
@@ -51,7 +63,7 @@ class Delivered:
             while block := stream.read(limits.MEGABYTE) + stream.readline(limits.MEGABYTE):
                 # Judged stretch by stretch, so the refusal comes early however large the archive is.
                 if (unpacked := unpacked + len(block)) > limits.UNPACKED_BYTES:
-                    _check_expansion(unpacked, stored.tell() - start)
+                    check_expansion(unpacked, stored.tell() - start)
                     start, unpacked = stored.tell(), 0
                 yield block
 
@@ -60,7 +72,7 @@ class Delivered:
         with self.path.open("rb") as stored, self._member_of(stored) as delivered, _refusing_damage():
             stream, start, unpacked, size = _unpacking(delivered), stored.tell(), 0, limits.MEGABYTE
             while limits.EXPANSION * (stored.tell() - start) < limits.UNPACKED_BYTES and (block := stream.read(size)):
-                _check_expansion(unpacked := unpacked + len(block), stored.tell() - start)
+                check_expansion(unpacked := unpacked + len(block), stored.tell() - start)
 
     @contextmanager
     def _member_of(self, stored: BinaryIO) -> Iterator[BinaryIO]:
@@ -69,7 +81,7 @@ class Delivered:
             return
         with _open_zip(stored) as archive, _refusing_damage(), _open_member(archive, self.member) as unpacked:
             described = archive.getinfo(self.member)
-            _check_expansion(described.file_size, described.compress_size)
+            check_expansion(described.file_size, described.compress_size)
             yield unpacked
 
 
@@ -77,14 +89,32 @@ def zip_members(file: Path) -> list[str]:
     """The names of the files in an archive. Raises Refused if they can't all be read."""
     with file.open("rb") as stored, _open_zip(stored) as archive:
         members = [member for member in archive.infolist() if not member.filename.endswith("/")]
+    members = [member for member in members if not is_empty_part(member.filename, member.file_size)]
     if any(member.flag_bits & ENCRYPTED_FLAG for member in members):
         raise Refused("the archive is encrypted; pack it again without a password")
     names = [member.filename for member in members]
     for name, count in Counter(names).items():
         if count > 1:
             raise Refused(f"the archive has {count} members named {name!r}; pack it again with one")
-    _check_expansion(sum(member.file_size for member in members), file.stat().st_size)
+    check_expansion(sum(member.file_size for member in members), file.stat().st_size)
     return names
+
+
+def check_zip(stream: BinaryIO, otherwise: str) -> None:
+    """For a format whose files are zips."""
+    if not zipfile.is_zipfile(stream):
+        raise Refused(otherwise)
+    with _open_zip(stream) as archive:
+        members = archive.infolist()
+        check_expansion(sum(each.file_size for each in members), sum(each.compress_size for each in members))
+        if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in members):
+            raise Refused(otherwise)
+
+
+def is_empty_part(path: str, size: int) -> bool:
+    """Spark and Hive write one for each task that had no rows. Any other empty file is a copy that failed."""
+    most = 20 if path.endswith(".gz") else 13 if path.endswith(".zst") else 0
+    return size <= most and bool(re.search(r"(^|/)(part-([mr]-)?\d|\d{4,6}_(\d|part_))[^/]*$", path))
 
 
 def _unpacking(packed: BinaryIO) -> BinaryIO:
@@ -125,6 +155,6 @@ def _open_member(archive: zipfile.ZipFile, name: str) -> BinaryIO:
     raise Refused("the archive uses an unusual compression method; pack it again with Deflate")
 
 
-def _check_expansion(size: int, packed: int) -> None:
+def check_expansion(size: int, packed: int) -> None:
     if size > limits.UNPACKED_BYTES and size > limits.EXPANSION * packed:
         raise Refused(f"the archive expands to over {limits.EXPANSION} times its size; deliver it unpacked")

@@ -17,6 +17,7 @@ class Format(Protocol):
     """A scan needs only `endings`, so a format imports DuckDB and PyArrow inside its methods."""
 
     endings: tuple[str, ...]  # of its files' names, in lower case; text may also end in .gz or .zst
+    magic: bytes  # the first bytes that tell its files from all others, if any do
     is_text: bool  # text is looked for in csv_data_location, and the rest in input_base_path
 
     def header(self, file: Delivered, options: Dataset, expected: Expected) -> list[str]:

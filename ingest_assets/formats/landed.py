@@ -63,7 +63,8 @@ class Landed(BaseModel, frozen=True, extra="allow"):
     warnings: list[str] = []  # what had to be assumed to read the file
     removed: Removed = Removed()
     is_csv: bool = False
-    instants: list[int] = []  # columns whose times are in UTC, as `types` says, but are stored with no zone
+    is_json: bool = False  # then a key that no record has is no column
+    instants: list[int] = []  # columns that are stored otherwise than `types` says: times with no zone, UUIDs as bytes
     footer_rows: int | None = None  # the setting with which it was read
     footer_line: int | None = None  # set once that has changed: the footer is the rows from here on, and no others
 

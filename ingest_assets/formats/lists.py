@@ -1,6 +1,8 @@
 """Lists that a cell holds as text: JSON, as Python, NumPy and PostgreSQL print them, or with a delimiter."""
 
 from ingest_assets.core import sql
+from ingest_assets.formats.json.mending import mended
+from ingest_assets.formats.values.cells import let
 
 _PYTHON_SPELLINGS = {
     "'": '"',
@@ -17,7 +19,8 @@ def as_json(text: str) -> str:
     respelled = text
     for pattern, replacement in _PYTHON_SPELLINGS.items():
         respelled = f"regexp_replace({respelled}, {sql.literal(pattern)}, {sql.literal(replacement)}, 'g')"
-    return f"case when json_valid({text}) then {text}::json else try_cast({respelled} as json) end"
+    as_sent = f"case when json_valid({mended(text)}) then {text} else {respelled} end"
+    return f"try_cast({let('_json', as_sent, mended('_json'))} as json)"
 
 
 def as_json_list(text: str, delimiter: str | None) -> str:

@@ -81,7 +81,14 @@ class Reshaper:
         types = self._types(f"select * from {sql.parquet([folder / RESHAPED])}")
         absent = f"no record has {listed(sorted(self.absent))}, which [{self.section}] takes as NULL"
         return Reshaped(
-            Landed(columns=self.names, types=types, rows=counts[RESHAPED], first_line=None, removed=landed.removed),
+            Landed(
+                columns=self.names,
+                types=types,
+                rows=counts[RESHAPED],
+                first_line=None,
+                removed=landed.removed,
+                is_json=landed.is_json,
+            ),
             counts.get(FILTERED, 0),
             [absent] if self.absent and landed.rows else [],
         )

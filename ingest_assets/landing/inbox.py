@@ -12,8 +12,8 @@ from ingest_assets.core.locations import S3Url
 from ingest_assets.core.paths import folder_values, is_within
 from ingest_assets.core.phrases import listed
 from ingest_assets.errors import IngestError, Refused
-from ingest_assets.formats import FORMATS, PACKED_ENDINGS, format_of
-from ingest_assets.formats.delivered import Delivered, zip_members
+from ingest_assets.formats import FORMATS, PACKED_ENDINGS, format_by_content, format_of
+from ingest_assets.formats.delivered import Delivered, is_empty_part, zip_members
 from ingest_assets.formats.text import read_readme, readme_text
 from ingest_assets.landing.delta_tables import DeltaTables, TableSorter, has_log, is_never_data
 from ingest_assets.landing.records import Document
@@ -107,6 +107,8 @@ class _Sorter:
             self._add_data(entry, settled)
         elif entry.part and self._takes("parquet"):
             self._add_data(entry._replace(format="parquet"), settled)
+        elif entry.member is None and is_empty_part(name, entry.stat[0]):
+            return
         elif name == SUCCESS_MARKER:
             if entry.member is None:
                 self.inbox.success_markers[folder] = entry.stat[1]
@@ -131,19 +133,14 @@ class _Sorter:
         options, named = self.router.datasets[dataset] if dataset else Dataset(), format_of(name)
         if name.startswith("_") and named in (None, "json") and not options.files:
             return None
-        if named == "json" and not dataset:
+        found, is_packed = named or options.format, name.lower().endswith(PACKED_ENDINGS)
+        # Streams, Hive, Athena and Spark write files with no ending, or one like .c000.
+        if not found and (is_packed or re.fullmatch(r"[^.]+(\.c?\d+)?(\.snappy|\.pq)?", name)):
+            found = (document := self._document(entry, settled)) and document.format
+        if found == "json" and not dataset:
             document = self._document(entry, settled)
-            return named if document and self._are_events(document.columns, entry.path) else None
-        if named or options.format:
-            return named or options.format
-        # Hive, Athena and Spark write Parquet files with no ending, or one like .c000.
-        if (
-            re.fullmatch(r"[^.]+(\.c?\d+)?(\.snappy|\.pq)?", name)
-            and (document := self._document(entry, settled))
-            and document.format
-        ):
-            return document.format
-        return "csv" if options.files or name.lower().endswith(PACKED_ENDINGS) else None
+            return found if document and self._are_events(document.columns, entry.path) else None
+        return found or ("csv" if options.files or is_packed else None)
 
     def _are_events(self, columns: list[str], path: str) -> bool:
         try:
@@ -197,15 +194,11 @@ def _read_document(document: Document, entry: Entry) -> None:
     elif entry.path.lower().endswith(".zip"):
         with entry.source.open(entry) as file:
             document.members = zip_members(file)
-    elif format_of(entry.path) == "json":
-        with entry.source.open(entry) as file:
-            document.columns = FORMATS["json"].header(Delivered(file, entry.member), Dataset(), [])
-    elif _magic(entry) == b"PAR1":
+    elif entry.member is None and not format_of(entry.path) and entry.source.first_bytes(entry, 4) == b"PAR1":
         document.format = "parquet"
-
-
-def _magic(entry: Entry) -> bytes:
-    if entry.member is None:
-        return entry.source.first_bytes(entry, 4)
-    with entry.source.open(entry) as file, Delivered(file, entry.member).open() as stream:
-        return stream.read(4)
+    else:
+        with entry.source.open(entry) as location:
+            file = Delivered(location, entry.member)
+            document.format = format_of(entry.path) or format_by_content(file) or ""
+            if document.format == "json":
+                document.columns = FORMATS["json"].header(file, Dataset(), [])

@@ -15,10 +15,10 @@ from ingest_assets.formats.csv import Csv, row_names, units
 from ingest_assets.formats.csv.dialect import Dialect
 from ingest_assets.formats.csv.landed_footer import with_footer_warning
 from ingest_assets.formats.csv.records import DELIMITERS, records
-from ingest_assets.formats.int96 import with_instants
 from ingest_assets.formats.landed import UNITS, Landed, landed_rows, with_faults
 from ingest_assets.formats.limits import HEAD_LINES
 from ingest_assets.formats.parquet import decoded_rows
+from ingest_assets.formats.parquet_types import with_instants
 from ingest_assets.landing.copies import is_sound, new_copy_names, take_in
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.records import FileRecord, Version

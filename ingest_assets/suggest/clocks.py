@@ -1,5 +1,6 @@
 """Which column says when a row happened, and how it is spelled."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -41,18 +42,22 @@ class Clock(NamedTuple):
     time_format: str | None
     expression: Key | None = None  # if no one column holds the time
     others: Sequence[Profile] = ()  # the rest of those
+    rivals: Sequence[str] = ()  # the other columns that hold times
+    is_ambiguous: bool = False  # whether the day and the month could be the other way round
 
 
 def find_clock(connection: Connection, columns: Sequence[Profile]) -> Clock | None:
     found = [(score, -at, clock) for at, column in enumerate(columns) for score, clock in _as_clock(connection, column)]
     if not found:
         return _from_parts(columns) or next(filter(None, map(_without_a_date, columns)), None)
-    clock = max(found, key=lambda each: each[:2])[2]
+    clock, *rivals = (each[2] for each in sorted(found, key=lambda each: each[:2], reverse=True))
+    clock = clock._replace(rivals=[rival.column.name for rival in rivals])
     hours = [column for column in columns if column.mostly(r"(?i)\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?")]
     if hours and not _has_time_of_day(clock):
         joined = f"{clock.column.reference}::varchar || ' ' || {hours[0].reference}::varchar"
         pattern = clock.time_format and clock.time_format + (" %H:%M:%S" if hours[0].mostly(".*:.*:.*") else " %H:%M")
-        return Clock(clock.column, pattern, Key(joined, "the date and the time of day are in two columns"), hours[:1])
+        expression = Key(joined, "the date and the time of day are in two columns")
+        return clock._replace(time_format=pattern, expression=expression, others=hours[:1])
     return clock
 
 
@@ -97,7 +102,10 @@ def _as_clock(connection: Connection, column: Profile) -> Iterator[tuple[float, 
             pattern = next((p for p in _PATTERNS if _fits(column, p) and _is_read(connection, column, p)), None)
             if not pattern:
                 return
-            clock = Clock(column, pattern)
+            swapped = re.sub(r"^(%[dm])(.)(%[dm])", r"\3\2\1", pattern)
+            clock = Clock(
+                column, pattern, is_ambiguous=swapped != pattern and _fits(column, swapped, len(column.values))
+            )
         else:
             clock = Clock(column, None)
     elif (unit := _epoch(column)) and (named or not words.ID.intersection(tokens)):
@@ -109,6 +117,7 @@ def _as_clock(connection: Connection, column: Profile) -> Iterator[tuple[float, 
     is_other = any(token in words.OTHER_TIMES for token in tokens)
     is_vague = clock.time_format in _EPOCHS and not named
     score = named + 3 * _has_time_of_day(clock) + 4 * column.filled - 4 * is_other - 3 * is_vague
+    score -= words.weight(column.name, words.CLOCK_OWNERS) / 2
     yield score + ("event" in tokens) / 2 + ("derived" in tokens) / 2 - column.name.count(".") / 4, clock
 
 
@@ -124,9 +133,9 @@ def _epoch(column: Profile) -> str | None:
     return next((name for name, unit in _EPOCHS.items() if _FIRST_SECOND * unit <= low and high <= latest * unit), None)
 
 
-def _fits(column: Profile, pattern: str) -> bool:
+def _fits(column: Profile, pattern: str, values: int = 20) -> bool:
     try:
-        return all(datetime.strptime(value, pattern) for value in column.values[:20])
+        return all(datetime.strptime(value, pattern) for value in column.values[:values])
     except ValueError:
         return False
 

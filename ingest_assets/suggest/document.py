@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.items import InlineTable
+from tomlkit.items import InlineTable, Table
 
 from ingest_assets.core.phrases import printable
 from ingest_assets.core.settings import load_settings
@@ -63,6 +63,10 @@ def _merge_all(document: tomlkit.TOMLDocument, proposal: Proposal) -> list[str]:
         if name not in datasets:
             datasets[name] = _table_in(datasets)
         kept += _merge(datasets[name], keys, f"datasets.{name}.")
+    for name, keys in proposal.declarations.items():
+        if name not in document:
+            document[name] = tomlkit.table()
+        kept += _merge(document[name], keys, "")
     return kept
 
 
@@ -70,12 +74,16 @@ def _merge(table: Any, keys: Keys, prefix: str) -> list[str]:
     kept = []
     # A computed column would win over one that the user has mapped.
     mapped = {name for part in _TABLES for name in table.get(part, {})}
-    for name, (value, why) in keys.items():
+    for name, (value, why, is_question) in keys.items():
         if name in _TABLES and prefix:
             if new := {column: key for column, key in value.items() if column not in mapped}:
                 if name not in table:
                     table[name] = _table_in(table)
                 _merge(table[name], new, "")
+        elif is_question:
+            line = f"{name} = {tomlkit.item(_spelled(value)).as_string()}"
+            if name not in table and isinstance(table, Table) and f"# {name} = " not in table.as_string():
+                table.add(tomlkit.comment(printable(f"{line}  # {why}" if why else line)))
         elif name not in table:
             item = tomlkit.item(_spelled(value))
             table[name] = item.comment(printable(why)) if why and not isinstance(table, InlineTable) else item

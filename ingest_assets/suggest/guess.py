@@ -27,7 +27,9 @@ class Guess:
         if self.null_values:
             keys["null_values"] = Key(sorted(self.null_values), "these stand where an id is missing")
         if self.event_types:
-            keys["event_types"] = Key(self.event_types, self.section.get("event_types", Key("", "by their words")).why)
+            keys["event_types"] = self.section.get("event_types", Key("", "by their words"))._replace(
+                value=self.event_types
+            )
         return keys | {
             name: Key(table) for name, table in (("columns", self.columns), ("computed", self.computed)) if table
         }

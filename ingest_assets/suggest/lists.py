@@ -95,7 +95,8 @@ def _delimiter(lists: Sequence[Profile]) -> str | None:
 
 def shown_items(columns: list[Profile]) -> Shown | None:
     for column in columns:
-        if column.mostly(r"\[\]|(?=.*item_id)(?=.*is_order)\[\{.*") and any(column.lengths):
+        is_labelled = column.mostly(r"\[\]|(?=.*is_order).*") or words.weight(column.name, words.SHOWN)
+        if is_labelled and column.mostly(r"\[\]|(?=.*item_id)\[\{.*") and any(column.lengths):
             return None, column
         if column.mostly(_LABELLED_ITEMS):
             items = f"regexp_split_to_array({column.reference}, '[ ,;|]')"
@@ -110,6 +111,10 @@ def shown_items(columns: list[Profile]) -> Shown | None:
         label = f"({_texts(chosen)})[i]::boolean"
     elif chosen := named(others, words.LABEL, lambda column: _are_among(column, shown)):
         label = f"coalesce(list_contains({_texts(chosen)}, x), false)"
+    elif words.weight(shown.name, words.SHOWN) or named(
+        others, {"request": 1, "ranking": 1, "impression": 1, "slate": 1}, bool
+    ):
+        return Key(f"list_transform({_texts(shown)}, lambda x: {{item_id: x}})", f"the items of {shown.name}"), shown
     else:
         return None
     labelled = f"list_transform({_texts(shown)}, lambda x, i: {{item_id: x, is_order: {label}}})"

@@ -12,37 +12,37 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from ingest_assets.core.datasets import Dataset
-from ingest_assets.core.kinds import BUILT_IN_DATASETS
+from ingest_assets.core.kinds import ATTRIBUTE_KINDS, BUILT_IN_DATASETS
 from ingest_assets.core.locations import is_url
 from ingest_assets.core.paths import comparable, folder_of, is_within
-from ingest_assets.core.phrases import counted, listed
+from ingest_assets.core.phrases import listed
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
-from ingest_assets.engines.engine import connect, prepare
+from ingest_assets.engines.engine import connect
 from ingest_assets.errors import IngestError, Refused, UsageError
-from ingest_assets.events.actions_job import ActionsJob
-from ingest_assets.events.ranking_job import RankingsJob
 from ingest_assets.formats import format_of
 from ingest_assets.landing.inbox import scan
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.routes import Router
-from ingest_assets.loading.typist import result_or_problem
 from ingest_assets.sources.source import Entry
 from ingest_assets.storage.home import Home
 from ingest_assets.suggest.guess import Guess
 from ingest_assets.suggest.samples import Key, Keys, Sample, read_sample
 from ingest_assets.suggest.sections import guess_section
+from ingest_assets.suggest.starters import starter_features, starter_label
+from ingest_assets.suggest.trial import Trial, try_out
 from ingest_assets.suggest.words import action_of, is_undoing
 
 MOST_LAYOUTS = 12
 _NUMBERS = r"[0-9a-f]*\d[0-9a-f]*(?:[-_.:T ][0-9a-f]*\d[0-9a-f]*)*(?![g-z])"
-_NOT_LOGS = (".md", ".pdf", ".xlsx", ".xls", ".png", ".jpg", ".html", ".py", ".ipynb", ".yml", ".yaml", ".crc", ".docx")
+_NOT_LOGS = (".md", ".pdf", ".xls", ".png", ".jpg", ".html", ".py", ".ipynb", ".yml", ".yaml", ".crc", ".docx")
 
 
 @dataclass
 class Proposal:
     top_level: Keys = field(default_factory=dict)
     sections: dict[str, Keys] = field(default_factory=dict)
+    declarations: dict[str, Keys] = field(default_factory=dict)  # `labels` and `features`
     notes: list[str] = field(default_factory=list)
 
 
@@ -72,7 +72,7 @@ def propose(home: Home, path: str) -> Proposal:
     if not wanted:
         raise UsageError(f"{path or 'the inbox'}: holds no data file; give a file or a folder in {home.csv_inbox}")
 
-    proposal = Proposal()
+    proposal, placed = Proposal(), []
     with TemporaryDirectory() as scratch, connect() as connection:
         groups = _groups(connection, wanted, folder, Path(scratch), proposal.notes)
         for group, guess in _logs(connection, groups, folder, Path(scratch), proposal.notes):
@@ -82,18 +82,24 @@ def propose(home: Home, path: str) -> Proposal:
             own = _own_folder(group, folder, others)
             name, place = _place(home, proposal, group, own, not own or any(is_within(name, own) for name in others))
             keys = guess.keys()
+            if "keep" in keys and not _drop_kept_twice(home.settings, proposal, name, keys):
+                proposal.notes.append(f"{group.label}: left out, as another dataset gives all its attributes")
+                continue
             proposal.sections[name] = {"kind": keys["kind"], **place, **keys}
             _add_top_level(home.settings, proposal, guess)
-            _try_out(connection, home, proposal, name, group, Path(scratch))
+            placed.append((name, group))
+        # Only now is it known whether ids are text.
+        trials = [_try_out(connection, home, proposal, name, group, Path(scratch)) for name, group in placed]
     if not proposal.sections:
         raise IngestError(f"{'; '.join(proposal.notes[:3])}; write its section by hand, as docs/inputs.md shows")
+    _add_declarations(home.settings, proposal, trials)
     return proposal
 
 
 def _logs(
     connection: Connection, groups: list[AlikeFiles], folder: str, scratch: Path, notes: list[str]
 ) -> list[tuple[AlikeFiles, Guess]]:
-    """Those that are logs. Beside a log, what looks like a table of customers or items is taken for one."""
+    """Those that are logs or catalogues. Beside one, a doubtful log is left out."""
     guesses = []
     for group in groups:
         try:
@@ -108,6 +114,16 @@ def _logs(
         if guess.doubt and logs
     ]
     return logs or guesses
+
+
+def _drop_kept_twice(settings: Settings, proposal: Proposal, name: str, keys: Keys) -> bool:
+    """Two datasets can't give the same attribute. Returns whether any is left."""
+    others = {other: section.model_dump(include={"kind", "keep"}) for other, section in settings.sections.items()}
+    others |= {other: plain_values(section) for other, section in proposal.sections.items()}
+    for other, section in others.items():
+        for kept in section["keep"] if other != name and section["kind"] == keys["kind"].value else ():
+            keys["keep"].value.pop(kept, None)
+    return bool(keys["keep"].value)
 
 
 def _own_folder(group: AlikeFiles, folder: str, others: Collection[str]) -> str:
@@ -211,25 +227,19 @@ def _add_top_level(settings: Settings, proposal: Proposal, guess: Guess) -> None
 
 def _try_out(
     connection: Connection, home: Home, proposal: Proposal, name: str, group: AlikeFiles, scratch: Path
-) -> None:
-    """Types the sample as a run would. That shows the first day, and whether the guesses hold."""
-    sample, options = group.sample, Dataset(**plain_values(proposal.sections[name]))
-    chosen = {"datasets": {name: options}, "tables": {}, "history_fields": [], **plain_values(proposal.top_level)}
-    trial = Home(scratch, home.settings.model_copy(update={**chosen, "output_base_path": Path("trial")}))
-    assert options.kind
-    job_type = RankingsJob if options.kind == "impressions" else ActionsJob
-    job = job_type(
-        trial, "", sample.landed, name, options, f"sample.{sample.format}", options.kind, reshaped_copy=sample.copy
+) -> Trial:
+    sample, keys = group.sample, proposal.sections[name]
+    options = Dataset(**plain_values(keys))
+    chosen = {"datasets": {name: options}, "tables": {}, "history_fields": [], "features": {}, "labels": {}}
+    settings = home.settings.model_copy(
+        update={**chosen, **plain_values(proposal.top_level), "output_base_path": Path("trial")}
     )
-    with connection.cursor() as cursor:
-        typed = result_or_problem(lambda: job.write(prepare(cursor), trial.stage()))
-    if isinstance(typed, Exception):
-        proposal.notes.append(f"[datasets.{name}] needs another look, since its sample is refused: {typed}")
-        return
-    counts = f"{counted(typed.rows, 'row')} load, {typed.filtered:,} are filtered and {typed.dropped:,} dropped"
-    proposal.notes.append(f"[datasets.{name}], tried on {'all the rows' if sample.is_whole else 'a sample'}: {counts}.")
+    trial = try_out(connection, Home(scratch, settings), name, options, sample, group.entries[0].path)
+    proposal.notes += trial.notes
+    if questions := [key for key in keys if keys[key].is_question]:
+        proposal.notes.append(f"That was with {listed(questions)} as in its comment. Answer it, and take out the #.")
     # Times before 1980 are more likely zeros than history.
-    if days := [day for day in typed.days if day.year >= 1980 and day <= home.today()]:
+    if days := [day for day in trial.days if day.year >= 1980 and day <= home.today()]:
         first = min(days) if sample.is_whole else date((min(days) - (max(days) - min(days))).year - 1, 1, 1)
         if first < proposal.top_level.get("first_day", Key(home.settings.first_day)).value:
             why = (
@@ -238,6 +248,18 @@ def _try_out(
                 else f"well before {min(days)}, the first day in the sample"
             )
             proposal.top_level["first_day"] = Key(first, why)
+    return trial
+
+
+def _add_declarations(settings: Settings, proposal: Proposal, trials: list[Trial]) -> None:
+    """Where the settings have none of their own."""
+    sections = [plain_values(keys) for keys in proposal.sections.values()]
+    attributes = [each.name for each in settings.attributes if each.role == "item"]
+    attributes += [f"item_{name}" for keys in sections if keys["kind"] == "items" for name in keys["keep"]]
+    is_wanted = any(keys["kind"] in ATTRIBUTE_KINDS for keys in sections) or any(each.needs_label for each in trials)
+    labels = {} if settings.labels else starter_label(trials)
+    features = {} if settings.features else starter_features(settings, trials, attributes, is_wanted)
+    proposal.declarations = {name: keys for name, keys in (("labels", labels), ("features", features)) if keys}
 
 
 def plain_values(keys: Keys) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ingest_assets.core import sql
 from ingest_assets.core.sql import Connection
 from ingest_assets.suggest import words
 from ingest_assets.suggest.clocks import Clock, find_clock
@@ -51,7 +52,21 @@ def find_roles(connection: Connection, columns: Sequence[Profile]) -> Roles:
         if not getattr(roles, role) and (column := _unnamed_id(left)):
             setattr(roles, role, take(column))
             roles.by_order.append(role)
+    if not (roles.session or roles.event or roles.ranking):
+        roles.session = take(_basket(connection, left))
     return roles
+
+
+def _basket(connection: Connection, columns: Sequence[Profile]) -> Profile | None:
+    """In a log of order lines, what the lines of one purchase share."""
+    column = _id_column([column for column in columns if column.filled > 0.9], words.BASKET)
+    return column if column and rows_for_each(connection, column) > 1 else None
+
+
+def rows_for_each(connection: Connection, column: Profile) -> float:
+    """How many of the sample's rows one of its values has, on average."""
+    ratio = f"select count({column.cell.column}) / greatest(count(distinct {column.cell.column}), 1) from sample_rows"
+    return float(sql.rows(connection, ratio)[0][0])
 
 
 def named(
@@ -89,6 +104,9 @@ def _id_column(columns: Sequence[Profile], meaning: Mapping[str, int], filled_we
 def _event_column(columns: Sequence[Profile]) -> Profile | None:
     def score(column: Profile) -> float:
         if not column.values or len(column.counts) > 60 or column.is_list or max(map(len, column.counts)) > 60:
+            return 0
+        # Every row of a log has its event. A column with gaps is a status, such as only an order's first line has.
+        if column.filled < 0.9 and words.weight(column.name, words.EVENT) < 2:
             return 0
         actions = {words.action_of(value) for value in column.counts} - {None}
         share = sum(n for value, n in column.counts.items() if words.action_of(value)) / len(column.values)

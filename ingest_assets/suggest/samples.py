@@ -16,7 +16,7 @@ from ingest_assets.core.headers import position_of
 from ingest_assets.core.paths import folder_values
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused, framed
-from ingest_assets.formats import FORMATS, format_of
+from ingest_assets.formats import FORMATS, format_by_content, format_of
 from ingest_assets.formats.csv.layout import NUMBER
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.formats.landed import Landed, landed_rows
@@ -25,6 +25,7 @@ from ingest_assets.formats.text import USUAL_CODE_PAGE, Text, Undecodable
 from ingest_assets.sources.source import Entry
 
 MOST_FILES, MOST_BYTES, MOST_PARQUET_ROWS = 12, 48_000_000, 500_000
+_PLAIN_TEXT = ("csv", "json")
 _ODD_DELIMITERS = ("::", "||", "\x01", "^", " ")
 
 
@@ -33,6 +34,7 @@ class Key(NamedTuple):
 
     value: Any
     why: str = ""
+    is_question: bool = False  # the sample doesn't support it, so it is written as a comment, and `why` asks
 
 
 Keys = dict[str, Key]
@@ -45,6 +47,7 @@ class Sample:
     keys: Keys  # that reading the files needs
     format: str
     is_whole: bool  # whether it has all the files' rows
+    files: int  # from how many it has rows
 
 
 def read_sample(connection: Connection, entries: Sequence[Entry], scratch: Path) -> Sample:
@@ -81,27 +84,29 @@ def read_sample(connection: Connection, entries: Sequence[Entry], scratch: Path)
     rows = sql.write(connection, f"select {names} from ({' union all by name '.join(queries)})", copy)
     types = [column[1] for column in sql.rows(connection, f"describe from {sql.parquet([copy])}")]
     return Sample(
-        copy, Landed(columns=list(columns), types=types, rows=rows, first_line=1), keys or {}, format, is_whole
+        copy,
+        Landed(columns=list(columns), types=types, rows=rows, first_line=1),
+        keys or {},
+        format,
+        is_whole,
+        len(queries),
     )
 
 
 def _write_start(entry: Entry, target: Path, most_bytes: int) -> tuple[str, bool]:
-    """Returns the file's format, and whether all of it was written."""
+    """Returns the file's format, and whether all of it was written. Only text can be cut anywhere."""
     with entry.source.open(entry) as location:
-        file = Delivered(location, entry.member)
-        with file.open() as stream:
-            if stream.read(4) == b"PAR1":
-                return "parquet", _write_first_rows(stream, target)
-        size, first = 0, b""
+        file, size = Delivered(location, entry.member), 0
+        format = format_of(entry.path) or format_by_content(file) or "csv"
+        if format == "parquet":
+            with file.unpacked() as stream:
+                return format, _write_first_rows(stream, target)
         with target.open("wb") as copy:
             for block in file.blocks():
-                if size > most_bytes:
-                    break
-                size, first = size + copy.write(block), first or block
-            else:
-                size = 0
-    is_json = re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", first)
-    return format_of(entry.path) or ("json" if is_json else "csv"), not size
+                if size > most_bytes and format in _PLAIN_TEXT:
+                    return format, False
+                size += copy.write(block)
+    return format, True
 
 
 def _write_first_rows(stream: BinaryIO, target: Path) -> bool:
@@ -119,7 +124,7 @@ def _write_first_rows(stream: BinaryIO, target: Path) -> bool:
 
 def _encoding_key(format: str, start: Path) -> Keys:
     try:
-        deque(Text(Delivered(start), None).recoded() if FORMATS[format].is_text else (), maxlen=0)
+        deque(Text(Delivered(start), None).recoded() if format in _PLAIN_TEXT else (), maxlen=0)
     except Undecodable as error:
         why = f"line {error.problem.line} is not UTF-8; if the text isn't Western European, name its own code page"
         return {"encoding": Key(USUAL_CODE_PAGE, why)}

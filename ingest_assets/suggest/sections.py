@@ -5,24 +5,31 @@ from pathlib import Path
 
 from ingest_assets.core import sql
 from ingest_assets.core.actions import ACTION_TYPES
+from ingest_assets.core.kinds import Role
+from ingest_assets.core.paths import export_day
 from ingest_assets.core.phrases import listed
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
-from ingest_assets.suggest import words
+from ingest_assets.suggest import catalogues, words
 from ingest_assets.suggest.clocks import Clock
 from ingest_assets.suggest.guess import Guess
 from ingest_assets.suggest.lists import Shown, Unnester, shown_items
 from ingest_assets.suggest.profiles import Profile, means_nothing, profiles
-from ingest_assets.suggest.roles import Roles, find_roles, named
+from ingest_assets.suggest.roles import Roles, find_roles, named, rows_for_each
 from ingest_assets.suggest.samples import Key, Sample
 
 SESSION_GAP_MINUTES = 30
 
 
 def guess_section(connection: Connection, sample: Sample, name: str, scratch: Path) -> Guess:
-    """`name` is that of the files, which may say what happened in them. Raises Refused if they are no log."""
+    """`name` is that of the files, which may say what they hold. Raises Refused if they are no log or catalogue."""
     guess, columns = Guess({"kind": Key("events"), **sample.keys}), profiles(connection, sample.copy, sample.landed)
     shown, roles = shown_items(columns), find_roles(connection, columns)
+    has_lists = any(column.is_list and words.weight(column.name, words.LISTED) for column in columns)
+    subject = None if shown or has_lists else catalogues.find_subject(connection, roles, columns, name, sample.files)
+    if subject:
+        _as_catalogue(connection, guess, *subject, columns, name)
+        return guess
     unnester = Unnester(connection, sample, scratch, guess)
     is_item_doubtful = not roles.item or len(roles.item.counts) < 2 or words.weight(roles.item.name, words.ITEM) < 2
     if not shown and (roles.lacking or is_item_doubtful):
@@ -36,15 +43,39 @@ def guess_section(connection: Connection, sample: Sample, name: str, scratch: Pa
     if lacking := [role for role in roles.lacking if not (shown and role == "item")]:
         names = listed((column.name for column in columns), 15)
         raise Refused(f"no column looks like the {' or the '.join(lacking)}, among {names}")
-    assert roles.clock and roles.customer
-    if shown or (roles.label and roles.ranking and not roles.event):
+    if shown or _are_rankings(connection, roles, columns, name):
         _as_impressions(connection, guess, roles, columns, shown)
     else:
         _as_events(connection, guess, roles, columns, name)
-    if pattern := roles.clock.time_format:
-        doubt = "; the day and the month could be the other way round" * bool(re.match("%[dm].%[dm]", pattern))
-        guess.section["time_format"] = Key(pattern, f"times like {roles.clock.column.values[0]}{doubt}")
     return guess
+
+
+def _are_rankings(connection: Connection, roles: Roles, columns: list[Profile], name: str) -> bool:
+    """Of a log with a row an item. One with no label could be clicks, so something must say that it is not."""
+    if roles.event and len(roles.event.counts) > 1:
+        return False
+    if roles.label and roles.ranking:
+        return True
+    if roles.label or (roles.event and any(map(words.action_of, roles.event.counts))):
+        return False
+    if words.weight(name, words.SHOWN | {"impression": 1, "ranking": 1, "recommendation": 1}):
+        return not words.action_of(name.rpartition("/")[2])
+    is_ranked = named(columns, words.POSITION)
+    return bool(
+        is_ranked and roles.ranking and not words.action_of(name) and rows_for_each(connection, roles.ranking) >= 2
+    )
+
+
+def _as_catalogue(
+    connection: Connection, guess: Guess, role: Role, id_column: Profile, columns: list[Profile], name: str
+) -> None:
+    clock = None if export_day(name) else catalogues.find_validity(connection, columns)
+    others = [column for column in columns if column is not id_column and not (clock and column is clock.column)]
+    if not catalogues.describe(guess, role, others, bool(clock), name):
+        raise Refused(f"describes {role}s, but no column looks like an attribute")
+    _map_id(connection, guess, Roles(None), role, f"{role}_id", id_column)
+    if clock:
+        _map_clock(guess, clock, "valid_from")
 
 
 def _as_impressions(
@@ -69,9 +100,10 @@ def _as_impressions(
         if re.search(r"[^\W\d]|\b0\d", ids):
             guess.top_level["item_ids"] = Key("text", f"{column.name} holds ids that are no integers")
         return
-    assert roles.item and roles.label
+    assert roles.item
     _map_id(connection, guess, roles, "item", "item_id", roles.item)
-    guess.columns["is_order"] = Key(roles.label.name, "true or false, so it is taken for the label")
+    if roles.label:
+        guess.columns["is_order"] = Key(roles.label.name, "true or false, so it is taken for the label")
     if position := named(columns, words.POSITION):
         guess.columns["position"] = Key(position.name)
 
@@ -122,10 +154,19 @@ def _doubt(connection: Connection, roles: Roles) -> str:
 
 
 def _map_clock(guess: Guess, clock: Clock, name: str) -> None:
+    choice = f"chosen over {listed(clock.rivals, 4)}, which could be the time too" if clock.rivals else "holds times"
     if clock.expression:
         guess.computed[name] = clock.expression
     else:
-        guess.columns[name] = Key(clock.column.name, "holds times; set time_zone if they are local")
+        is_local = not (clock.time_format or "").startswith("epoch")
+        guess.columns[name] = Key(clock.column.name, choice + "; set time_zone if they are local" * is_local)
+    if clock.time_format:
+        example = clock.column.values[0]
+        first = "day" if clock.time_format.startswith("%d") else "month"
+        why = f"does {example} start with the {first}? If not, swap %d and %m"
+        guess.section["time_format"] = Key(
+            clock.time_format, why if clock.is_ambiguous else f"times like {example}", clock.is_ambiguous
+        )
 
 
 def _map_id(connection: Connection, guess: Guess, roles: Roles, role: str, name: str, column: Profile) -> None:
@@ -152,9 +193,8 @@ def _map_events(connection: Connection, guess: Guess, column: Profile) -> None:
     actions: dict[str, str | None] = {word.lower(): words.action_of(word) for word in found}
     if not any(actions.values()):
         actions = {**dict.fromkeys(actions, "cart"), found[-1].lower(): "order", found[0].lower(): "click"}
-        guess.section["event_types"] = Key(
-            "", "only a guess: the commonest is taken for a click, the rarest for an order"
-        )
+        question = "what does each code mean? Here the commonest is taken for a click, and the rarest for an order"
+        guess.section["event_types"] = Key("", question, is_question=True)
     elif "click" not in actions.values() and not (
         actions[commonest := found[0].lower()] or words.is_no_action(commonest)
     ):
@@ -171,15 +211,16 @@ def _map_events(connection: Connection, guess: Guess, column: Profile) -> None:
 
 def _implied_event_type(roles: Roles, columns: list[Profile], name: str) -> Key:
     unnamed = [c for c in columns if c.name.startswith("column_") and c not in (roles.customer, roles.item)]
-    rating = named(columns, words.RATING, lambda c: len(set(c.numbers)) > 1)
+    if roles.label:
+        is_set = f"lower({roles.label.reference}::varchar) in ('1', '1.0', 'true', 't', 'yes', 'y')"
+        return Key(f"if({is_set}, 'order', 'click')", f"no column names the event; {roles.label.name} marks success")
+    # People rate in steps. A score that takes any value is a model's, and says nothing of what they did.
+    rating = named(columns, words.RATING, lambda c: len(set(c.numbers)) > 1 and c.mostly(r"\d+(\.[05]0*)?"))
     rating = rating or next((c for c in unnamed if 2 < len(c.counts) <= 10 and c.mostly(r"[0-5](\.[05])?")), None)
     if rating:
         good = 0.8 * rating.numbers[-1]
         why = f"no column names the event; a {rating.name} of {good:g} or more is taken for success"
         return Key(f"if(try_cast({rating.reference} as double) >= {good:g}, 'order', 'click')", why)
-    if roles.label:
-        is_set = f"lower({roles.label.reference}::varchar) in ('1', '1.0', 'true', 't', 'yes', 'y')"
-        return Key(f"if({is_set}, 'order', 'click')", f"no column names the event; {roles.label.name} marks success")
     if words.is_undoing(name):
         raise Refused("its name says that its rows take actions back")
     if (action := words.action_of(name)) in ("click", "cart", "order"):

@@ -23,6 +23,7 @@ ITEM = _weighted(
     "object reference adgroup prop repo job",
 )
 SESSION = _weighted("session sid sess", "visit")
+BASKET = _weighted("basket receipt invoice checkout beleg rechnung factura facture", "order transaction cart")
 RANKING = _weighted("ranking impression slate request search srch query qid", "list recommendation session")
 TIME = _weighted(
     "time timestamp ts datetime tstamp occurred epoch unix zeit", "date dat dt day at created when datum fecha"
@@ -53,8 +54,19 @@ ATTRIBUTES = _weighted(
 OTHER_TIMES = _weighted(
     "birth registration registered signup first received sent updated modified ingested ingestion load loaded etl "
     "processed previous original release released published expiry expires due ship shipped delivery added since "
-    "collector dvce server offset duration spent read next last"
+    "collector dvce offset duration spent read next last"
 )
+# Where there is a choice, a device's clock is the least to be trusted.
+CLOCK_OWNERS = _weighted("client device local browser", "server")
+# Times from which a row of a catalogue holds. A time of creation is none, since the row may have changed since.
+VALIDITY = _weighted(
+    "valid effective",
+    "updated update modified changed change snapshot export exported",
+    "date dt day timestamp ts time",
+)
+GROUPS = _weighted("category categories cat genre", "department type group class", "brand tier segment country")
+CATALOGUE = _weighted("catalog catalogue master metadata attributes")
+PERSONAL = _weighted("name email mail phone address street ip password birth birthday dob")
 
 _UNDOING = r"remov|delet|cancel|refund|return|\bun(like|fav|follow)|dislike"
 _NO_ACTION = (
@@ -126,6 +138,8 @@ _KNOWN = {
     *ATTRIBUTES,
     *OTHER_TIMES,
     *ID,
+    *BASKET,
+    *CLOCK_OWNERS,
 }
 _LONG = "|".join(sorted((word for word in _KNOWN if len(word) > 3), key=len, reverse=True))
 _JOINED = re.compile(rf"([a-z]*?)({_LONG})({_LONG}|ids?|no|nr|s)?")

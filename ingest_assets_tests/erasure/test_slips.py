@@ -8,7 +8,6 @@ from datetime import date
 import pytest
 
 from ingest_assets.build.snapshot import make_snapshot
-from ingest_assets.errors import StaleDayError
 from ingest_assets.landing.repair import repair_ledger
 from ingest_assets.training import batches
 from ingest_assets_tests.erasure.search import places_holding
@@ -90,8 +89,7 @@ def test_a_snapshot_from_a_backup_is_never_served_with_an_erased_customer(shop, 
     shop.forget(GONE)
     shutil.rmtree(shop.home.snapshots)
     shutil.copytree(tmp_path / "backup", shop.home.snapshots)
-    with pytest.raises(StaleDayError):
-        customers_in(shop, "first")
+    assert customers_in(shop, "first") == [7]
     shop.load()
     assert (customers_in(shop, "first"), places_holding(shop.root, GONE)) == ([7], [])
 

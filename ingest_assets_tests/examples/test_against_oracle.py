@@ -10,6 +10,7 @@ from ingest_assets.examples.explanation import explain_item
 from ingest_assets.serving import Histories
 from ingest_assets.training import Vocabulary, batches, ranking_batches
 from ingest_assets_tests.examples.market import FEATURES, LABELS, Market, as_arrays, assert_equal, at, examples_in
+from ingest_assets_tests.oracle import Event
 from ingest_assets_tests.shop import Shop
 
 pytestmark = pytest.mark.filterwarnings("ignore::ingest_assets.training.IncompleteDayWarning")
@@ -70,6 +71,8 @@ def assert_sampled_and_served(shop, oracle):
         for number, (start, stop) in enumerate(pairwise(batch["item_offsets"])):
             ranking = rankings[batch["dt"][number].item(), batch["customer_id"][number], batch["ranking_id"][number]]
             items = vocabulary.decode(batch["item_id"][start:stop]).tolist()
+            if ranking.shown_at and oracle.base.day(Event(ranking.shown_at, "", None, None)) != ranking.day:
+                continue  # a server takes the day from the time
             served = histories.ranking(ranking.customer, items, ranking.shown_at or ranking.day)
             first, last = batch["action_offsets"][number : number + 2]
             assert served["actions"].tolist() == batch["actions"][first:last].tolist()

@@ -61,7 +61,7 @@ def test_any_mix_of_records_is_read_as_row_by_row(connection, tmp_path, monkeypa
     (tmp_path / "a.csv").write_bytes(content.replace("\n", chance.choice(["\n", "\r\n", "\r"])).encode())
     text, target = Text(Delivered(tmp_path / "a.csv"), None), tmp_path / "a.parquet"
     options = Dataset(footer_rows=chance.choice([None, None, 0, 30]), quote=chance.choice([None, None, None, ""]))
-    layout = find_layout(text, options, [["id", "name", "price"]])
+    layout = find_layout(text.lines(), options, [["id", "name", "price"]])
     exact = outcome(connection, target, lambda: read_row_by_row(text, layout, target))
     assert outcome(connection, target, lambda: stretches.read_in_stretches(connection, text, layout, target)) == exact
 

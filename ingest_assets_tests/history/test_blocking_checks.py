@@ -34,11 +34,11 @@ def test_a_day_that_fails_is_not_published_and_the_others_are(shop, monkeypatch,
 
 def test_a_missing_ranking_outside_the_sample_is_caught_by_the_count(shop, monkeypatch):
     shop.put_rankings("impressions/a.csv", *(("2025-01-01", f"r{n}", n, [1]) for n in range(5)))
-    write = enrichment.write_enriched
+    enrich = enrichment.with_histories
     monkeypatch.setattr(
         "ingest_assets.history.verification.sample", lambda customers, seed: {d: [4] for d in customers}
     )
-    monkeypatch.setattr(enrichment, "write_enriched", lambda table, *rest: write(table.slice(1), *rest))
+    monkeypatch.setattr(enrichment, "with_histories", lambda *arguments: enrich(*arguments).slice(1))
     assert shop.run().errors == ["enriched_impressions, 2025-01-01: 4 rows, but there are 5 rankings to enrich"]
     assert shop.histories() == {}
 
@@ -47,7 +47,7 @@ def test_a_day_is_never_enriched_from_stale_days(shop):
     sabotage.fill(shop)
     report = shop.run(first=date(2025, 1, 3))
     assert report.errors == [
-        "enriched_impressions, 2025-01-03: needs actions for 2025-01-01 to 2025-01-02, which is stale; "
-        "build those days first"
+        "enriched_impressions, 2025-01-03: needs actions for 2025-01-01 to 2025-01-02; "
+        "clean_events for 2025-01-01 to 2025-01-02, which is stale; build that first"
     ]
     assert shop.histories() == {}

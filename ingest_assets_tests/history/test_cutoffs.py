@@ -7,7 +7,6 @@ import pytest
 from ingest_assets.catalog.findings import all_findings
 from ingest_assets.cli.explain import parse_when, print_explanation
 from ingest_assets.errors import UsageError
-from ingest_assets.history import segments
 from ingest_assets.history.explanation import explain
 from ingest_assets.serving import Histories
 
@@ -88,8 +87,7 @@ def test_a_change_of_zone_moves_the_cut_off_even_if_no_row_changes_its_day(shop)
         assert histories(shop) == {"untimed": expected}
 
 
-def test_a_customer_may_act_more_often_after_a_ranking_than_a_history_holds(shop, monkeypatch):
-    monkeypatch.setattr(segments, "GROUPS_AT_ONCE", 1)
+def test_a_customer_may_act_more_often_after_a_ranking_than_a_history_holds(shop):
     shop.configure(cutoff="ranking", past_actions_count=3)
     # Enough to span row groups.
     busy = "select timestamp '2025-01-02' + to_seconds(n), 'view', n, 1 from range(40000) as seconds(n)"

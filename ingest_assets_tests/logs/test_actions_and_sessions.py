@@ -42,7 +42,7 @@ def test_anonymous_visitors_are_listed_and_refuse_only_a_file_with_nobody_else(s
     assert "3 of 4 rows (75.0%) have no customer" in shop.warnings()
 
 
-def test_sessions_end_where_more_than_the_gap_passes_and_at_midnight(shop):
+def test_sessions_end_where_more_than_the_gap_passes_and_not_at_midnight(shop):
     shop.configure(session_gap_minutes=30)
     times = [f"{DAY} 09:30:00", f"{DAY} 10:00:00", f"{DAY} 10:30:01", f"{DAY} 23:59:00", "2025-03-02 00:01:00"]
     lines = [f"{time},view,{item},7," for item, time in enumerate(times, 1)]
@@ -51,8 +51,7 @@ def test_sessions_end_where_more_than_the_gap_passes_and_at_midnight(shop):
     assert shop.rows(RANKINGS) == [
         (f"{DAY}T09:30:00", [1, 2]),
         (f"{DAY}T10:30:01", [3]),
-        (f"{DAY}T23:59:00", [4]),
-        ("2025-03-02T00:01:00", [5]),
+        (f"{DAY}T23:59:00", [4, 5]),
         ("s", [9]),
     ]
 
@@ -93,5 +92,8 @@ def test_unique_key_keeps_the_row_of_the_greatest_path_and_the_later_line(shop):
 def test_a_readme_table_keeps_a_name_that_is_now_built_in(shop):
     shop.put("item_keys/README.md", "| Column | Type |", "|---|---|", "| sku | text |", "| price | integer |")
     shop.put("item_keys/a.csv", "sku,price", "a,2")
+    shop.load()
+    assert shop.rows("select sku, price from item_keys") == [("a", 2)]
+    shop.configure(item_ids="text")
     shop.load()
     assert shop.rows("select sku, price from item_keys") == [("a", 2)]

@@ -50,6 +50,8 @@ def test_a_replay_of_the_last_days_gives_what_training_holds_once_they_are_loade
         Shop(tmp_path / "home"),
     )
     logs = ("events/a.csv", "previous_orders/a.csv")
+    # So that the orders have a watermark from the start.
+    market.files[logs[1]] += (market.files[logs[1]][0]._replace(when=DAYS[0]),)
     oracle, whole = (
         market.oracle.base,
         {path: list({row[:4]: row for row in market.files[path]}.values()) for path in logs},

@@ -21,6 +21,7 @@ SMALL_BYTES = 1 << 17
 
 class Csv:
     endings: tuple[str, ...] = (".csv", ".tsv", ".gz", ".zst")
+    magic = b""
     is_text = True
 
     def header(self, file: Delivered, options: Dataset, expected: Expected) -> list[str]:
@@ -45,7 +46,7 @@ class Csv:
 
 
 def _layout(text: Text, options: Dataset, expected: Expected) -> Layout:
-    layout = find_layout(text, options, expected)
+    layout = find_layout(text.lines(), options, expected)
     if all(layout.names):
         return layout
     fitter = Fitter(layout)

@@ -16,11 +16,16 @@ from ingest_assets.formats.csv.dialect import Dialect
 from ingest_assets.formats.csv.records import DELIMITERS, FILLER, SPACES, Record, UnclosedQuote, records
 from ingest_assets.formats.csv.units import ROWS_COMPARED, is_units_row
 from ingest_assets.formats.format import Expected
-from ingest_assets.formats.text import Text
 
 SEP_LINE = re.compile(r'\ufeff?"?sep=([^"\r\n])"?[,;\t|]*\s*', re.IGNORECASE)
 SPACED_HEADER = re.compile(r'\ufeff?"[^"]+"( "[^"]+")+\s*')  # as R writes one by default
 NUMBER = re.compile(r"[-+($€£ ]*\d[\d.,' \xa0\u202f]*(e[-+]?\d+)?[ %)$€£]*", re.IGNORECASE)
+TIME_CELL = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([T ]\d.*)?|\d{10}|\d{13}")
+WEB_PAGE = re.compile(r"\ufeff?\s*<(!doctype html|html\b|\?xml\b)", re.IGNORECASE)
+NO_HEADER = (
+    "has no header, since its first line is a row of data; name its columns in a [datasets.NAME] section, as in "
+    '`header = ["event_time", "event_type", "product_id", "user_id"]`, or export it with one'
+)
 LONGEST_NAME = 500
 
 
@@ -60,9 +65,13 @@ class Layout:
         return replace(self, unnamed=self.unnamed.union(fields))
 
 
-def find_layout(text: Text, options: Dataset, expected: Expected) -> Layout:
-    lines = _head(text)
+def find_layout(all_lines: Iterable[str], options: Dataset, expected: Expected) -> Layout:
+    lines = _head(all_lines)
     head = "".join(lines)
+    if WEB_PAGE.match(head):
+        raise Refused(
+            "it is a web page or XML, such as a server's error or login page, and no export; download it again"
+        )
     # Those that the head lacks all read it as one column, so the first stands for them.
     absent = [delimiter for delimiter in DELIMITERS if delimiter not in head]
     delimiters, first_line = [delimiter for delimiter in DELIMITERS if delimiter not in absent[1:]], 1
@@ -100,6 +109,8 @@ def find_layout(text: Text, options: Dataset, expected: Expected) -> Layout:
             raise UnclosedQuote(header)
         names, sample = list(map(header_name, header.cells)), head_records[index + 1 :]
         layout = Layout(dialects[delimiter], options, names, _line_after(header), head_records[:index], sample)
+        if any(map(TIME_CELL.fullmatch, names)) and _is_like(names, sample):
+            raise Refused(NO_HEADER, kind="columns")
         if all(names) and row_names.has_row_names(len(names), [r for r in sample if r.cells != header.cells]):
             layout = replace(layout, names=["", *names], has_row_names=True)
     check_names(layout.names)
@@ -110,6 +121,15 @@ def find_layout(text: Text, options: Dataset, expected: Expected) -> Layout:
 
 def header_name(cell: str) -> str:
     return cell.strip().strip(SPACES) if cell.strip(FILLER) else ""
+
+
+def _is_like(cells: list[str], sample: list[Record]) -> bool:
+    """Whether numbers and times stand where they do in the next record. A header of dates has numbers below them."""
+
+    def shape(row: list[str]) -> list[tuple[bool, bool]]:
+        return [(bool(TIME_CELL.fullmatch(cell)), bool(NUMBER.fullmatch(cell))) for cell in map(str.strip, row)]
+
+    return not sample or any(shape(cells) == shape(record.cells) for record in sample[:10])
 
 
 def caseless(name: str) -> str:
@@ -139,9 +159,9 @@ def _line_after(record: Record) -> int:
     return record.line + len(record.text.encode().splitlines())
 
 
-def _head(text: Text) -> list[str]:
+def _head(all_lines: Iterable[str]) -> list[str]:
     lines, size = [], 0
-    for line in islice(text.lines(), limits.HEAD_LINES):
+    for line in islice(all_lines, limits.HEAD_LINES):
         lines.append(line)
         if (size := size + len(line)) > limits.MEGABYTE:
             break

@@ -1,6 +1,6 @@
 """The exact reader, for any file that the fast ones can't vouch for: row by row, in batches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from ingest_assets.core import arrays
 from ingest_assets.formats import limits
 from ingest_assets.formats.csv import footer
 from ingest_assets.formats.csv.layout import Layout
-from ingest_assets.formats.csv.records import records
+from ingest_assets.formats.csv.records import Record, records
 from ingest_assets.formats.csv.rows import Fitter, Row
 from ingest_assets.formats.landed import Landed
 from ingest_assets.formats.text import Text
@@ -22,10 +22,15 @@ MARKS = [("_line", pa.int64()), ("_fault", pa.string()), ("_short", pa.bool_()),
 
 
 def read_row_by_row(text: Text, layout: Layout, target: Path) -> Landed:
+    first = layout.first_line
+    return write_records(lambda: records(islice(text.lines(), first - 1, None), layout.dialect, first), layout, target)
+
+
+def write_records(below_header: Callable[[], Iterator[Record]], layout: Layout, target: Path) -> Landed:
     fitter = Fitter(layout)
-    count = _write(_batches(text, fitter), layout, target)
+    count = _write(_batches(below_header(), fitter), layout, target)
     if fitter.unnamed_with_data:
-        return read_row_by_row(text, layout.keeping(fitter.unnamed_with_data), target)
+        return write_records(below_header, layout.keeping(fitter.unnamed_with_data), target)
     types = ["VARCHAR"] * len(layout.kept)
     return Landed(columns=layout.columns, types=types, rows=count, first_line=None, warnings=fitter.warnings)
 
@@ -46,15 +51,14 @@ def _write(batches: Iterator[list[Row]], layout: Layout, target: Path) -> int:
     return count
 
 
-def _batches(text: Text, fitter: Fitter) -> Iterator[list[Row]]:
+def _batches(below_header: Iterator[Record], fitter: Fitter) -> Iterator[list[Row]]:
     layout = fitter.layout
     yield fitter.above_header()
-    lines = islice(text.lines(), layout.first_line - 1, None)
     held = footer.most_rows(layout)
     most_rows = BATCH_CELLS // len(layout.kept) + 2 * held
     rows: list[Row] = []
     size = 0
-    for row in fitter.rows(records(lines, layout.dialect, layout.first_line)):
+    for row in fitter.rows(below_header):
         rows.append(row)
         size += len(row.record.text)
         if len(rows) >= most_rows or size > limits.ROW_BYTES:

@@ -1,6 +1,6 @@
 """Writing a JSON file's landed copy. Its keys are taken from its start, and from all of it if others turn up."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -12,55 +12,57 @@ from ingest_assets.core import sql
 from ingest_assets.core.sql import Connection
 from ingest_assets.errors import Refused
 from ingest_assets.formats.json.fields import Fields, pointer
-from ingest_assets.formats.json.records import SCHEMA, JsonText, record_batches
+from ingest_assets.formats.json.mending import mended
+from ingest_assets.formats.json.records import SCHEMA, record_batches
 from ingest_assets.formats.landed import Landed, with_packed_ids
 
 _IS_OBJECT = r"(starts_with(value, '{') or regexp_matches(value, '^\s*\{')) and json_valid(value)"
 _BLANK = sql.literal(" \t\r\n")
+_RECORDS = f"""
+    select {mended("delivered.value")} as value, place from json_records as delivered
+    where if(starts_with(delivered.value, '{{'), true, trim(delivered.value, {_BLANK}) <> '')"""
 _NEW_KEY = "a key that the start of the file lacks"
 
 
-def first_fields(connection: Connection, text: JsonText) -> Fields:
-    text.file.check_first_stretch()
-    return _fields(connection, islice(filter(len, record_batches(text)), 1))
+def first_fields(connection: Connection, blocks: Iterator[bytes]) -> Fields:
+    return _fields(connection, islice(filter(len, record_batches(blocks)), 1))
 
 
-def copy_records(connection: Connection, text: JsonText, target: Path) -> Landed:
+def copy_records(connection: Connection, blocks: Callable[[], Iterator[bytes]], target: Path) -> Landed:
     try:
-        return _write(connection, text, first_fields(connection, text), target, check_keys=True)
+        return _write(connection, blocks(), first_fields(connection, blocks()), target, check_keys=True)
     except duckdb.InvalidInputException as error:
         if _NEW_KEY not in str(error):
             raise
-    return _write(connection, text, _fields(connection, record_batches(text)), target, check_keys=False)
+    return _write(connection, blocks(), _fields(connection, record_batches(blocks())), target, check_keys=False)
 
 
 def _fields(connection: Connection, batches: Iterator[pa.RecordBatch]) -> Fields:
     fields = Fields()
     with _as_records(connection, batches):
-        fields.add_from(connection, f"select * from json_records where {_IS_OBJECT}")
+        fields.add_from(connection, f"select * from ({_RECORDS}) where {_IS_OBJECT}")
     fields.leaves.pop((), None)
     return fields
 
 
-def _write(connection: Connection, text: JsonText, fields: Fields, target: Path, check_keys: bool) -> Landed:
+def _write(connection: Connection, blocks: Iterator[bytes], fields: Fields, target: Path, check_keys: bool) -> Landed:
     values, cells = fields.extraction("record")
     keys, has_new_key = _keys(fields)
     # In a `where`, this check would be pushed down to the scan, and parse each record once more.
     on_new_key = f"when {has_new_key} then error('{_NEW_KEY}')" if check_keys else ""
     fault = "if(json_valid(value), 'not a JSON object', 'not valid JSON')"
-    filled = f"select * from json_records where if(starts_with(value, '{{'), true, trim(value, {_BLANK}) <> '')"
     texts = f"""
         select {"".join(f"{cell} as c{index}, " for index, cell in enumerate(cells))} place as _line,
             case when record is null then {fault} {on_new_key} end as _fault, false as _short,
             case when record is null then rtrim(value, {_BLANK}) end as _text
         from (
             select *, {values} as _values, {keys} as _keys
-            from (select *, case when {_IS_OBJECT} then value end as record from ({filled}))
+            from (select *, case when {_IS_OBJECT} then value end as record from ({_RECORDS}))
         )
     """
     query = with_packed_ids(texts, len(cells), fields.integer_ids, "_line, _fault, _short, _text")
     options = f"use_tmp_file false, row_group_size {fields.group_rows}, {sql.FEW_DICTIONARIES}"
-    with _as_records(connection, record_batches(text)):
+    with _as_records(connection, record_batches(blocks)):
         rows = sql.write(connection, query, target, options)
     if rows and not cells:
         raise Refused("no line holds a JSON object with a key; export one object a line, or one array of objects")

@@ -57,7 +57,7 @@ class Fields:
 
     def landed(self, rows: int) -> Landed:
         names, types = list(self.columns), ["VARCHAR"] * len(self.columns)
-        return Landed(columns=names, types=types, rows=rows, first_line=None, packed=self.integer_ids)
+        return Landed(columns=names, types=types, rows=rows, first_line=None, packed=self.integer_ids, is_json=True)
 
     def extraction(self, value: str) -> tuple[str, list[str]]:
         """SQL that parses a value once into `_values`, and SQL for each column from those."""

@@ -4,35 +4,25 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ingest_assets.errors import Refused
 from ingest_assets.formats import limits
-from ingest_assets.formats.delivered import Delivered
-from ingest_assets.formats.text import Text
 
 MOST_DEPTH = 200
 TOO_DEEP = f"is nested more than {MOST_DEPTH} deep; export it flatter"
 SCHEMA = pa.schema([("value", pa.string()), ("place", pa.int64())])
 _BOM = "\ufeff".encode()
 _STRINGS_AND_VALUES = re.compile(rb'"(?:[^"\\]|\\.)*+"|[^][{}"]+')
+# No one JSON value holds this, since within a string the quote would have to end it.
+_NEXT_ON_THE_LINE = re.compile(rb'\}[ \t]*(?=\{ ?"[^\s,:}\]])')
 _BETWEEN_RECORDS = re.compile(r"[\s,\]]*")
 
 
-class JsonText(NamedTuple):
-    file: Delivered
-    encoding: str | None
-
-    def blocks(self) -> Iterator[bytes]:
-        return filter(None, Text(self.file, self.encoding).recoded())
-
-
-def record_batches(text: JsonText) -> Iterator[pa.RecordBatch]:
+def record_batches(blocks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
     """Batches of `value`, a record's text, which may be blank or invalid, and `place`, its line."""
-    blocks = text.blocks()
     first = next(blocks, b"").removeprefix(_BOM)
     if b"}\r{" in first:  # lines that end as on an old Mac
         return _line_records(block.replace(b"\r", b"\n") for block in chain([first], blocks))
@@ -42,23 +32,25 @@ def record_batches(text: JsonText) -> Iterator[pa.RecordBatch]:
 
 
 def _line_records(blocks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
+    """A stream may also deliver several objects on one line."""
     line, rest = 1, b""
     for block in chain(blocks, [b"\n"]):
         block = rest + block
         codes = np.frombuffer(block, np.uint8)
-        ends = np.flatnonzero(codes == ord("\n")) + 1
-        offsets = np.concatenate(([0], ends)).astype(np.int32)
-        rest, lengths = block[offsets[-1] :], np.diff(offsets)
+        breaks = np.flatnonzero(codes == ord("\n")) + 1
+        offsets = np.sort([0, *(match.end() for match in _NEXT_ON_THE_LINE.finditer(block))])
+        offsets = np.insert(breaks, np.searchsorted(breaks, offsets), offsets).astype(np.int32)
+        rest, lengths, lines = block[offsets[-1] :], np.diff(offsets), line + np.searchsorted(breaks, offsets, "right")
         if max(len(rest), lengths.max(initial=0)) > limits.ROW_BYTES:
-            raise _too_long(line + int(lengths.argmax() if len(rest) <= limits.ROW_BYTES else len(ends)))
+            raise _too_long(int(lines[lengths.argmax() if len(rest) <= limits.ROW_BYTES else -1]))
         # A shorter line can't both open and close that many. [ and { differ in one bit.
         if lengths.max(initial=0) > 2 * MOST_DEPTH:
             openings = np.diff(np.searchsorted(np.flatnonzero(codes | 0x20 == ord("{")), offsets))
             for index in np.flatnonzero(openings > MOST_DEPTH):
-                _check_depth(block[offsets[index] : offsets[index + 1]], line + int(index))
-        values = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(block))
-        yield pa.record_batch([values, np.arange(line, line + len(ends))], schema=SCHEMA)
-        line += len(ends)
+                _check_depth(block[offsets[index] : offsets[index + 1]], int(lines[index]))
+        values = pa.StringArray.from_buffers(len(lengths), pa.py_buffer(offsets), pa.py_buffer(block))
+        yield pa.record_batch([values, lines[:-1]], schema=SCHEMA)
+        line += len(breaks)
 
 
 def _check_depth(record: bytes, line: int) -> None:
@@ -102,7 +94,7 @@ def _spread_records(blocks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
 
 def _start_of_next(text: str, start: int) -> int:
     indent = text[text.rfind("\n", 0, start) + 1 : start]
-    opening = re.compile(rf"\n{indent}(?=\{{)" if not indent.strip() else r"(?<=\}),\s*(?=\{)").search(text, start)
+    opening = re.compile(rf"\n{indent}(?=\{{)" if not indent.strip() else r"(?<=\}),?\s*(?=\{)").search(text, start)
     return opening.end() if opening else len(text)
 
 

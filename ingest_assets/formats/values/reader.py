@@ -80,6 +80,12 @@ class ValueReader:
     def lowered(self, cell: Cell) -> str:
         return f"lower({self.text(cell)})"
 
+    def key(self, cell: Cell, *markers: str) -> str:
+        """Text that rows are grouped by. A word for NULL would join them all, so it is NULL, and so are `markers`."""
+        is_missing = matches(cell.trimmed, "|".join([MISSING, "undefined", r"\(not set\)", *markers]))
+        is_long = f"strlen({cell.written}) > 16"
+        return f"case when if({is_long}, true, not {is_missing}) then {self.text(cell)} end"
+
     def is_present(self, cell: Cell) -> str:
         """False where a cell that gave no value was meant to be empty."""
         present = f"not {matches('_text', MISSING)}"

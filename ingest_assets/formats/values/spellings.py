@@ -20,12 +20,13 @@ COMPACT_DATE = r"(?:1[6-9]|2\d)\d\d(?:0[1-9]|1[0-2])[0-3]\d"
 COMPACT = rf"{COMPACT_DATE}(?:\d{{4}}|\d{{6}})?(?:\.0)?"
 EPOCH = r"-?\d{9,19}(?:\.\d+)?"
 OFFSET = r"[-+](?:0?\d|1[0-5])(?::?[0-5]\d)?"
+REGION = r"[A-Z][a-z]+(?:/[A-Z][-+\w]*){1,2}"
 FIELD = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
 SPELLED = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"{FIELD}([-/ ]|\. ?){FIELD}(?:[-/]|[.,]? |[.,])(\d{{1,4}})\.?"
     r"(?:(?:t|,? |,? at )(\d\d?)(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))?)? ?(?:([ap])\.?m\.?)?"
-    rf" ?(z|(?:utc|gmt)?(?:{OFFSET})?|[a-z]{{3,5}}))?$"
+    rf" ?(z|(?:utc|gmt)?(?:{OFFSET})?|[a-z]{{3,5}}|\[?{REGION.lower()}\]?))?$"
 )
 PARTS = ("a", "mark", "b", "c", "hour", "minute", "second", "half", "zone")
 # Rewritings that leave fewer spellings for SPELLED to know.
@@ -68,12 +69,21 @@ def read(text: str, order: Order, known: Abbreviations) -> str:
         "|| coalesce(nullif(replace(_part.second, ',', '.'), ''), '00') as timestamp)"
     )
     is_named = f"{matches('_part.zone', '[a-z]{3,5}')} and _part.zone not in ('utc', 'gmt')"
-    clock = f"case when not ({is_named}) or {known.has('_part.zone')} then {clock} end"
+    written, clock = f"case when not ({is_named}) or {known.has('_part.zone')} then {clock} end", "_clock"
+    # The cast knows the regions, and gives NULL for any other.
+    region = f"regexp_extract({text}, '(?i){REGION}')"
+    instant = f"try_cast({clock}::varchar || ' ' || {region} as timestamptz)"
+    in_region = let(
+        "_in",
+        f"(epoch_us({clock}) - epoch_us({instant})) // 60000000",
+        reading(f"if(_in is null, null, {clock})", "_in"),
+    )
     east = (
         f"case when {is_named} then {known.minutes_east('_part.zone')} "
         f"when _part.zone <> '' then {minutes_east('_part.zone')} end"
     )
-    return let("_part", _parts(iso.in_calendar_form(text)), reading(clock, east, "_part.hour = ''"))
+    found = f"""if(contains(_part.zone, '/'), {in_region}, {reading("_clock", east, "_part.hour = ''")})"""
+    return let("_part", _parts(iso.in_calendar_form(text)), let("_clock", written, found))
 
 
 def settle(rows: FileRows, cell: Cell) -> Order:
