@@ -20,22 +20,27 @@ import numpy as np
 import pandas as pd
 
 TOP = 10
-# What every side knows without a declared feature: how often an item was acted on before, and its place in the history.
+# What every side knows with no declared feature: how popular an item was, and the days since the customer acted on it.
 ROWS = """
     with popular as (select item_id, count(*) as popularity from actions where dt < $before group by all)
     select
-        examples.* exclude (actions, action_types),
+        examples.*,
         coalesce(popularity, 0) as popularity,
-        list_position(actions, item_id) as recency,
-        hash("group", item_id) as chance
-    from read_parquet($files) as examples left join popular using (item_id)
+        examples.dt - actions.dt as recency,
+        hash("group", examples.item_id) as chance
+    from read_parquet($files) as examples
+    left join popular on examples.item_id = popular.item_id
+    asof left join actions
+        on examples.customer_id = actions.customer_id and examples.item_id = actions.item_id
+        and examples.dt > actions.dt
+    where examples.dt >= $since
     order by "group", chance
 """
 
 
-def read_part(catalog: duckdb.DuckDBPyConnection, folder: Path, target: str, before: date) -> pd.DataFrame:
+def read_part(catalog: duckdb.DuckDBPyConnection, folder: Path, target: str, span: dict[str, date]) -> pd.DataFrame:
     """In a random order within each ranking, so that no side gains from a tie."""
-    rows = catalog.execute(ROWS, {"files": f"{folder}/*.parquet", "before": before}).df()
+    rows = catalog.execute(ROWS, {"files": f"{folder}/*.parquet", **span}).df()
     rows = rows.assign(target=rows[target].fillna(False).astype(int))
     return rows[rows.groupby("group")["target"].transform("any")].reset_index(drop=True)
 
@@ -62,6 +67,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("home", type=Path)
     parser.add_argument("--test-from", type=date.fromisoformat, help="the first test day (default: the last fifth)")
+    parser.add_argument("--train-from", type=date.fromisoformat, default=date.min, help="to fit fewer days in memory")
     parser.add_argument("--target", help="is_order or a label's column (default: the first label, else is_order)")
     parser.add_argument("--negatives", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
@@ -72,12 +78,13 @@ def main() -> None:
     split = options.test_from or days[len(days) * 4 // 5]
     with TemporaryDirectory() as scratch:
         folder, command = Path(scratch, "export"), [sys.executable, "-m", "ingest_assets", "--home", options.home]
-        choices = [f"--split={split}", f"--negatives={options.negatives}", f"--seed={options.seed}", "--histories"]
+        choices = [f"--split={split}", f"--negatives={options.negatives}", f"--seed={options.seed}"]
         if status := subprocess.run([*command, "export", folder, *choices], check=False).returncode:
             sys.exit(status)
         settings = json.loads((folder / "export.json").read_text())["settings"]
         target = options.target or next((f"label_{name}" for name in settings.get("labels", ())), "is_order")
-        train, test = (read_part(catalog, folder / part, target, split) for part in ("train", "test"))
+        span = {"since": options.train_from, "before": split}
+        train, test = (read_part(catalog, folder / part, target, span) for part in ("train", "test"))
     if train.empty or test.empty:
         sys.exit(f"The training days and the test days each need a ranking in which {target} is true.")
 

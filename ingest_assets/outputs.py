@@ -9,6 +9,7 @@ from ingest_assets.catalog.days import DAYS
 from ingest_assets.catalog.files import FILES
 from ingest_assets.catalog.findings import warning_checks
 from ingest_assets.catalog.key_views import KEY_VIEWS
+from ingest_assets.catalog.profiles import DAY_PROFILES
 from ingest_assets.catalog.rejects import REJECTS_VIEW
 from ingest_assets.catalog.training_views import LATEST_ACTIONS, TRAINING_EXAMPLES
 from ingest_assets.catalog.view import View
@@ -29,6 +30,7 @@ from ingest_assets.history.store import STORE, TOTALS
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.planning.output import DailyOutput, Output
 from ingest_assets.planning.plan import Plan
+from ingest_assets.profiles.counts import PROFILES
 from ingest_assets.readme_tables.output import README_TABLES
 from ingest_assets.storage.home import Home
 
@@ -40,6 +42,7 @@ OUTPUTS: tuple[Output[Any], ...] = (
     CLEAN_EVENTS,
     STORE,
     TOTALS,
+    PROFILES,
     *EXTRACTS,
     ACTIONS,
     IMPRESSIONS,
@@ -52,6 +55,7 @@ VIEWS: tuple[View, ...] = (
     LATEST_ACTIONS,
     TRAINING_EXAMPLES,
     DAYS,
+    DAY_PROFILES,
     FILES,
     REJECTS_VIEW,
     *KEY_VIEWS,

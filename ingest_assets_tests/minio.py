@@ -71,7 +71,7 @@ class Minio:
 
 
 class Relay(ThreadingHTTPServer):
-    """Notes each request, and calls `before` with its method and path before MinIO sees it."""
+    """Notes each request, and calls `before` with its method and path. That may give a status and a code to answer."""
 
     def __init__(self, minio):
         super().__init__(("127.0.0.1", 0), _Forwarder)
@@ -89,7 +89,14 @@ class _Forwarder(BaseHTTPRequestHandler):
     def _forward(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append((self.command, self.path))
-        self.server.before(self.command, self.path)
+        if refusal := self.server.before(self.command, self.path):
+            status, code = refusal
+            content = f"<Error><Code>{code}</Code></Error>".encode() * (self.command != "HEAD")
+            self.send_response_only(status)
+            self.send_header("Content-Length", len(content))
+            self.end_headers()
+            self.wfile.write(content)
+            return
         with closing(http.client.HTTPConnection("127.0.0.1", self.server.minio.port)) as connection:
             connection.request(self.command, self.path, body, dict(self.headers))
             response = connection.getresponse()

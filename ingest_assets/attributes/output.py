@@ -13,6 +13,7 @@ from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.names import ATTRIBUTES_NAME, CHANGES_FILE
 from ingest_assets.core.settings import Settings
 from ingest_assets.engines.engine import Unit
+from ingest_assets.landing.delta_tables import column_types
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.planning.output import LOGIC_VERSION, Needs, Output
 from ingest_assets.planning.plan import Plan
@@ -52,7 +53,16 @@ class Attributes(Output[str]):
         options, files, earlier = plan.settings.sections[key], self.files(plan, key), None
         assert options.kind
         jobs = [
-            AttributesJob(plan.home, each.version.copy_name, each.version.landed, key, options, each.path, options.kind)
+            AttributesJob(
+                plan.home,
+                each.version.copy_name,
+                each.version.landed,
+                key,
+                options,
+                plan.ledger.files[each.path].logged_path or each.path,
+                options.kind,
+                table_types=column_types(plan.ledger, each.path),
+            )
             for each in files
         ]
         if former := plan[self].last_built(key):

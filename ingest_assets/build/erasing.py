@@ -17,6 +17,7 @@ from ingest_assets.history.enriched_impressions import ENRICHED_IMPRESSIONS
 from ingest_assets.landing.customer_columns import standing_choices
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.loading.sweeper import worded
+from ingest_assets.planning.output import dailies_of
 from ingest_assets.storage.erasure_list import ErasureList
 from ingest_assets.storage.home import Home
 
@@ -52,6 +53,10 @@ def first_kept_day(home: Home) -> date:
 
 
 def forget(update: Update, customers: Collection[str]) -> None:
+    plan = update.plan
+    update.report.rows_before = {
+        (output.name, day): each.rows for output in dailies_of(plan) for day, each in plan[output].all_current.items()
+    }
     _record(update, forgetting(update.ledger, customers))
     update.report.has_request = True
 

@@ -106,6 +106,7 @@ def reload(update: Update, path: str) -> None:
         ledger.save(files, attempts=restored)
     _reported(update, restored)
     update.reloads.update(paths)
+    update.report.reloaded.update(paths)
     update.inbox.unsettled.difference_update(paths)
 
 

@@ -39,11 +39,23 @@ class Report:
     snapshots: dict[str, int] = field(default_factory=dict)  # the erased rankings of each
     erased: Removed = field(default_factory=Removed)  # from the landed copies that it found
     has_request: bool = False  # whether it took a request to forget
+    rows_before: dict[tuple[str, date], int] = field(default_factory=dict)  # of each output's days, before that request
+    reloaded: set[str] = field(default_factory=set)  # the paths that it was asked to reload
     errors: list[Message] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def outcome(self, output: Output[Key]) -> Outcome[Key]:
         return self.outcomes.setdefault(output.name, Outcome(output))
+
+    def rows_erased(self, output: str, day: date, rows_now: int) -> int:
+        """0 if the same update loaded a file, since the difference is then not the erasure's alone."""
+        rows = max(self.rows_before.get((output, day), 0) - rows_now, 0)
+        return 0 if rows and any(attempt.status == "loaded" for attempt in self.attempts) else rows
+
+    @property
+    def failed_reloads(self) -> list[Message]:
+        failures = (each for each in self.attempts if each.status in ("refused", "failed", "waiting"))
+        return [attempt.line for attempt in failures if attempt.path in self.reloaded]
 
     @property
     def built(self) -> dict[str, set[Any]]:

@@ -45,7 +45,7 @@ class Update:
 
     @cached_property
     def inbox(self) -> Inbox:
-        return scan(self.home, self.ledger.documents, self.settled_only, self.home.staging)
+        return scan(self.ledger, self.settled_only, self.home.staging)
 
     @cached_property
     def plan(self) -> Plan:

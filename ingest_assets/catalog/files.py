@@ -109,7 +109,7 @@ def _file_row(plan: Plan, file: FileRecord, contents: list[LoadedFile], skipped:
     if anonymous := sum(loaded.typed.anonymous for loaded in contents):
         notes.append(f"rows with no customer (see rejects): {anonymous:,}")
     for typed in (loaded.typed for loaded in contents[-1:]):
-        notes += [*(typed.description.disagreements if typed.description else ()), *typed.warnings]
+        notes += [*(typed.description.disagreements if typed.description else ()), *typed.warnings_under(plan.settings)]
     notes += [warning for loaded in contents[-1:] for warning in loaded.version.warnings]
     if hidden := sum(version.hidden_rows for version in file.versions):
         notes.append(f"rows hidden until `forget` confirms their erasure: {hidden:,}")

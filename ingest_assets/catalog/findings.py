@@ -7,6 +7,7 @@ from typing import Any
 
 from ingest_assets.catalog.files import file_rows
 from ingest_assets.catalog.freshness import datasets_are_fresh
+from ingest_assets.catalog.profiles import days_look_usual
 from ingest_assets.core.kinds import BUILT_IN_DATASETS
 from ingest_assets.core.phrases import counted, listed
 from ingest_assets.errors import framed
@@ -62,7 +63,7 @@ def file_advice(plan: Plan) -> list[Finding]:
     for file in plan.loaded.files:
         for warning in file.version.warnings:
             shared[warning].append(file.path)
-        for warning in () if file.typed.kind == "table" else file.typed.warnings:
+        for warning in () if file.typed.kind == "table" else file.typed.warnings_under(plan.settings):
             shared[warning].append(file.path)
         if (ends := plan.settings.section_of(file.typed.dataset).ends) and max(file.typed.days, default=ends) > ends:
             shared[f"has rows after {ends}, though `ends` says that none come; they are loaded"].append(file.path)
@@ -88,7 +89,7 @@ def unused_sections(plan: Plan) -> list[str]:
 
 def warning_checks(outputs: Iterable[Output[Any]]) -> list[WarningCheck]:
     """Those that `fail_on` may name."""
-    return [*FILE_CHECKS, *(check for output in outputs for check in output.warning_checks)]
+    return [*FILE_CHECKS, *(check for output in outputs for check in output.warning_checks), days_look_usual]
 
 
 def fatal_findings(plan: Plan) -> list[str]:
@@ -106,5 +107,6 @@ def all_findings(plan: Plan) -> list[Finding]:
         *(found for check in FILE_CHECKS for found in check.find(plan)),
         *file_advice(plan),
         *of_outputs,
+        *days_look_usual.find(plan),
         *table_advice(plan),
     ]

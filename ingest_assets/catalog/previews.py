@@ -1,6 +1,6 @@
 """A few rows of an output, short enough to show, and without customers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 from typing import Any
 
@@ -41,7 +41,7 @@ def sample_rejects(plan: Plan, connection: Connection, files: int = 10) -> Rows:
             query = (
                 f"select {sql.literal(file.path)} as path, * from {sql.parquet([listed])} order by line, column_name"
             )
-            samples += _shortened(connection, query, REJECTS_VIEW.columns(plan.settings))
+            samples += _shortened(connection, query, REJECTS_VIEW.columns(plan.settings), ("path", "reason"))
     return [
         row | {"value": HIDDEN}
         if row["value"] and not may_be_shown(plan.settings, row["value"], row["column_name"])
@@ -55,12 +55,12 @@ def _public(plan: Plan, columns: Sequence[Column]) -> list[Column]:
     return [column for column in columns if name_key(column.name) not in private]
 
 
-def _shortened(connection: Connection, query: str, columns: Sequence[Column]) -> Rows:
+def _shortened(connection: Connection, query: str, columns: Sequence[Column], whole: Collection[str] = ()) -> Rows:
     cells = []
     for column in columns:
         name = sql.identifier(column.name)
         text = f"{name}::varchar"
         if column.type.endswith("[]"):
             text = f"if(len({name}) > {LIST_ITEMS}, ({name}[:{LIST_ITEMS}]::varchar)[:-2] || ', …]', {text})"
-        cells.append(f"left({text}, {CHARACTERS}) as {name}")
+        cells.append(f"{text if column.name in whole else f'left({text}, {CHARACTERS})'} as {name}")
     return sql.records(connection, f"select {', '.join(cells)} from ({query} limit {ROWS})")

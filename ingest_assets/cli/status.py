@@ -14,6 +14,7 @@ from ingest_assets.cli.terminal import say
 from ingest_assets.core.phrases import counted, listed, spans
 from ingest_assets.errors import in_full
 from ingest_assets.events.clean_events import other_event_types
+from ingest_assets.exports import mirror
 from ingest_assets.history.usability import label_figures
 from ingest_assets.landing.copies import unknown_copies_error
 from ingest_assets.landing.customer_columns import hidden_rows
@@ -27,15 +28,15 @@ from ingest_assets.storage.home import Home
 def print_status(home: Home, as_json: bool) -> bool:
     """Returns whether a day or table is stale, a file is refused, waiting or unread, or a dataset is overdue."""
     plan = plan_of(home)
-    surveyed, files = survey(plan.ledger, scan(home, plan.ledger.documents)), file_rows(plan)
+    surveyed, files = survey(plan.ledger, scan(plan.ledger)), file_rows(plan)
     counts = Counter(file.status for file in files)
-    unread = sorted({*surveyed.to_read, *surveyed.to_retype, *surveyed.to_detach})
+    unread = surveyed.unread
     warnings = (
         [in_full(finding.message) for finding in all_findings(plan)] + surveyed.inbox.warnings + unused_sections(plan)
     )
     if not home.is_busy() and (unknown := unknown_copies_error(plan.ledger)):
         warnings.insert(0, unknown)
-    if exports.is_behind(plan):
+    if exports.is_behind(plan) or mirror.has_been_changed(plan):
         warnings.append("the audit table or DataHub or a published table is behind; the next run tries again")
     if is_erasing := bool(surveyed.to_sweep or unswept_snapshots(plan.ledger)) or plan.ledger.is_clearing_due:
         warnings.insert(0, f"{UNFINISHED}; the next run goes on with it")

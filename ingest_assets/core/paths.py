@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 # Ends the path of a warehouse table's day. No data file in the inbox ends so.
 TABLE_ENDING = ".table"
@@ -74,3 +75,8 @@ def _folder_values(folder: str) -> tuple[tuple[str, str | None], ...]:
 def folder_values(path: str) -> dict[str, str | None]:
     """The columns that `key=value` folders give a file. Of two folders with one key, the inner wins."""
     return dict(_folder_values(folder_of(path)))
+
+
+def as_folders(values: Mapping[str, str | None]) -> str:
+    """The folders that give these values, each with its closing slash."""
+    return "".join(f"{quote(key, '')}={quote(value, '') if value else _HIVE_NULL}/" for key, value in values.items())

@@ -8,10 +8,13 @@ from ingest_assets.build.update import Update
 from ingest_assets.catalog.findings import FILE_CHECKS
 from ingest_assets.catalog.freshness import datasets_are_fresh, delay_limits
 from ingest_assets.catalog.health import currency_check, outputs_are_current
+from ingest_assets.catalog.profiles import days_look_usual, judged_figures
 from ingest_assets.core.phrases import listed, printable, spans
 from ingest_assets.defs import metadata
 from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
 from ingest_assets.errors import framed
+from ingest_assets.events.impressions import IMPRESSIONS
+from ingest_assets.history.usability import label_figures, training_set_is_usable
 from ingest_assets.planning.checks import BlockingCheck, Finding, WarningCheck
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
@@ -20,7 +23,7 @@ from ingest_assets.planning.plan import Plan
 def _warning_checks(scope: Scope, asset: str) -> Sequence[WarningCheck]:
     if output := scope.outputs.get(asset):
         return (*output.warning_checks, currency_check(output))
-    return FILE_CHECKS if asset == LANDED_FILES else (outputs_are_current,)
+    return FILE_CHECKS if asset == LANDED_FILES else (outputs_are_current, days_look_usual)
 
 
 def _blocking_checks(scope: Scope, asset: str) -> list[BlockingCheck]:
@@ -39,13 +42,13 @@ def specs(scope: Scope, asset: str) -> list[dg.AssetCheckSpec]:
     ]
 
 
-def warnings(scope: Scope, plan: Plan, asset: str) -> list[dg.AssetCheckEvaluation]:
-    """For the whole home, since the UI shows one result for all partitions."""
+def warnings(scope: Scope, plan: Plan, asset: str, pending: Sequence[Finding] = ()) -> list[dg.AssetCheckEvaluation]:
+    """For the whole home, since the UI shows one result for all partitions. `pending` is as in Health."""
     return [
         _evaluation(
             scope.key(asset),
             check,
-            check.find(plan),
+            [*(pending if check is outputs_are_current else ()), *check.find(plan)],
             check.name in plan.settings.fail_on,
             _counts(scope, plan, asset, check),
         )
@@ -67,7 +70,8 @@ def blocking(scope: Scope, update: Update, output: DailyOutput) -> list[dg.Asset
             for day, violation in outcome.violations.items()
         ]
         rows = [manifest.rows for manifest in plan[output].all_current.values()]
-        counts = {"days_passed": len(rows), "rows_passed": sum(rows)}
+        covered = "each current day as it was built; the rows are those of these days, also where a sample was compared"
+        counts = {"days_passed": len(rows), "rows_passed": sum(rows), "covered": covered}
         evaluations.append(_evaluation(key, output.blocking_check, findings, True, counts))
     return evaluations
 
@@ -94,6 +98,21 @@ def _counts(scope: Scope, plan: Plan, asset: str, check: WarningCheck) -> metada
             for name, hours in delay_limits(plan.settings).items()
         ]
         return {"datasets_checked": len(limits), "limits": metadata.table(limits)}
+    if check is days_look_usual:
+        judged = judged_figures(plan)
+        days = {each.dt for each in judged}
+        covered = spans(days) or "none, as it takes some weeks to know what is usual"
+        return {"days_checked": len(days), "figures_checked": len(judged), "covered": covered}
+    if check is training_set_is_usable:
+        of_labels = {
+            name or "is_order": label_figures(plan, name) for name in list[str | None](plan.settings.labels or [None])
+        }
+        return {
+            "days_checked": len(plan[IMPRESSIONS].all_current),
+            "rows_checked": plan[IMPRESSIONS].rows,
+            "covered": "the rankings of the current days of impressions; `mixed` ones have a positive and a negative",
+            **{f"{name}_{figure}": count for name, figures in of_labels.items() for figure, count in figures.items()},
+        }
     if asset == LANDED_FILES:
         rows = sum(file.typed.rows + file.typed.dropped for file in plan.loaded.files)
         return {"files_checked": len(plan.ledger.files), "rows_checked": rows}
@@ -104,6 +123,7 @@ def _counts(scope: Scope, plan: Plan, asset: str, check: WarningCheck) -> metada
     files = {file.path for key in keys for file in output.files(plan, key)}
     return {
         f"{output.partition_noun}s_checked": len(keys),
+        f"stale_{output.partition_noun}s": len(plan[output].stale),
         "files_checked": len(files),
         "rows_checked": plan[output].rows,
     }

@@ -25,7 +25,7 @@ Event = dg.AssetMaterialization | dg.AssetObservation
 
 def correct(instance: dg.DagsterInstance, scope: Scope, update: Update, run_id: str | None = None) -> None:
     """The events belong to no run, since they are of assets and days that no run was asked for."""
-    plan = update.plan
+    plan, health = update.plan, health_of(update.plan, update.inbox)
     match_tables(instance, scope, plan)
     with shown_in(instance, scope) as shown:
         if cleanse(instance, update, run_id):
@@ -40,12 +40,16 @@ def correct(instance: dg.DagsterInstance, scope: Scope, update: Update, run_id: 
                 for out in dailies_of(plan)
                 if out.name in scope.parents
             },
-            STATUS: list(_of_status(instance, scope, update)),
+            STATUS: [] if reports.shows(instance, scope, health) else [reports.of_status(scope, plan, health)],
         }
         for asset, of_asset in events.items():
             # The UI drops an asset's results with each materialization.
             is_dropped = any(isinstance(event, dg.AssetMaterialization) for event in of_asset)
-            results = [each for each in checks.warnings(scope, plan, asset) if is_dropped or not shown.has(each)]
+            results = [
+                each
+                for each in checks.warnings(scope, plan, asset, health.pending)
+                if is_dropped or not shown.has(each)
+            ]
             if (
                 is_dropped
                 and isinstance(output := scope.outputs.get(asset), DailyOutput)
@@ -75,12 +79,6 @@ def _of_files(instance: dg.DagsterInstance, scope: Scope, update: Update) -> Ite
     shown = reports.latest(instance, scope.key(LANDED_FILES))
     if not shown or (shown.tags or {}).get(reports.SHOWN) != reports.files_fingerprint(update):
         yield reports.of_files(scope, update)
-
-
-def _of_status(instance: dg.DagsterInstance, scope: Scope, update: Update) -> Iterator[Event]:
-    shown = reports.latest(instance, scope.key(STATUS))
-    if not shown or reports.version_of(shown) != health_of(update.plan, update.inbox).fingerprint:
-        yield reports.of_status(scope, update)
 
 
 def _of_days(shown: Shown, scope: Scope, update: Update, output: DailyOutput) -> Iterator[Event]:

@@ -10,7 +10,6 @@ from pydantic import Field
 from ingest_assets.build.report import Outcome
 from ingest_assets.build.update import Update
 from ingest_assets.core.phrases import spans
-from ingest_assets.core.settings import Settings
 from ingest_assets.defs import checks, metadata, reports
 from ingest_assets.defs.file_assets import BuildConfig
 from ingest_assets.defs.runs import is_incremental
@@ -26,8 +25,9 @@ class DaysConfig(BuildConfig):
     last: str = Field(str(date.max), description="With catch_up, the last day to build.")
 
 
-def daily_partitions(settings: Settings) -> dg.DailyPartitionsDefinition:
-    return dg.DailyPartitionsDefinition(str(settings.first_day), timezone=settings.day_time_zone, end_offset=1)
+def daily_partitions(scope: Scope) -> dg.DailyPartitionsDefinition:
+    zone = scope.home.settings.day_time_zone
+    return dg.DailyPartitionsDefinition(str(scope.first_partition), timezone=zone, end_offset=1)
 
 
 def daily_asset(scope: Scope, output: DailyOutput, partitions: dg.DailyPartitionsDefinition) -> dg.AssetsDefinition:

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import dagster as dg
@@ -16,9 +18,10 @@ from ingest_assets.defs.runs import INCREMENTAL
 from ingest_assets.defs.schedule import daily_schedule
 from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
 from ingest_assets.defs.sensor import inbox_sensor
-from ingest_assets.defs.status_asset import status_asset
-from ingest_assets.defs.tables import tables_at_load
-from ingest_assets.outputs import daily_outputs, open_home
+from ingest_assets.defs.status_asset import status_asset, status_sensor
+from ingest_assets.defs.tables import table_specs
+from ingest_assets.errors import IngestError
+from ingest_assets.outputs import daily_outputs, open_home, plan_of
 from ingest_assets.readme_tables.output import README_TABLES
 
 # Each is a function of the scope, which gives it the home's prefix. `steps.home_job` makes such a job.
@@ -34,7 +37,12 @@ def build_definitions(
     `key_prefix` goes before every name, so that several homes can share a code location.
     """
     scope = Scope.of(open_home(home), key_prefix)
-    return assemble(scope, HomeResource(root=str(scope.home.root)), tables_at_load(scope))
+    tables: list[dg.AssetSpec] = []
+    # A damaged ledger must not take the project's other assets down. Every step and tick reports it.
+    with suppress(IngestError, OSError):
+        tables = table_specs(scope, plan := plan_of(scope.home))
+        scope = replace(scope, first_loaded=plan.loaded.first_loaded_day)
+    return assemble(scope, HomeResource(root=str(scope.home.root)), tables)
 
 
 def standalone_definitions() -> dg.Definitions:
@@ -46,7 +54,7 @@ def assemble(
     scope: Scope, resource: HomeResource | dg.ResourceDefinition, tables: Sequence[dg.AssetSpec] = ()
 ) -> dg.Definitions:
     home = scope.home
-    partitions, outputs = daily_partitions(home.settings), daily_outputs(home.settings)
+    partitions, outputs = daily_partitions(scope), daily_outputs(home.settings)
     everything = [scope.key(name) for name in (LANDED_FILES, *(output.name for output in outputs), STATUS)]
     job = partial(dg.define_asset_job, run_tags=scope.run_tags)
     land_files = job(
@@ -73,7 +81,7 @@ def assemble(
             *tables,
         ],
         jobs=[land_files, load_tables, full_load, daily_increment, *(make(scope) for make in OP_JOBS)],
-        sensors=[inbox_sensor(scope, [land_files, daily_increment], tables)],
+        sensors=[inbox_sensor(scope, [land_files, daily_increment], tables), status_sensor(scope)],
         schedules=[make(scope) for make in SCHEDULES],
         resources={
             scope.resource: resource,

@@ -1,17 +1,21 @@
 """What the UI shows of an asset or a check. Users' text goes in as text, never as Markdown."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import dagster as dg
 
 from ingest_assets.catalog.files import STATUSES, file_rows
 from ingest_assets.catalog.health import Health
-from ingest_assets.catalog.plot import bar_plot
+from ingest_assets.catalog.plot import bar_plot, figure_plot
 from ingest_assets.catalog.previews import Rows, sample_rejects, table_preview
+from ingest_assets.catalog.profiles import complete_days, day_figures
 from ingest_assets.core.columns import Column
 from ingest_assets.core.phrases import listed, printable_lines, spans
 from ingest_assets.core.settings import Settings
@@ -20,6 +24,7 @@ from ingest_assets.errors import Message
 from ingest_assets.landing.inbox import Inbox
 from ingest_assets.landing.records import Description
 from ingest_assets.planning.plan import Plan
+from ingest_assets.profiles.usual import WEEKS
 from ingest_assets.readme_tables.assembly import describe
 from ingest_assets.readme_tables.output import README_TABLES, columns_match_readme, table_advice
 
@@ -112,15 +117,27 @@ def of_health(plan: Plan, health: Health) -> Metadata:
     rows = health.rows_by_day
     return {
         "current": health.is_current,
+        "last_looked": dg.MetadataValue.timestamp(time.time()),
+        "since_then": "status_sensor reports any change within a minute; while it is off, nothing looks",
+        "unread_files": listed(health.unread, MOST_ROWS) or "none",
+        "changed_settings": listed(health.changed_settings, MOST_ROWS) or "none",
         "stale_days": spans(health.stale_days, MOST_ROWS) or "none",
         "stale_day_count": len(health.stale_days),
         "stale_tables": listed(health.stale_tables, MOST_ROWS) or "none",
         "newest_day": str(max((day for day in rows if rows[day]), default="none")),
         "dagster/row_count": sum(filter(None, rows.values())),
         "rows_per_day": dg.MetadataValue.md(f"![Enriched impressions a day]({bar_plot(rows)})") if rows else "none",
+        "day_profiles": _profile_plots(plan),
         "files_needing_attention": table(
             [{"file": for_dagster(f"{path}: {cause}")} for path, cause in health.files.items()]
         ),
         "overdue_datasets": listed(health.overdue, MOST_ROWS) or "none",
         "home": dg.MetadataValue.path(plan.home.root),
     }
+
+
+def _profile_plots(plan: Plan) -> dg.MarkdownMetadataValue | str:
+    figures = day_figures(plan, max(plan.days) - timedelta(weeks=WEEKS)) if plan.days else []
+    complete, by_name = set(complete_days(plan)), groupby(figures, lambda each: each.figure)
+    plots = [f"![{plain(name)}]({figure_plot(list(of_figure), complete)})" for name, of_figure in by_name]
+    return dg.MetadataValue.md("\n\n".join(plots)) if plots else "none"

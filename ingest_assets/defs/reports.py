@@ -9,12 +9,14 @@ import dagster as dg
 
 from ingest_assets.build.update import Update
 from ingest_assets.catalog.files import file_rows
-from ingest_assets.catalog.health import health_of
+from ingest_assets.catalog.health import Health
 from ingest_assets.catalog.previews import day_preview
 from ingest_assets.core.fingerprints import fingerprint
+from ingest_assets.core.phrases import counted
 from ingest_assets.defs import metadata
 from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
 from ingest_assets.planning.output import DailyOutput
+from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.assembly import describe
 from ingest_assets.readme_tables.output import README_TABLES
 
@@ -69,6 +71,8 @@ def of_days(
         shown: metadata.Metadata = {"dagster/row_count": 0, "state": "no rows"}
         if day in current:
             shown = {"dagster/row_count": current[day].rows, "state": _state(day in built)} | output.metadata(plan, day)
+        if erased := update.report.rows_erased(output.name, day, partitions.rows_of(day)):
+            shown |= {"state": f"rebuilt: {counted(erased, 'row')} erased", "rows_erased": erased}
         if day == newest:
             shown["preview"] = metadata.preview(
                 plan.settings, partial(day_preview, plan, output, day, update.connection)
@@ -101,20 +105,31 @@ def of_stale(key: dg.AssetKey, partition: Any = None) -> dg.AssetObservation:
     return dg.AssetObservation(key, "Stale: its files or the settings changed.", shown, partition and str(partition))
 
 
+def of_gone(key: dg.AssetKey) -> dg.AssetObservation:
+    shown: metadata.Metadata = {"dagster/row_count": 0, "state": "gone: no loaded file has its rows", "preview": "none"}
+    return dg.AssetObservation(key, "Gone, until a file for it is loaded or reloaded.", shown)
+
+
 def files_fingerprint(update: Update) -> str:
     return fingerprint(file_rows(update.plan), sorted(update.inbox.ignored), update.inbox.warnings)
 
 
 def of_files(scope: Scope, update: Update) -> dg.AssetMaterialization:
     shown = metadata.of_files(update.plan, update.inbox, update.connection)
+    shown |= {"rows_erased_by_this_run": update.report.erased.erased} if update.report.has_request else {}
     return materialization(scope, LANDED_FILES, _ANY_FILES, shown, **{SHOWN: files_fingerprint(update)})
 
 
-def of_status(scope: Scope, update: Update) -> dg.AssetMaterialization:
-    health = health_of(update.plan, update.inbox)
-    return materialization(scope, STATUS, health.fingerprint, metadata.of_health(update.plan, health))
+def of_status(scope: Scope, plan: Plan, health: Health) -> dg.AssetMaterialization:
+    return materialization(scope, STATUS, health.fingerprint, metadata.of_health(plan, health))
 
 
 def latest(instance: dg.DagsterInstance, key: dg.AssetKey) -> dg.AssetMaterialization | None:
     event = instance.get_latest_materialization_event(key)
     return event.asset_materialization if event else None
+
+
+def shows(instance: dg.DagsterInstance, scope: Scope, health: Health) -> bool:
+    """Whether the status was last told just this."""
+    shown = latest(instance, scope.key(STATUS))
+    return bool(shown and version_of(shown) == health.fingerprint)

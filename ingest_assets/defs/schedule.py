@@ -23,13 +23,16 @@ def daily_schedule(scope: Scope) -> dg.ScheduleDefinition:
     )
     def schedule() -> dg.RunRequest | dg.SkipReason:
         plan = plan_of(home := open_home(scope.home.root))
-        surveyed = survey(plan.ledger, scan(home, plan.ledger.documents, settled_only=True), thorough=False)
+        surveyed = survey(plan.ledger, scan(plan.ledger, settled_only=True, only_lists=True), thorough=False)
         has_input = surveyed.has_work or home.settings.tables or datasets_are_fresh.find(plan)
         if not (has_input or plan.stale_days or plan[README_TABLES].stale) and is_committed(plan):
             return dg.SkipReason("Everything is current.")
         config = catch_up_config(scope, daily_outputs(scope.home.settings), Selection())
         config["ops"][scope.step(LANDED_FILES)] = {"config": {"settled_only": True, "build_tables": True}}
         # Which days the new files hold is not known yet, and any partition serves a run that catches up.
-        return dg.RunRequest(run_config=config, partition_key=str(max(plan.days, default=home.today())))
+        return dg.RunRequest(
+            run_config=config,
+            partition_key=str(max([*plan.days, scope.first_partition]) if plan.days else home.today()),
+        )
 
     return schedule

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ import dagster as dg
 
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.names import ENRICHED, FEATURES_NAME, LABELS_NAME
+from ingest_assets.core.settings import Settings
 from ingest_assets.errors import UsageError
 from ingest_assets.outputs import daily_outputs
 from ingest_assets.planning.output import Output
@@ -23,6 +25,7 @@ LANDED_FILES, STATUS = "landed_files", "training_set_status"
 class Scope:
     home: Home  # as it was when the definitions were loaded
     prefix: tuple[str, ...] = ()
+    first_loaded: date | None = None  # likewise
 
     @classmethod
     def of(cls, home: Home, key_prefix: str | Sequence[str] | None) -> "Scope":
@@ -33,6 +36,10 @@ class Scope:
 
     def key(self, *path: str) -> dg.AssetKey:
         return dg.AssetKey([*self.prefix, *path])
+
+    @property
+    def first_partition(self) -> date:
+        return first_partition(self.home.settings, self.first_loaded)
 
     def name(self, name: str) -> str:
         """For a job, op, sensor, schedule, resource, group or set of partitions."""
@@ -86,3 +93,8 @@ class Scope:
     def assets_in_run(self, run: dg.DagsterRun) -> set[str]:
         steps = set(run.step_keys_to_execute or ())
         return {asset for asset in self.parents if self.step(asset) in steps}
+
+
+def first_partition(settings: Settings, first_loaded: date | None) -> date:
+    """Until a file has loaded, any day from the default on can be launched."""
+    return settings.first_day if "first_day" in settings.model_fields_set else first_loaded or settings.first_day

@@ -16,7 +16,7 @@ from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.defs import reports
 from ingest_assets.defs.reloading import declared, reload_definitions
 from ingest_assets.defs.runs import catch_up_config, has_live_runs
-from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
+from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope, first_partition
 from ingest_assets.defs.tables import match_tables, table_specs
 from ingest_assets.errors import UsageError
 from ingest_assets.landing.copies import unknown_copies_error
@@ -80,9 +80,9 @@ def inbox_sensor(scope: Scope, jobs: Sequence[Any], tables: Sequence[dg.AssetSpe
         if daily_outputs(opened.settings) != daily_outputs(loaded.settings):
             return dg.SensorResult(skip_reason="The settings changed the assets: reload the definitions.")
         ledger = Ledger(opened)
-        inbox = scan(opened, ledger.documents, settled_only=True)
+        inbox = scan(ledger, settled_only=True, only_lists=True)
         seen, polls = home_state(opened, inbox), [f"poll {table}" for table in due_tables(ledger)]
-        if (seen, overdue_datasets(opened.settings, watermarks)) == current_at and not polls:
+        if (seen, overdue_datasets(opened.settings, watermarks)) == current_at and not (polls or inbox.unopened):
             return dg.SensorResult(skip_reason="Everything is current.")
         if error := unknown_copies_error(ledger):
             raise UsageError(error)
@@ -94,7 +94,8 @@ def inbox_sensor(scope: Scope, jobs: Sequence[Any], tables: Sequence[dg.AssetSpe
         # Any run brings the status and the checks up to date.
         untold = [health.fingerprint] if _is_untold(context.instance, scope, health) else []
         requests, wanted = _requests(scope, plan, landing + polls, untold, backoff)
-        if not requests and table_specs(scope, plan) != list(tables):
+        first = first_partition(opened.settings, plan.loaded.first_loaded_day)
+        if not requests and (first, table_specs(scope, plan)) != (scope.first_partition, list(tables)):
             reload_definitions()
         current_at = () if wanted or surveyed.inbox.unsettled else (seen, health.overdue)
         writing = (
@@ -137,7 +138,7 @@ def _requests(
         request = dg.RunRequest(
             backoff.start(*days),
             catch_up_config(scope, buildable, Selection()),
-            tags={"dagster/partition": str(max(map(max, buildable.values())))},
+            tags={"dagster/partition": str(max(scope.first_partition, *map(max, buildable.values())))},
             job_name=scope.name("daily_increment"),
             asset_selection=[scope.key(output.name) for output in buildable],
         )

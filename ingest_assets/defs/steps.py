@@ -65,6 +65,7 @@ def run_step(context: dg.OpExecutionContext, scope: Scope, step: Step) -> Iterat
                 context.log.warning(for_dagster(warning))
             # A job of one op has no later step to tell what went wrong as its update ended.
             problems += [] if step.asset else [error for error in update.report.errors if error not in problems]
+            problems += update.report.failed_reloads
             if is_last or problems:
                 correct(context.instance, scope, update, context.run_id)
             if lines := summary_of(update):

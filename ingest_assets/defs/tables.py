@@ -2,10 +2,8 @@
 
 import dagster as dg
 
-from ingest_assets.defs import metadata
+from ingest_assets.defs import metadata, reports
 from ingest_assets.defs.scope import Scope
-from ingest_assets.errors import IngestError
-from ingest_assets.outputs import plan_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.assembly import describe
 from ingest_assets.readme_tables.output import README_TABLES
@@ -13,14 +11,6 @@ from ingest_assets.readme_tables.output import README_TABLES
 
 def table_partitions(scope: Scope) -> dg.DynamicPartitionsDefinition:
     return dg.DynamicPartitionsDefinition(name=scope.name(README_TABLES.name))
-
-
-def tables_at_load(scope: Scope) -> list[dg.AssetSpec]:
-    try:
-        return table_specs(scope, plan_of(scope.home))
-    except (IngestError, OSError):
-        # A damaged ledger must not take the project's other assets down. Every step and tick reports it.
-        return []
 
 
 def table_specs(scope: Scope, plan: Plan) -> list[dg.AssetSpec]:
@@ -39,7 +29,7 @@ def table_specs(scope: Scope, plan: Plan) -> list[dg.AssetSpec]:
 
 
 def match_tables(instance: dg.DagsterInstance, scope: Scope, plan: Plan) -> None:
-    """Adds the home's new tables, and removes those that it has lost."""
+    """Adds the home's new tables, and shows those that it has lost as gone."""
     partitions = scope.name(README_TABLES.name)
     # `HOME/TABLE` for each home's tables. Homes with one prefix share a table, which goes when the last lets it go.
     by_home, mine, tables = f"{partitions}_by_home", f"{scope.home_id}/", plan.loaded.tables.keys()
@@ -52,5 +42,5 @@ def match_tables(instance: dg.DagsterInstance, scope: Scope, plan: Plan) -> None
     for claim in given_up:
         if (table := claim.removeprefix(mine)) not in still_claimed:
             instance.delete_dynamic_partition(partitions, table)
-            instance.wipe_assets([scope.key("tables", table)])
+            instance.report_runless_asset_event(reports.of_gone(scope.key("tables", table)))
         instance.delete_dynamic_partition(by_home, claim)

@@ -109,7 +109,8 @@ class Finder:
         options = subject.options.model_copy(update={"where": None, "computed": computed})
         section = job.home.settings.section_key(job.dataset) if job else ""
         is_json = isinstance(job, EventJob) and job.is_json
-        reshaper = Reshaper(self.connection, options, section, may_lack_columns=is_json, numbers_elements=True)
+        nulls = subject.job.later_columns if isinstance(subject.job, EventJob) else {}
+        reshaper = Reshaper(self.connection, options, section, is_json, numbers_elements=True, nulls=nulls)
         self.layout = reshaper.write_rows("from records", subject.landed, subject.from_folders, self.scratch).landed
         is_wanted = f"coalesce(c{self.layout.columns.index(_WANTED)}, false)" if _WANTED in computed else "true"
         rows = f"select *, {is_wanted} as is_wanted from ({landed_rows([self.scratch / RESHAPED], self.layout, True)})"

@@ -47,6 +47,24 @@ class ActionsJob(EventJob):
             day | {"field_digests": dict(zip(groups, [*day.values()][-len(groups) :], strict=True))} for day in days
         ]
 
+    def conclude(
+        self,
+        connection: Connection,
+        staged: Path,
+        marked_rows: str | None,
+        summaries: list[dict[str, Any]],
+        warnings: list[str],
+    ) -> Typed:
+        typed = super().conclude(connection, staged, marked_rows, summaries, warnings)
+        if not summaries or any(day["has_actions"] for day in summaries):
+            return typed
+        types = (
+            f"select coalesce(event_type, '') from {sql.parquet(parts(staged))} group by 1 order by count(*) desc, 1"
+        )
+        return typed.model_copy(
+            update={"odd_event_types": [name for (name,) in sql.rows(connection, f"{types} limit 50")]}
+        )
+
     def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
         as_written, plain = self._list_ids(connection, reader), self._plain_reader(connection)
         reading = self._reading(plain, as_written)

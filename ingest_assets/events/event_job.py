@@ -12,7 +12,7 @@ from typing import Any
 from ingest_assets.core import ids, sql
 from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.columns import name_key
-from ingest_assets.core.headers import find_columns, find_kept_columns
+from ingest_assets.core.headers import find_columns, find_kept_columns, position_of
 from ingest_assets.core.kinds import CUSTOMER_COLUMNS, KINDS, Kind, Role
 from ingest_assets.core.paths import UNDATED, folder_day, folder_values, table_day
 from ingest_assets.core.sql import Connection
@@ -62,7 +62,22 @@ class EventJob(TypingJob):
     def inputs(self) -> tuple[object, ...]:
         settings = self.home.settings
         top_level = settings.typing_inputs(of_rankings=self.kind == "impressions")
-        return self.kind, self.folder_day, self.from_folders, settings.day_time_zone, top_level
+        return self.kind, self.folder_day, self.from_folders | self._named_types, settings.day_time_zone, top_level
+
+    @cached_property
+    def _named_types(self) -> dict[str, str]:
+        """Of those of its Delta table's columns that the settings name."""
+        if not self.table_types:
+            return {}
+        named = (each[0] for text in self.options.expressions.values() for each in references(text))
+        keys = set(map(name_key, (*named, *self.options.unnest, *self.options.unique_key, *self.options.keep)))
+        return {name: type for name, type in self.table_types.items() if name_key(name) in keys}
+
+    @property
+    def later_columns(self) -> dict[str, str]:
+        """The types of those that the table gained after the file was written."""
+        own = [*self.landed.columns, *self.from_folders]
+        return {name: type for name, type in self._named_types.items() if position_of(name, own) is None}
 
     @property
     def folder_day(self) -> date | None:
@@ -92,12 +107,14 @@ class EventJob(TypingJob):
         return [role for role in ROLES if is_text(self.home.settings, role)]
 
     def write(self, connection: Connection, staged: Path) -> Typed:
-        if not (self.options.reshapes or self.from_folders):
+        if not (self.options.reshapes or self.from_folders or self.later_columns):
             return self._write_typed(connection, staged)
         # Written elsewhere first, since DuckDB wants the folder of days empty.
         scratch, section = self.home.stage(), self.home.settings.section_key(self.dataset)
         required = [self.options.delivered_name(name) for group in KINDS[self.kind].required for name in group]
-        reshaper = Reshaper(connection, self.options, section, self.is_json, expected=required)
+        reshaper = Reshaper(
+            connection, self.options, section, self.is_json, expected=required, nulls=self.later_columns
+        )
         reshaped = reshaper.write(self.copy, self.landed, self.from_folders, scratch)
         job = replace(self, landed=reshaped.landed, reshaped_copy=scratch / RESHAPED, filtered=reshaped.filtered)
         typed = job._write_typed(connection, staged)

@@ -1,7 +1,7 @@
 """`impressions`: a file a day, sorted by customer, with one row a ranking."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from datetime import date
 from functools import partial
@@ -115,6 +115,9 @@ class Impressions(DailyOutput):
             return partial(_from_sessions, plan.home, key, events)
         return partial(from_files, plan.home, key, self.files(plan, key))
 
+    def metadata(self, plan: Plan, day: date) -> dict[str, Any]:
+        return super().metadata(plan, day) | label_metadata(plan[self].facts(day))
+
 
 IMPRESSIONS = Impressions()
 
@@ -122,6 +125,16 @@ IMPRESSIONS = Impressions()
 def details_column(settings: Settings) -> Column:
     columns = (LOGGED_POSITION, *settings.kept_columns(of_rankings=True))
     return Column(DETAILS, f"STRUCT({', '.join(f'{sql.identifier(c.name)} {c.type}' for c in columns)})[]", "")
+
+
+def label_metadata(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """Numbers, which the UI plots by day. A share is of the rankings that have the label."""
+    shown: dict[str, Any] = {}
+    for name, counts in facts.get("labels", {}).items():
+        shown |= {f"{name}_{figure}": value for figure, value in counts.items()}
+        if counts["labelled_rankings"]:
+            shown[f"{name}_share_with_a_positive"] = counts["with_a_positive"] / counts["labelled_rankings"]
+    return shown
 
 
 def from_files(home: Home, day: date, files: Sequence[LoadedFile], connection: Connection) -> Staged:

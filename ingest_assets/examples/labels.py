@@ -14,7 +14,7 @@ from ingest_assets.core.names import LABELS_NAME
 from ingest_assets.core.settings import Settings
 from ingest_assets.engines.engine import Unit
 from ingest_assets.events.clean_events import CLEAN_EVENTS, action_contents
-from ingest_assets.events.impressions import IMPRESSIONS
+from ingest_assets.events.impressions import IMPRESSIONS, label_metadata
 from ingest_assets.examples.columns import EXAMPLE
 from ingest_assets.examples.labelling import LabelSource, label_day
 from ingest_assets.history.extracts import ACTIONS
@@ -88,8 +88,7 @@ class ExampleLabels(DailyOutput):
         return partial(label_day, self.source(plan, key))
 
     def metadata(self, plan: Plan, day: date) -> dict[str, Any]:
-        labels = plan[self].facts(day).get("labels", {})
-        return {f"{name}_{figure}": value for name, figures in labels.items() for figure, value in figures.items()}
+        return label_metadata(plan[self].facts(day))
 
 
 EXAMPLE_LABELS = ExampleLabels()

@@ -1,6 +1,7 @@
 """Keeping the Delta tables at `publish_url` equal to the current days. The ledger holds what each was last given."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -27,18 +28,26 @@ def is_behind(plan: Plan) -> bool:
     return any(_known_version(plan, output) is None for output in waiting) or bool(_unpublished_commit(plan))
 
 
+def has_been_changed(plan: Plan) -> bool:
+    """Whether someone else has committed to a table, or deleted it. It asks the store, and one that is down has not."""
+    versions = ((output, _known_version(plan, output)) for output in _outputs(plan))
+    with suppress(OSError):
+        return any(version is not None and not _table(plan, output).is_at(version) for output, version in versions)
+    return False
+
+
 def catch_up(plan: Plan, tried: Collection[str], thorough: bool) -> list[str]:
     """Returns a warning for each table that is still behind.
 
     Stale days stay published until their output is among those `tried`, so that one commit swaps them for the new.
-    `thorough` asks the store whether a table that needs no change is still there.
+    `thorough` asks the store whether a table that needs no change is still as it was left.
     """
     warnings = []
     for output in _outputs(plan):
         if output.name in tried or not plan[output].stale:
             try:
                 version = _known_version(plan, output)
-                if version is None or (thorough and not _table(plan, output).has_version(version)):
+                if version is None or (thorough and not _table(plan, output).is_at(version)):
                     _mirror(plan, output).vacuum_expired()
             except (IngestError, OSError) as error:
                 warnings.append(f"{_location(plan, output)}: is behind, and the next run tries again: {error}")
@@ -87,8 +96,10 @@ def _table(plan: Plan, output: DailyOutput) -> MirrorTable:
 
 
 def _contents(plan: Plan, output: DailyOutput) -> TableState:
+    # With other columns every path is new, since no commit may both remove and add one.
+    columns = [(column.name, column.type) for column in output.columns(plan.settings)]
     files = {
-        published_path(day, name, fingerprint(checksum)): plan[output].folder(day) / name
+        published_path(day, name, fingerprint(checksum, columns)): plan[output].folder(day) / name
         for day, manifest in sorted(plan[output].all_current.items())
         for name, checksum in manifest.checksums.items()
         if manifest.rows and name.endswith(".parquet")

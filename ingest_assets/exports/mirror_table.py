@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,19 +21,21 @@ from ingest_assets.engines.engine import connect
 from ingest_assets.errors import IngestError
 from ingest_assets.storage.commits import COMMITS
 from ingest_assets.storage.delta import LOG, delta_errors, files_of, open_table, storage_options, uri_of
-from ingest_assets.storage.objects import ObjectGone, open_store, store_errors
+from ingest_assets.storage.objects import open_store, store_errors
 from ingest_assets.storage.published import NOT_OURS, day_in, is_published_path
 
 if TYPE_CHECKING:
-    from deltalake import CommitProperties, DeltaTable, Schema
+    from deltalake import DeltaTable, Schema
     from deltalake.transaction import AddAction
     from obstore.store import LocalStore, S3Store
 
 log = logging.getLogger(__name__)
-OUR_MARK = "ingest_assets"  # a key of each Delta commit's information
+OUR_MARK = "ingest_assets"  # the name in a table's metadata, which outlives any clean-up of its log
 UPLOADS_AT_ONCE = 4
 # A kill leaves the parts of a multipart upload where no listing shows them, so only large files are sent that way.
 LARGEST_SINGLE_UPLOAD = 64 << 20
+# The store is silent for as long as an upload is being sent, so that gets the time that it takes at 20 kB/s.
+UPLOAD_SECONDS = LARGEST_SINGLE_UPLOAD / 20_000
 
 
 @dataclass(frozen=True)
@@ -55,36 +58,41 @@ class MirrorTable:
     location: Path | S3Url
     _table: "DeltaTable | None" = None
 
-    def has_version(self, version: int) -> bool:
-        try:
-            with store_errors():
-                self._store.head(f"{LOG}/{version:020}.json")
-        except ObjectGone:
-            return False
-        return True
+    def is_at(self, version: int) -> bool:
+        """Whether that is its newest version."""
+        with store_errors():
+            later = self._store.list(LOG, offset=f"{LOG}/{version:020}").collect()
+        return [each["path"] for each in later if re.fullmatch(rf"{LOG}/\d+\.json", each["path"])] == [
+            f"{LOG}/{version:020}.json"
+        ]
 
     def mirror(self, contents: TableState, before_changing: Callable[[], None]) -> int:
         """Returns the version that has these contents. Readers see none of them before its commit."""
         started = time.monotonic()
         with delta_errors():
-            table, schema = self._open(), _schema(contents.columns)
+            uri_of(self.location)
+            stored = self._stored()
+            table, schema = self._open(stored), _schema(contents.columns)
             present = files_of(table) if table else {}
             added, removed = sorted(contents.files.keys() - present.keys()), present.keys() - contents.files.keys()
             has_new_schema = not table or _types(table.schema()) != _types(schema)
-            if table and not (added or removed or has_new_schema):
+            lacking = sorted({*added, *(contents.files.keys() - stored)})
+            if table and not (lacking or removed or has_new_schema):
                 self._table = table
                 return table.version()
             before_changing()
             with (
-                Progress(str(self.location), len(added), "files") as progress,
+                Progress(str(self.location), len(lacking), "files") as progress,
                 ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool,
             ):
-                for _ in pool.map(self._upload, added, map(contents.files.get, added)):
+                for _ in pool.map(self._upload, lacking, map(contents.files.get, lacking)):
                     progress.advance()
-            if table and not has_new_schema:
+            if not table:
+                self._create(contents, schema)
+            elif has_new_schema:
+                _change_columns(table, contents, schema, sorted(present.keys() - removed))
+            elif added or removed:
                 _swap(table, contents, added, sorted(removed))
-            else:
-                self._replace(table, contents, schema)
             self._table = open_table(self.location)
         days = {path.partition("/")[0] for path in (*added, *removed)}
         log.info("%s: published %s in %.1f s", self.location, counted(len(days), "day"), time.monotonic() - started)
@@ -112,15 +120,19 @@ class MirrorTable:
             self.location.mkdir(parents=True, exist_ok=True)
         return open_store(self.location)
 
-    def _open(self) -> "DeltaTable | None":
+    @cached_property
+    def _uploader(self) -> "LocalStore | S3Store":
+        return open_store(self.location, UPLOAD_SECONDS) if isinstance(self.location, S3Url) else self._store
+
+    def _open(self, stored: list[str]) -> "DeltaTable | None":
         """None if there is no table yet. Whatever is at the location will be vacuumed, so it must all be ours."""
-        uri_of(self.location)
-        stored = self._stored()
         if any(path.startswith(f"{LOG}/") and path.endswith(".json") for path in stored):
             table = open_table(self.location)
-            # Other tools may commit too.
-            if not any(OUR_MARK in commit for commit in table.history()):
-                raise IngestError(NOT_OURS)
+            if table.metadata().name != OUR_MARK:
+                # One that was published without the mark is known by its files' names, or by its commits.
+                if not (any(map(is_published_path, stored)) or any(OUR_MARK in each for each in table.history())):
+                    raise IngestError(NOT_OURS)
+                table.alter.set_table_name(OUR_MARK)
             return table
         if not all(
             is_published_path(path.partition("#")[0]) or path.startswith((LOG, COMMITS, ".")) for path in stored
@@ -137,7 +149,7 @@ class MirrorTable:
 
     def _upload(self, path: str, file: Path) -> None:
         with store_errors():
-            self._store.put(path, file, use_multipart=file.stat().st_size > LARGEST_SINGLE_UPLOAD, max_concurrency=4)
+            self._uploader.put(path, file, use_multipart=file.stat().st_size > LARGEST_SINGLE_UPLOAD, max_concurrency=4)
 
     def _delete(self, paths: list[str]) -> None:
         if isinstance(self.location, Path):
@@ -147,19 +159,30 @@ class MirrorTable:
             with store_errors():
                 self._store.delete(paths)
 
-    def _replace(self, table: "DeltaTable | None", contents: TableState, schema: "Schema") -> None:
+    def _create(self, contents: TableState, schema: "Schema") -> None:
         from deltalake.transaction import create_table_with_add_actions
 
         create_table_with_add_actions(
             uri_of(self.location),
             schema,
             [_add(path, file) for path, file in contents.files.items()],
-            mode="overwrite" if table else "error",
             partition_by=[DT.name],
             description=contents.description,
+            name=OUR_MARK,
             storage_options=storage_options(self.location),
-            commit_properties=_properties(),
         )
+
+
+def _change_columns(table: "DeltaTable", contents: TableState, schema: "Schema", staying: list[str]) -> None:
+    """The table keeps its id. Files are `staying` only if it was someone else who changed the columns."""
+    from deltalake import TableFeatures
+
+    if "timestamp_ntz" in schema.to_json() and "timestampNtz" not in (table.protocol().reader_features or ()):
+        table.alter.add_feature(TableFeatures.TimestampWithoutTimezone, allow_protocol_versions_increase=True)
+    if staying:
+        _swap(table, contents, [], staying)
+    table.update_incremental()
+    table.create_write_transaction([_add(*each) for each in contents.files.items()], "overwrite", schema, [DT.name])
 
 
 def _swap(table: "DeltaTable", contents: TableState, added: list[str], removed: list[str]) -> None:
@@ -168,13 +191,7 @@ def _swap(table: "DeltaTable", contents: TableState, added: list[str], removed: 
     now = time.time_ns() // 1_000_000
     actions: list[AddAction | RemoveAction] = [RemoveAction(path, True, now) for path in removed]
     actions += [_add(path, contents.files[path]) for path in added]
-    table.create_write_transaction(actions, "append", table.schema(), [DT.name], commit_properties=_properties())
-
-
-def _properties() -> "CommitProperties":
-    from deltalake import CommitProperties
-
-    return CommitProperties({OUR_MARK: True})
+    table.create_write_transaction(actions, "append", table.schema(), [DT.name])
 
 
 def _add(path: str, file: Path) -> "AddAction":

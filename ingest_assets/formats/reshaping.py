@@ -45,6 +45,7 @@ class Reshaper:
     may_lack_columns: bool  # as JSON does where no record of a file has a key
     numbers_elements: bool = False  # adds the column ELEMENT
     expected: Collection[str] = ()  # the columns that typing will look for
+    nulls: Mapping[str, str] = field(default_factory=dict)  # the types of more columns, which are NULL throughout
     names: list[str] = field(default_factory=list)  # of c0, c1, ... in `query`
     query: str = ""
     absent: set[str] = field(default_factory=set)
@@ -58,6 +59,7 @@ class Reshaper:
         self.names, self.query = list(landed.columns), query
         added = {name: value for name, value in from_folders.items() if position_of(name, self.names) is None}
         self._select({name: f"{'null' if v is None else sql.literal(v)}::varchar" for name, v in added.items()})
+        self._select({name: f"null::{type}" for name, type in self.nulls.items()})
         # A list within another's elements, as in ["orders", "orders.lines"], is unnested after it.
         lists = self.options.unnest
         depths = {name: sum(name.startswith(f"{outer}.") for outer in lists) for name in lists}

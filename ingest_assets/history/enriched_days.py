@@ -60,13 +60,16 @@ def _enrich_together(
             day.dt,
             checked
             if isinstance(checked, Problem)
-            else replace(checked, facts=checked.facts | _spread(lengths[day.dt])),
+            else replace(checked, facts=checked.facts | _spread(lengths[day.dt], plan.settings.zero_actions_padding)),
         )
 
 
-def _spread(lengths: Ints) -> dict[str, object]:
-    """Of history lengths, from how many rankings have each."""
+def _spread(lengths: Ints, keeps_empty: bool) -> dict[str, object]:
+    """Of the history lengths of the rankings that were written, from how many rankings have each."""
+    lengths = np.append(lengths[0] * keeps_empty, lengths[1:])
     total, cumulative = int(lengths.sum()), np.cumsum(lengths)
+    if not total:
+        return {}
     shares = {"min": 0, "p25": 0.25, "median": 0.5, "p75": 0.75, "max": 1}
     return {
         "history_lengths": {k: int(np.searchsorted(cumulative, max(share * total, 1))) for k, share in shares.items()},

@@ -119,6 +119,7 @@ class EnrichedImpressions(DailyOutput):
         return {
             **{f"history_length_{name}": length for name, length in facts.get("history_lengths", {}).items()},
             **{name: value for name, value in facts.items() if name.startswith("share_")},
+            "rankings_left_out": plan[IMPRESSIONS].rows_of(day) - plan[self].rows_of(day),
             "complete": not plan.loaded.datasets_behind(day),
         }
 

@@ -14,13 +14,14 @@ def label_figures(plan: Plan, name: str | None) -> Counter[str]:
     """Counts of the current days' rankings, for a label or for is_order."""
     output, figures = LABELS_NAME if name else IMPRESSIONS.name, Counter[str]()
     for manifest in next(plan[each] for each in plan.planned if each.name == output).all_current.values():
-        figures.update(manifest.facts["labels"][name or "is_order"])
+        counts = manifest.facts["labels"][name or "is_order"]
+        figures.update(counts, labelled_days=int(counts["labelled_rankings"] > 0), mixed_days=int(counts["mixed"] > 0))
     return figures
 
 
 @warning_check
 def training_set_is_usable(plan: Plan) -> list[Finding]:
-    """There are rankings, some with both a positive and a negative item, and no impressions file displaced any."""
+    """A ranking has both a positive and a negative item on a quarter of the days, and no file displaced any."""
     rankings = plan[IMPRESSIONS]
     if rankings.stale:
         return _displaced(plan)
@@ -29,8 +30,16 @@ def training_set_is_usable(plan: Plan) -> list[Finding]:
     findings = []
     for name in list[str | None](plan.settings.labels or [None]):
         figures = label_figures(plan, name)
-        if not figures["mixed"] and (figures["labelled_rankings"] or figures["open_rankings"] or not name):
-            of = f" for the label {name}" if name else ""
+        of = f" for the label {name}" if name else ""
+        if 0 < 4 * figures["mixed_days"] < figures["labelled_days"]:
+            findings.append(
+                Finding(
+                    f"only {figures['mixed']:,} of {figures['labelled_rankings']:,} rankings have both a positive and "
+                    f"a negative item{of}, on {figures['mixed_days']:,} of {figures['labelled_days']:,} days; "
+                    "check that the label means success, and that every day's log has it"
+                )
+            )
+        elif not figures["mixed"] and (figures["labelled_rankings"] or figures["open_rankings"] or not name):
             findings.append(
                 Finding(f"no ranking has both a positive and a negative item{of}, since {_cause(plan, name, figures)}")
             )

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from datetime import date
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +34,8 @@ class RowGroups:
         if start == stop:
             return self.schema.empty_table().select(columns or self.schema.names)
         first, last = self._edges.searchsorted([start, stop - 1], "right") - 1
-        tables = [file.read_row_group(n, columns, use_threads=False) for file, n in self.groups[first : last + 1]]
+        by_file = groupby(self.groups[first : last + 1], itemgetter(0))
+        tables = [file.read_row_groups([n for _, n in groups], columns, use_threads=False) for file, groups in by_file]
         return pa.concat_tables(tables).slice(start - self._edges[first], stop - start)
 
 

@@ -2,7 +2,7 @@
 
 import re
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,13 +16,13 @@ from ingest_assets.formats import FORMATS, PACKED_ENDINGS, format_by_content, fo
 from ingest_assets.formats.delivered import Delivered, is_empty_part, zip_members
 from ingest_assets.formats.text import read_readme, readme_text
 from ingest_assets.landing.delta_tables import DeltaTables, TableSorter, has_log, is_never_data
+from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.records import Document
 from ingest_assets.landing.routes import Router
-from ingest_assets.sources.bucket import Bucket
+from ingest_assets.sources.bucket import REQUESTS_AT_ONCE, Bucket
 from ingest_assets.sources.folder import Folder
-from ingest_assets.sources.source import SUCCESS_MARKER, Entry, Source, is_hidden
-from ingest_assets.storage.home import Home
-from ingest_assets.storage.objects import StoreError
+from ingest_assets.sources.source import SUCCESS_MARKER, Entry, ObjectStat, Source, is_hidden
+from ingest_assets.storage.objects import ObjectGone, StoreError, Unreachable
 
 
 @dataclass
@@ -37,6 +37,7 @@ class Inbox:
     missing: list[Path] = field(default_factory=list)  # where a setting says that the inbox is
     tables: DeltaTables = field(default_factory=DeltaTables)
     strays: list[str] = field(default_factory=list)  # put into a Delta table's folder by hand
+    unopened: list[Entry] = field(default_factory=list)  # a scan that only lists can't tell what these hold
     hashing: dict[str, Future[str]] = field(default_factory=dict)  # MD5s that were begun before landing, by path
 
     @property
@@ -52,22 +53,37 @@ class Inbox:
         return warnings
 
 
-def scan(home: Home, known: dict[str, Document], settled_only: bool = False, scratch: Path | None = None) -> Inbox:
-    """`known` are the documents as last read. `settled_only` marks what changed within settle_seconds.
+def scan(ledger: Ledger, settled_only: bool = False, scratch: Path | None = None, only_lists: bool = False) -> Inbox:
+    """`settled_only` marks what changed within settle_seconds, and `only_lists` opens no file, as a tick needs.
 
     Objects are downloaded into `scratch`, or else into the system's temporary folder.
     """
+    home = ledger.home
     cutoff = time.time_ns() - int(home.settings.settle_seconds * 1e9) if settled_only else None
     inbox, router = Inbox(), Router(home.settings, {})
     for root in dict.fromkeys((home.csv_inbox, home.parquet_inbox)):
-        sorter = _Sorter(inbox, router, known, cutoff, root == home.csv_inbox, root == home.parquet_inbox)
+        source: Source
         if isinstance(root, S3Url):
-            sorter.add_all(root, Bucket(root, scratch))
+            source = Bucket(root, scratch)
         elif root.is_dir():
-            sorter.add_all(root, Folder(root, (home.warehouse, home.state.resolve(), home.snapshots.resolve())))
-        elif root != home.root / "inbox":
-            inbox.missing.append(root)
+            source = Folder(root, (home.warehouse, home.state.resolve(), home.snapshots.resolve()))
+        else:
+            inbox.missing += [root] * (root != home.root / "inbox")
+            continue
+        listing, unopened = source.list(), inbox.unopened if only_lists else None
+        inbox.unlisted |= listing.unlisted
+        tables = TableSorter(root, source, ledger, inbox.tables, inbox.changed_documents, unopened, scratch)
+        entries = [*tables.sort(listing.entries), *(stray for stray in tables.strays if _is_readme(stray.path))]
+        inbox.strays += [stray.path for stray in tables.strays if not _is_readme(stray.path)]
+        sorter = _Sorter(
+            inbox, router, dict(ledger.documents), cutoff, root == home.csv_inbox, root == home.parquet_inbox
+        )
+        sorter.add_all(entries, only_lists)
     return inbox
+
+
+class _Unopened(Exception):
+    """What to do with a file depends on what it holds."""
 
 
 def _is_readme(name: str) -> bool:
@@ -85,22 +101,30 @@ class _Sorter:
     takes_text: bool
     takes_others: bool
     unsettled_readme_folders: set[str] = field(default_factory=set)
+    unopened: list[Entry] = field(default_factory=list)
 
-    def add_all(self, root: Path | S3Url, source: Source) -> None:
-        listing = source.list()
-        self.inbox.unlisted |= listing.unlisted
-        sorter = TableSorter(root, source, self.known, self.inbox.tables, self.inbox.changed_documents)
-        for entry in sorter.sort(listing.entries):
-            self._add(entry)
-        for stray in sorter.strays:
-            if _is_readme(stray.path):
-                self._add(stray)
-            else:
-                self.inbox.strays.append(stray.path)
+    def add_all(self, entries: list[Entry], only_lists: bool) -> None:
+        """In rounds, since an archive that one round opens may hold files for the next to open."""
+        while entries:
+            self.unopened = []
+            for entry in entries:
+                self._add(entry)
+            if only_lists:
+                self.inbox.unopened += self.unopened
+                break
+            is_remote = any(isinstance(entry.source, Bucket) for entry in self.unopened)
+            with ThreadPoolExecutor(REQUESTS_AT_ONCE if is_remote else 1) as pool:
+                entries = list(pool.map(self._open, self.unopened))
         for folder in self.unsettled_readme_folders:
             self.inbox.unsettled.update(path for path in self.inbox.entries if is_within(path, folder))
 
     def _add(self, entry: Entry) -> None:
+        try:
+            self._sort(entry)
+        except _Unopened:
+            self.unopened.append(entry)
+
+    def _sort(self, entry: Entry) -> None:
         settled = self.cutoff is None or entry.written_at <= self.cutoff
         folder, _, name = entry.path.rpartition("/")
         if entry.error:
@@ -136,7 +160,7 @@ class _Sorter:
         found, is_packed = named or options.format, name.lower().endswith(PACKED_ENDINGS)
         # Streams, Hive, Athena and Spark write files with no ending, or one like .c000.
         if not found and (is_packed or re.fullmatch(r"[^.]+(\.c?\d+)?(\.snappy|\.pq)?", name)):
-            found = (document := self._document(entry, settled)) and document.format
+            found = document.format if (document := self._document(entry, settled)) else None
         if found == "json" and not dataset:
             document = self._document(entry, settled)
             return found if document and self._are_events(document.columns, entry.path) else None
@@ -170,19 +194,26 @@ class _Sorter:
 
     def _document(self, entry: Entry, settled: bool) -> Document | None:
         known = self.known.get(entry.path)
-        if not settled or (known and known.stat == entry.stat):
-            return known
-        document = Document(path=entry.path, stat=entry.stat)
+        if settled and not (known and known.stat == entry.stat):
+            raise _Unopened
+        return known
+
+    def _open(self, entry: Entry) -> Entry:
+        """Reads its Document, and returns the entry to sort again."""
+        known, document = self.known.get(entry.path), Document(path=entry.path, stat=entry.stat)
         try:
             _read_document(document, entry)
-        except StoreError as error:
-            # The object would look the same after the fault had passed, so nothing about it may be remembered.
+        except (Unreachable, ObjectGone) as error:
             raise IngestError(f"{entry.path}: can't be read: {error}") from None
+        except StoreError as error:
+            # The object will look the same once the fault has passed, so nothing may be remembered under its Stat.
+            return entry._replace(error=f"can't be read: {error}", stat=ObjectStat((*entry.stat[:2], 0)))
         except (Refused, OSError) as error:
             document.error = str(error)
             document.text, document.members = (known.text, known.members) if known else ("", [])
+        self.known[entry.path] = document
         self.inbox.changed_documents.append(document)
-        return document
+        return entry
 
 
 def _read_document(document: Document, entry: Entry) -> None:
@@ -197,8 +228,8 @@ def _read_document(document: Document, entry: Entry) -> None:
     elif entry.member is None and not format_of(entry.path) and entry.source.first_bytes(entry, 4) == b"PAR1":
         document.format = "parquet"
     else:
-        with entry.source.open(entry) as location:
-            file = Delivered(location, entry.member)
-            document.format = format_of(entry.path) or format_by_content(file) or ""
+        with entry.source.open(entry) as file:
+            delivered = Delivered(file, entry.member)
+            document.format = format_of(entry.path) or format_by_content(delivered) or ""
             if document.format == "json":
-                document.columns = FORMATS["json"].header(file, Dataset(), [])
+                document.columns = FORMATS["json"].header(delivered, Dataset(), [])

@@ -92,6 +92,10 @@ class Loaded:
         """Whether every ranking says which items were ordered."""
         return self.from_sessions or not any(file.typed.lacks_is_order for file in self.files)
 
+    @property
+    def first_loaded_day(self) -> date | None:
+        return min((*self.events, *self.rankings), default=None)
+
     @cached_property
     def last_expired_day(self) -> date | None:
         """Of the events that were deleted, or are about to be. No history may reach back to it."""

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from ingest_assets.core.columns import Column
 from ingest_assets.core.kinds import ATTRIBUTE_KINDS, Kind
 from ingest_assets.core.phrases import counted
+from ingest_assets.core.settings import Settings
 from ingest_assets.errors import Message, Problem, framed
 from ingest_assets.formats.landed import Landed
 from ingest_assets.sources.source import Stat
@@ -54,6 +55,7 @@ class Typed(BaseModel, frozen=True):
     text_ids: list[str] = Field(default_factory=list)  # customer, item: those whose keys are beside the typed rows
     unread_times: Problem | None = None  # why shown_at is NULL
     lacks_is_order: bool = False
+    odd_event_types: list[str] = Field(default_factory=list)  # all that it has, if none is a built-in action
     export_day: date | None = None  # for attributes, the day that its path gives
     newest: datetime | None = None  # for attributes, which have no days: the latest valid_from
     has_a_row_an_item: bool = False  # for impressions, rather than a list of items a row
@@ -63,6 +65,13 @@ class Typed(BaseModel, frozen=True):
     @property
     def bad_cells(self) -> int:
         return self.rejects - self.dropped - (self.anonymous if self.is_actions else 0)
+
+    def warnings_under(self, settings: Settings) -> list[str]:
+        """`action_types` can make actions of its rows without their being typed again."""
+        if not self.odd_event_types or settings.action_types.keys() & self.odd_event_types:
+            return self.warnings
+        mapping = 'map them with `event_types` in its [datasets.NAME] section, as in { seen = "click" }'
+        return [f"none of its event types is an action, so it adds to no history; {mapping}", *self.warnings]
 
     @property
     def is_actions(self) -> bool:
@@ -149,6 +158,7 @@ class FileRecord(BaseModel):
     success_marker: int | None = None  # mtime of the _SUCCESS last seen beside it
     versions: list[Version] = Field(default_factory=list)  # oldest first; several for on_change = "append"
     origin: str = ""  # for a warehouse table's day, a fingerprint of the database and table that it was read from
+    logged_path: str = ""  # for a Delta table's file, with the log's partition values as folders, if its own differ
     is_detached: bool = False  # retracted for as long as the settings don't name that origin
 
     def precedence(self, version: Version) -> tuple[int, int, str]:
@@ -167,6 +177,23 @@ class Copy(BaseModel):
     has_receipt: bool = False  # whether its receipt says what the ledger does
 
 
+class Lineage(BaseModel):
+    """Of a Delta table's files, by their paths within it."""
+
+    compactions: list[tuple[list[str], list[str]]] = []  # the files written, and those whose rows they hold
+    origins: dict[str, list[str]] = {}  # the files whose rows each may hold; for one that is not here, any
+
+
+class DeltaState(BaseModel):
+    """What a table's log said at one version."""
+
+    version: int
+    partitions: dict[str, dict[str, str | None]]  # only where a file's folders say otherwise
+    vectors: dict[str, str]
+    types: dict[str, str]
+    lineage: Lineage
+
+
 class Document(BaseModel):
     """A README's text, the files of an archive or Delta table, or what a doubtful file holds, as last read."""
 
@@ -177,6 +204,7 @@ class Document(BaseModel):
     members: list[str] = Field(default_factory=list)
     format: str = ""  # if its first bytes show one
     columns: list[str] = Field(default_factory=list)
+    delta: DeltaState | None = None
     error: str = ""
 
 

@@ -35,7 +35,13 @@ class Survey:
             any((self.to_read, self.to_retype, self.to_sweep, self.to_check, self.to_detach))
             or notes
             or self.inbox.changed_documents
+            or self.inbox.unopened
         )
+
+    @property
+    def unread(self) -> list[str]:
+        """The files that are new or changed, or whose settings are."""
+        return sorted({*self.to_read, *self.to_retype, *self.to_detach, *(each.path for each in self.inbox.unopened)})
 
     @property
     def signature(self) -> str:
@@ -43,7 +49,13 @@ class Survey:
         stats = [self.inbox.entries[path].stat for path in self.to_read]
         contexts = [self.router.route(path).context for path in (*self.to_read, *self.to_retype)]
         work = self.to_read, self.to_retype, self.to_note, self.to_detach, self.to_sweep
-        return fingerprint(work, stats, contexts, self.inbox.changed_documents)
+        return fingerprint(
+            work,
+            stats,
+            contexts,
+            self.inbox.changed_documents,
+            [(each.path, each.stat) for each in self.inbox.unopened],
+        )
 
     def success_marker(self, path: str) -> int | None:
         """The mtime of the _SUCCESS that speaks for a file in a `dt=` folder."""
@@ -106,6 +118,6 @@ def survey(ledger: Ledger, inbox: Inbox, thorough: bool = True) -> Survey:
                 surveyed.to_retype.append(path)
                 break
     # They wait for a file that has since been retracted.
-    tables = files_by_table(ledger.files.values(), inbox.tables).values()
-    surveyed.to_note += [file.path for table in tables if table.is_whole for file in table.left]
+    for table in files_by_table(ledger.files.values(), inbox.tables).values():
+        surveyed.to_note += sorted({file.path for file in table.left} - table.held_back(inbox.tables.origins))
     return surveyed

@@ -1,7 +1,7 @@
 """What typing a landed copy starts from, for every kind of file."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +31,8 @@ class TypingJob(ABC):
     # Read in place of the landed copy, if the dataset's keys reshape its rows. `landed` then describes this file.
     reshaped_copy: Path | None = field(default=None, kw_only=True)
     is_optional: bool = field(default=False, kw_only=True)  # whether the file may lack this dataset's columns
+
+    table_types: Mapping[str, str] = field(default_factory=dict, kw_only=True)  # of the Delta table that it is part of
 
     def can_pass_over(self, outcome: object) -> bool:
         return self.is_optional and isinstance(outcome, Refused) and outcome.problem.kind != "other"

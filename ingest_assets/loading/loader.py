@@ -17,6 +17,7 @@ from ingest_assets.landing.sweeping import unswept_paths
 from ingest_assets.loading.candidates import Candidate, CandidateReader
 from ingest_assets.loading.outcomes import OutcomeRecorder
 from ingest_assets.loading.sweeper import Sweeper
+from ingest_assets.sources.bucket import fetched
 from ingest_assets.sources.source import Entry
 
 log = logging.getLogger(__name__)
@@ -61,9 +62,10 @@ class Loader:
                     Candidate(self.ledger.files[e.path], e, e.path in reload, name, hashing.get(e.path))
                     for e, name in named
                 ]
-                for candidate in candidates:
-                    reader.read(candidate)
-                    progress.advance(READING_SHARE * _size([candidate.entry]) / 1e6)
+                with fetched(each.entry for each in candidates if each.reload or each.file.stat != each.entry.stat):
+                    for candidate in candidates:
+                        reader.read(candidate)
+                        progress.advance(READING_SHARE * _size([candidate.entry]) / 1e6)
                 self.sweeper.screen(candidates)
                 self._finish_batch(candidates, recorder, postponed)
                 progress.advance((1 - READING_SHARE) * _size(batch) / 1e6)
@@ -118,6 +120,9 @@ class Loader:
                 file.in_inbox, file.since = not file.in_inbox, self.scan
             if file.in_inbox:
                 file.success_marker = self.survey.success_marker(path)
+                file.logged_path = (
+                    entry.logged_path if (entry := self.survey.inbox.entries.get(path)) else file.logged_path
+                )
             elif not file.versions:
                 forgotten.append(path)
                 continue

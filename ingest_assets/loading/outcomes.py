@@ -70,7 +70,8 @@ class OutcomeRecorder:
         is_kept = candidate.placement.options.on_change == "append" or self._lives_on(file, latest)
         if not old or old.dataset not in fresh or latest.md5 == version.md5 or latest.retracted or is_kept:
             return ""
-        if not candidate.reload:
+        # A Delta table's file changes only as its log says, by a deletion vector.
+        if not (candidate.reload or version.part):
             check_is_a_correction(home, old, fresh[old.dataset], connection)
         if old.kind in ATTRIBUTE_KINDS:
             return f"replaced its earlier version: {counted(old.rows, 'row')}, and now {fresh[old.dataset].rows:,}"

@@ -20,6 +20,7 @@ from ingest_assets.formats.format import Expected
 from ingest_assets.formats.landed import Landed
 from ingest_assets.formats.reading_options import READING_KEYS
 from ingest_assets.formats.text import readme_text
+from ingest_assets.landing.delta_tables import column_types
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.moved_readmes import moved_readmes
 from ingest_assets.landing.records import Document, Version
@@ -128,14 +129,23 @@ class Placer:
         return None
 
     def _event(self, path: str, datasets: Sequence[str], wider: Sequence[str] = ()) -> Placement:
-        sections = [self.router.datasets[name] for name in datasets]
+        sections, types = [self.router.datasets[name] for name in datasets], column_types(self.ledger, path)
+        path = self.ledger.files[path].logged_path or path
 
         def job(dataset: str, copy_name: str, landed: Landed) -> TypingJob:
             kind, options = self.router.kind(dataset), self.router.datasets[dataset]
             if kind == "erasures":
                 return ErasuresJob(self.home, copy_name, landed, dataset, options, path)
             return job_type_of(kind)(
-                self.home, copy_name, landed, dataset, options, path, kind, is_optional=dataset in wider
+                self.home,
+                copy_name,
+                landed,
+                dataset,
+                options,
+                path,
+                kind,
+                is_optional=dataset in wider,
+                table_types=types,
             )
 
         # The file is read once, by what any of its sections says.
@@ -167,7 +177,11 @@ class Placer:
             readmes = [_parsed(document.path, _decoded(document, encoding)) for document in documents]
         expected = [[column.name for column in layout.columns] for readme in readmes for layout in readme.layouts]
         described = {name_key(name) for names in expected for name in names}
-        from_folders = {name: value for name, value in folder_values(path).items() if name_key(name) in described}
+        from_folders = {
+            name: value
+            for name, value in folder_values(self.ledger.files[path].logged_path or path).items()
+            if name_key(name) in described
+        }
         found = with_folder_columns(
             header(self.registry.options(likely.name, file_folder, folder), expected), from_folders
         )

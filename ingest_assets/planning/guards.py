@@ -33,7 +33,7 @@ def require_typed(plan: Plan) -> None:
 
 def untyped_paths(plan: Plan) -> list[str]:
     # Only its READMEs could clear a file, so the inbox, which may be far away, is seldom needed.
-    return _untyped(plan, Inbox()) and _untyped(plan, scan(plan.home, plan.ledger.documents))
+    return _untyped(plan, Inbox()) and _untyped(plan, scan(plan.ledger))
 
 
 def _untyped(plan: Plan, inbox: Inbox) -> list[str]:

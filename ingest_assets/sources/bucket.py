@@ -2,13 +2,15 @@
 
 import shutil
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from ingest_assets.core.locations import S3Url
 from ingest_assets.core.paths import folder_of
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 1 << 20
 # In characters of up to four bytes. A key may be longer than a file's name can be.
 LONGEST_NAME = 60
+REQUESTS_AT_ONCE = 16
 
 
 @dataclass
@@ -33,6 +36,8 @@ class Bucket:
 
     root: S3Url
     scratch: Path | None  # a folder for downloads that its owner will clear; otherwise the system's is used
+    _fetching: dict[str, Future[Path]] = field(default_factory=dict, compare=False)
+    _was_read: set[str] = field(default_factory=set, compare=False)
     _outage: Unreachable | None = field(default=None, compare=False)
     _archive: tuple[str, Path] | None = field(default=None, compare=False)
     _archive_lock: threading.Lock = field(default_factory=threading.Lock, compare=False)
@@ -54,7 +59,8 @@ class Bucket:
         )
 
     def stat(self, entry: Entry) -> Stat:
-        if _is_empty(entry):
+        # A download is of the listed version or fails, so what became of the object since is for the next scan.
+        if _is_empty(entry) or _key(entry) in self._was_read:
             return entry.stat
         try:
             with self._asking() as store:
@@ -77,6 +83,8 @@ class Bucket:
             file = Path(folder, _key(entry).rpartition("/")[2][-LONGEST_NAME:])
             if _is_empty(entry):
                 file.touch()
+            elif fetching := self._fetching.pop(entry.path, None):
+                fetching.result().rename(file)
             elif self.scratch and _key(entry).lower().endswith(".zip"):
                 self._link_archive(entry, file)
             else:
@@ -93,10 +101,21 @@ class Bucket:
                 self._archive = _key(entry), kept
             link(self._archive[1], target)
 
-    def _download(self, entry: Entry, target: Path) -> None:
+    def fetch(self, entry: Entry, pool: ThreadPoolExecutor, stack: ExitStack) -> None:
+        """Begins the download that `open` will want. The stack deletes it if nothing has opened it."""
+        if self.scratch and not (_is_empty(entry) or entry.member or entry.error):
+            self.scratch.mkdir(parents=True, exist_ok=True)
+            target = self.scratch / uuid4().hex
+            stack.callback(target.unlink, missing_ok=True)
+            stack.callback(self._fetching.pop, entry.path, None)
+            self._fetching[entry.path] = pool.submit(self._download, entry, target)
+
+    def _download(self, entry: Entry, target: Path) -> Path:
         with self._asking() as store, target.open("wb") as file:
             for chunk in store.get(_key(entry), options={"if_match": entry.location or None}).stream(CHUNK_BYTES):
                 file.write(chunk)
+        self._was_read.add(_key(entry))
+        return target
 
     @cached_property
     def _store(self) -> "LocalStore | S3Store":
@@ -113,6 +132,16 @@ class Bucket:
         except Unreachable as outage:
             self._outage = outage
             raise
+
+
+@contextmanager
+def fetched(entries: Iterable[Entry]) -> Iterator[None]:
+    """Downloads those that are objects side by side, ahead of their being opened."""
+    with ExitStack() as stack, ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        for entry in entries:
+            if isinstance(entry.source, Bucket):
+                entry.source.fetch(entry, pool, stack)
+        yield
 
 
 def _is_empty(entry: Entry) -> bool:

@@ -34,6 +34,7 @@ class Entry(NamedTuple):
     format: str = ""  # set once it is known to be a data file
     origin: str = ""  # see FileRecord.origin
     part: str = ""  # see Version.part
+    logged_path: str = ""  # see FileRecord.logged_path
 
     @property
     def written_at(self) -> int:

@@ -43,8 +43,11 @@ def uri_of(table: Path | S3Url) -> str:
 def storage_options(table: Path | S3Url) -> dict[str, str]:
     if isinstance(table, Path):
         return {}
-    objects.check_variables()
-    return {"allow_http": "true", "max_retries": str(objects.RETRIES), "retry_timeout": f"{objects.RETRY_SECONDS}s"}
+    access = objects.Access.now()
+    options = {"allow_http": "true", "max_retries": str(objects.RETRIES), "retry_timeout": f"{objects.RETRY_SECONDS}s"}
+    if access.is_in_a_container:
+        options |= {name: value for name, value in objects.container_keys().items() if isinstance(value, str)}
+    return {**options, **access.config, **({"certificate_path": access.ca_bundle} if access.ca_bundle else {})}
 
 
 def open_table(table: Path | S3Url, version: int | None = None) -> "DeltaTable":

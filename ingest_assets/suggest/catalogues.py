@@ -29,7 +29,9 @@ def find_subject(
     stem = name.partition(".")[0]
     said = [role for role, meaning in _MEANINGS.items() if words.weight(stem, meaning) > 1]
     said = said or ["item"] * bool(words.weight(stem, words.CATALOGUE))
-    if not ids and said and (bare := next((column for column in columns if name_key(column.name) == "id"), None)):
+    # In a table of customers, an address is no better an id than a bare `id`.
+    is_vague = all(words.weight(column.name, _MEANINGS[role]) < 2 for role, column in ids.items()) and len(ids) < 2
+    if is_vague and said and (bare := next((column for column in columns if name_key(column.name) == "id"), None)):
         ids = {said[0]: bare}
     if len(ids) != 1 or words.action_of(stem.rpartition("/")[2]):
         return None
@@ -75,7 +77,7 @@ def _type_of(column: Profile, role: Role) -> str | None:
     if column.mostly("(?i)true|false|yes|no"):
         return "boolean"
     is_code = words.ID.intersection(words.tokens(column.name)) or words.weight(column.name, {"zip": 1, "postal": 1})
-    if column.numbers and not is_code:
+    if len(column.numbers) == len(column.values) and not is_code:
         return "numeric"
     is_class = words.weight(column.name, words.GROUPS) or 2 * len(column.counts) <= len(column.values)
     return "text" if is_class and max(map(len, column.counts)) <= 200 else None

@@ -60,7 +60,7 @@ class AlikeFiles(NamedTuple):
 
 def propose(home: Home, path: str) -> Proposal:
     """Raises UsageError if there is nothing at the path, and IngestError if nothing there is a log."""
-    inbox = scan(home, Ledger(home).documents)
+    inbox = scan(Ledger(home))
     present = {name: entry for name, entry in (inbox.entries | inbox.ignored).items() if not entry.error}
     path = _within_inbox(home, path, present)
     folder = folder_of(path) if path in present else path

@@ -211,12 +211,12 @@ def _map_events(connection: Connection, guess: Guess, column: Profile) -> None:
 
 def _implied_event_type(roles: Roles, columns: list[Profile], name: str) -> Key:
     unnamed = [c for c in columns if c.name.startswith("column_") and c not in (roles.customer, roles.item)]
-    if roles.label:
-        is_set = f"lower({roles.label.reference}::varchar) in ('1', '1.0', 'true', 't', 'yes', 'y')"
-        return Key(f"if({is_set}, 'order', 'click')", f"no column names the event; {roles.label.name} marks success")
     # People rate in steps. A score that takes any value is a model's, and says nothing of what they did.
     rating = named(columns, words.RATING, lambda c: len(set(c.numbers)) > 1 and c.mostly(r"\d+(\.[05]0*)?"))
     rating = rating or next((c for c in unnamed if 2 < len(c.counts) <= 10 and c.mostly(r"[0-5](\.[05])?")), None)
+    if roles.label and not (rating and words.weight(rating.name, words.RATING) > 1):
+        is_set = f"lower({roles.label.reference}::varchar) in ('1', '1.0', 'true', 't', 'yes', 'y')"
+        return Key(f"if({is_set}, 'order', 'click')", f"no column names the event; {roles.label.name} marks success")
     if rating:
         good = 0.8 * rating.numbers[-1]
         why = f"no column names the event; a {rating.name} of {good:g} or more is taken for success"

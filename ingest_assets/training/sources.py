@@ -1,11 +1,11 @@
 """Where a training set is read from: a home's commit, a snapshot, or a commit at a `publish_url`."""
 
-import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +25,15 @@ from ingest_assets.storage.commits import Commit, Part, ended, read_commit, requ
 from ingest_assets.storage.delta import LOG
 from ingest_assets.storage.home import STATE, Home
 from ingest_assets.storage.mapping import mapped, release
-from ingest_assets.storage.objects import SILENT_SECONDS, described
+from ingest_assets.storage.objects import SILENT_SECONDS, Access, described
 from ingest_assets.storage.published import NEWEST, PUBLISHED_COMMITS
 from ingest_assets.storage.snapshots import read_snapshot_manifest, snapshot_folder
 from ingest_assets.training.arguments import HomeLike, root_of
 from ingest_assets.training.edits import changed_days
+
+# The waits between them double from 50 ms, to 13 s in all.
+ATTEMPTS = 8
+LARGEST_WHOLE_DAY = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,7 @@ class TrainingSet:
     def hold(self, part: Part) -> "HeldFiles":
         names = {name: size for name, size in sorted(part.files.items()) if name.endswith(".parquet")}
         if self.filesystem:
-            return HeldFiles([f"{part.folder}/{name}" for name in names], self.filesystem)
+            return HeldFiles([(f"{part.folder}/{name}", size) for name, size in names.items()], self.filesystem)
         return HeldFiles([mapped(self.commit.base / part.folder / name, size) for name, size in names.items()], None)
 
 
@@ -93,12 +97,20 @@ class HeldFiles:
 
     def open(self) -> RowGroups:
         if self.filesystem:
-            return RowGroups([pq.ParquetFile(path, filesystem=self.filesystem) for path in self.files])
+            is_small = sum(size for _, size in self.files) <= LARGEST_WHOLE_DAY
+            with ThreadPoolExecutor(8) as pool:
+                return RowGroups(list(pool.map(partial(_open_published, self.filesystem, is_small), self.files)))
         return RowGroups([pq.ParquetFile(pa.BufferReader(pa.py_buffer(each)), pre_buffer=False) for each in self.files])
 
     def release(self) -> None:
         for each in () if self.filesystem else self.files:
             release(each)
+
+
+def _open_published(filesystem: FileSystem, is_small: bool, file: tuple[str, int]) -> pq.ParquetFile:
+    """A small day's files are fetched whole. Of a large day's, neighbouring row groups share a request."""
+    opened = filesystem.open_input_file(file[0])
+    return pq.ParquetFile(pa.BufferReader(opened.read_buffer()) if is_small else opened, pre_buffer=not is_small)
 
 
 def training_set(place: HomeLike, commit: str | None = None, snapshot: str | None = None) -> TrainingSet:
@@ -163,10 +175,15 @@ def _filesystem(url: Path | S3Url) -> FileSystem:
     """PyArrow's own client, since obstore hangs in a fork. It fetches only the row groups that a shard reads."""
     if isinstance(url, Path):
         return pyarrow.fs.SubTreeFileSystem(str(url), pyarrow.fs.LocalFileSystem())
-    variable = os.environ.get
+    try:
+        access = Access.now()
+    except OSError as error:
+        raise IngestError(f"{url}: can't be read: {error}") from None
     store = pyarrow.fs.S3FileSystem(
-        endpoint_override=variable("AWS_ENDPOINT_URL_S3") or variable("AWS_ENDPOINT_URL") or variable("AWS_ENDPOINT"),
-        region=variable("AWS_REGION") or variable("AWS_DEFAULT_REGION") or "us-east-1",
+        endpoint_override=access.endpoint,
+        region=access.region,
+        tls_ca_file_path=access.ca_bundle,
+        retry_strategy=pyarrow.fs.AwsDefaultS3RetryStrategy(ATTEMPTS),
         request_timeout=SILENT_SECONDS,
     )
     return pyarrow.fs.SubTreeFileSystem(f"{url.bucket}/{url.prefix}".rstrip("/"), store)

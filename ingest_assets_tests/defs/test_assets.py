@@ -1,10 +1,12 @@
 from datetime import date
 
+import dagster as dg
 import pytest
 
 from ingest_assets.planning.output import dailies_of
 from ingest_assets_tests import sabotage
 from ingest_assets_tests.defs.conftest import Deployment, checks_of, shown
+from ingest_assets_tests.examples.market import Market, assert_equal, examples_in
 from ingest_assets_tests.shop import DAILY_ASSETS, Shop
 
 THREE_DAYS = date(2025, 1, 1), date(2025, 1, 3)
@@ -196,3 +198,15 @@ def test_two_homes_on_one_instance_keep_each_others_tables(deployment, shop, tmp
     for table in ("fish", "ports"):
         deployment.change("retract", f"{table}/a.csv")
     assert sorted(deployment.instance.get_dynamic_partitions("readme_tables")) == ["boats", "ports"]
+
+
+def test_labels_and_features_are_assets_with_lineage_and_checks(deployment, shop):
+    market = Market.random(0, more_settings={"settle_seconds": 0})
+    market.configure(shop)
+    market.put(shop, market.files)
+    assert all(has_succeeded for _, has_succeeded in deployment.settle())
+    expected, graph = market.oracle.examples(), deployment.definitions.resolve_asset_graph()
+    assert_equal(examples_in(shop, list(next(iter(expected.values())))), expected)
+    for asset, check in (("example_labels", "labels_match_actions"), ("example_features", "features_match_actions")):
+        assert {dg.AssetKey("actions"), dg.AssetKey("impressions")} <= graph.get(dg.AssetKey(asset)).parent_keys
+        assert deployment.check(asset, check).passed

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from importlib.metadata import entry_points
 
 import dagster as dg
 import pytest
@@ -89,3 +90,8 @@ def test_a_prefix_may_have_parts_and_must_make_names(shop):
     )
     with pytest.raises(UsageError, match="key_prefix"):
         build_definitions(shop.root, "my shop")
+
+
+def test_the_entry_point_by_which_dg_lists_components_leads_to_ours():
+    [entry] = entry_points(group="dagster_dg_cli.registry_modules", name="ingest_assets")
+    assert issubclass(entry.load().IngestAssetsComponent, dg.Component)

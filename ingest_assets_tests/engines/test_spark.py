@@ -18,6 +18,7 @@ from ingest_assets.core import sql
 from ingest_assets.engines import open_engine, spark
 from ingest_assets.errors import IngestError
 from ingest_assets_tests.events import layouts
+from ingest_assets_tests.examples.market import Market, assert_equal, examples_in
 from ingest_assets_tests.oracle import Event
 from ingest_assets_tests.postgres import free_port
 from ingest_assets_tests.shop import DAILY_ASSETS, EVENTS, Shop, treat_files_as_large
@@ -280,3 +281,10 @@ def test_a_master_that_stays_silent_is_given_up(tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as server:
         shop = stocked(tmp_path, engine="spark", spark_master=f"spark://127.0.0.1:{server.getsockname()[1]}")
         assert_fails_and_refuses_nothing(shop, "the master did not answer in 2 s")
+
+
+@needs_java
+def test_labels_attributes_and_features_equal_the_oracles(tmp_path):
+    market = Market.random(1, cutoff="ranking", more_settings={"engine": "spark", "spark_master": CLUSTER})
+    shop, expected = market.stock(SparkShop(tmp_path)), market.oracle.examples()
+    assert_equal(examples_in(shop, list(next(iter(expected.values())))), expected)

@@ -46,14 +46,14 @@ def test_from_an_empty_home_to_a_training_set_by_the_command(tmp_path):
 
 def test_a_key_that_is_set_is_never_changed(shop):
     put_sales(shop)
-    mine = "# Mine.\nsession_gap_minutes = 5 # short\n"
+    mine = "# Mine.\nitem_ids = 'integer' # short\n"
     mine += '[datasets.sales]\nkind = "events"\ncolumns = { user_id = "Country" }\n'
     (shop.root / "ingest.toml").write_text(mine)
     settings, kept = written(shop, "sales")
-    assert (settings["session_gap_minutes"], kept) == (5, ["session_gap_minutes"])
+    assert (settings["item_ids"], kept) == ("integer", ["item_ids"])
     columns = settings["datasets"]["sales"]["columns"]
     assert (columns["user_id"], columns["product_id"]) == ("Country", "StockCode")
-    assert "# Mine.\nsession_gap_minutes = 5 # short\n" in (shop.root / "ingest.toml").read_text()
+    assert "# Mine.\nitem_ids = 'integer' # short\n" in (shop.root / "ingest.toml").read_text()
     assert written(shop, "sales")[0] == settings
 
 
@@ -63,7 +63,7 @@ def test_old_rows_move_the_first_day(shop):
 
 
 def test_what_is_no_log_is_an_error_that_says_what_is_missing(shop):
-    shop.put("prices/a.csv", "sku,price", "a,1.5")
+    shop.put("prices/a.csv", "port,price", "a,1.5")
     with pytest.raises(IngestError, match="no column looks like the time"):
         propose(shop.home, "prices")
     with pytest.raises(UsageError, match="holds no data file"):

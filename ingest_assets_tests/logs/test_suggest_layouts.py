@@ -67,10 +67,6 @@ LOGS = {
         {"a.csv": table("ts,uid,pid,ad_id,clk", "{a.seconds}000000000,{a.customer},7,{a.item},{word}", words="01")},
     ),
     "names that say nothing": (OF_A_DAY, {"a.csv": table("a,b,c,d", "{a.customer},{a.item},{word},{a.seconds}.0")}),
-    "codes for events": (
-        OF_A_DAY,
-        {"a.csv": table("user,sku,time,type", "{a.customer},{a.item},{t},{word}", words="14")},
-    ),
     "another language": (
         ORDERS,
         {"a.csv": table("Belegnr;Datum;Artikelnummer;Kundennummer", "{a.visit};{t};{a.item};{a.customer}", ORDERS)},

@@ -125,17 +125,16 @@ def test_a_folder_that_spark_rewrote_replaces_its_rows(shop, bucket):
 
 def test_a_fresh_object_is_left_to_settle(shop, bucket):
     bucket.put("in box/events/a.csv", EVENTS, view(1))
-    assert scan(shop.home, {}, settled_only=True).unsettled == {"events/a.csv"}
+    assert scan(shop.plan.ledger, settled_only=True).unsettled == {"events/a.csv"}
     shop.configure(csv_data_location=f"{bucket.url}/in box", settle_seconds=0)
-    assert scan(shop.home, {}, settled_only=True).unsettled == set()
+    assert scan(shop.plan.ledger, settled_only=True).unsettled == set()
     # The sensor compares scans to tell that nothing has changed.
-    assert scan(shop.home, {}) == scan(shop.home, {})
+    assert scan(shop.plan.ledger) == scan(shop.plan.ledger)
 
 
-@pytest.mark.parametrize("method", ["GET", "HEAD"])
-def test_an_object_replaced_during_its_read_is_left_for_the_next_run(shop, bucket, method):
+def test_an_object_replaced_before_its_download_is_left_for_the_next_run(shop, bucket):
     bucket.put("in box/events/a.csv", EVENTS, view(1))
-    bucket.once_before(method, "a.csv", lambda: bucket.put("in box/events/a.csv", EVENTS, view(2)))
+    bucket.once_before("GET", "a.csv", lambda: bucket.put("in box/events/a.csv", EVENTS, view(2)))
     shop.load()
     assert shop.items() == []
     shop.load()
@@ -202,7 +201,7 @@ def test_suggest_and_status_read_the_bucket(shop, bucket):
     bucket.put("in box/log/a.csv", "timestamp,visitorid,itemid,event", *rows)
     for path in ("log", f"{bucket.url}/in box/log/a.csv"):
         assert list(propose(shop.home, path).sections) == ["log"]
-    assert survey(shop.plan.ledger, scan(shop.home, {})).to_read == ["log/a.csv"]
+    assert survey(shop.plan.ledger, scan(shop.plan.ledger)).to_read == ["log/a.csv"]
     assert "For the next run: 1 file" in shop.command("status").stdout
     lost = shop.command("run", env=os.environ | {"INGEST_ASSETS_CSV_DATA_LOCATION": "s3://no-such-bucket"})
     assert (lost.returncode, "s3://no-such-bucket: can't be listed" in lost.stderr) == (1, True)

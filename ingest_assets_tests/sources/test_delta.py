@@ -85,10 +85,11 @@ def test_a_table_on_s3_is_followed_and_its_log_read_only_after_a_commit(shop, bu
 def test_old_files_stay_until_every_new_one_has_loaded(shop, table):
     append(table, 1, 2)
     shop.load()
-    append(table, 3, mode="overwrite")
-    earlier = set(table.glob("*.parquet"))
-    append(table, 4)
-    (late,) = set(table.glob("*.parquet")) - earlier
+    old = first_action(table, "add")
+    for item in (3, 4):
+        append(made := shop.root / str(item), item)
+        (late := table / f"{item}.parquet").write_bytes(next(made.glob("*.parquet")).read_bytes())
+    commit(table, {"remove": old}, *({"add": old | {"path": f"{item}.parquet"}} for item in (3, 4)))
     late.rename(shop.root / "aside")
     assert shop.run().failed
     assert shop.items() == [1, 2]
@@ -203,11 +204,9 @@ def mapped_columns(table):
 @pytest.mark.parametrize(
     ("actions", "name"),
     [
-        (lambda table: [feature("deletionVectors")], "deletion vectors"),
         (mapped_columns, "column mapping"),
         (lambda table: [feature("somethingNew")], "somethingNew"),
         (lambda table: [{"add": first_action(table, "add") | {"path": "file:///other/a.parquet"}}], "shallow clone"),
-        (lambda table: [{"add": first_action(table, "add") | {"path": "xy/a.parquet"}}], "randomizeFilePrefixes"),
         (lambda table: [{"add": "damaged"}], "the Delta table can't be read"),
     ],
 )

@@ -56,6 +56,25 @@ def test_a_home_of_format_2_opens_whole_and_keeps_out_what_it_erased(tmp_path):
     assert shop.items() == [1, 4, 8]
 
 
+def test_a_home_of_format_3_opens_whole_with_its_labels_attributes_and_retractions(tmp_path):
+    shop = Shop(shutil.copytree(FROZEN / "format_3", tmp_path / "home"))
+    shop.load()
+    assert shop.statuses() == {
+        "events/a.csv": "loaded",
+        "events/wrong.csv": "retracted",
+        "impressions/a.csv": "loaded",
+        "products/2025-01-01.jsonl": "loaded",
+    }
+    columns = ("item_id", "label_bought", "item_price", "seen_all")
+    expected = [(1, True, 2.5, 1), (2, False, 4, 0)]
+    assert shop.rows(f"select {', '.join(columns)} from training_examples order by position") == expected
+    [batch] = batches(shop.root, snapshot="january")
+    assert list(zip(*(batch[name].tolist() for name in columns), strict=True)) == expected
+    shop.put_events("events/b.csv", "2025-01-03 12:00,view,5,8")
+    shop.load()
+    assert shop.items() == [1, 1, 3]
+
+
 def test_every_format_has_a_frozen_home():
     assert {folder.name for folder in FROZEN.iterdir()} == {f"format_{n + 1}" for n in range(FORMAT_VERSION)}
 

@@ -24,8 +24,8 @@ def test_the_ranker_learns_what_follows_an_item_and_the_baselines_do_not(tmp_pat
     ]
     shop.put_rows("impressions/a.csv", "dt,ranking_id,customer_id,item_id,is_order", rows)
     shop.load()
-    monkeypatch.setattr(sys, "argv", ["", str(shop.root), "--epochs", "40"])
+    monkeypatch.setattr(sys, "argv", ["", str(shop.root), "--epochs", "40", "--negatives", "20"])
     with pytest.warns(UserWarning, match="incomplete"):
         runpy.run_path(str(EXAMPLE), run_name="__main__")
-    recalls = {line[:14].strip(): float(line[14:20]) for line in capsys.readouterr().out.splitlines()[-3:]}
-    assert recalls == {"Most popular": 0, "Most recent": 0, "Ranker": 399 / 400}
+    ndcg = {line[:28].strip(): float(line[28:34]) for line in capsys.readouterr().out.splitlines()[-3:]}
+    assert max(ndcg["Most popular"], ndcg["Most recent, then popular"]) < 0.3 < 0.95 < ndcg["The sequence ranker"]
