@@ -21,8 +21,8 @@ GROUPS = {
     "none": [],
 }
 DEFAULT = (
-    "first-load,backfill,daily,idle,disk,loader,ranking-loader,timed-backfill,"
-    "text-backfill,serving,small-files,sparse-days,forget,load,store"
+    "first-load,backfill,daily,features,on-read,idle,disk,loader,ranking-loader,timed-backfill,"
+    "text-backfill,serving,http,small-files,sparse-days,forget,reshaped,wide,dlt,load,store"
 )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from benchmarks import feature_cases
 from benchmarks.equality import day_files, require_same_actions, require_same_rankings
 from benchmarks.forgetting import forgetting
 from benchmarks.homes import Home, emptied, kept
@@ -58,10 +59,22 @@ class Bench:
         return {OURS: replace(ours, disk_bytes=disk_bytes(home.path, [home.inbox])), FLOOR: floor}
 
     def backfill(self) -> Sides:
+        return self._enrich(self._with_all_actions(), self._workload.ranking_days, self.peers)
+
+    def features(self, days: Sequence[date] = ()) -> Sides:
+        days = days or self._workload.ranking_days
+        return feature_cases.features(
+            self._with_all_actions(), self._workload, days, self._scratch, "duckdb" in self.peers
+        )
+
+    def on_read(self) -> Sides:
+        return feature_cases.on_read(self._with_all_actions(), self._complete, self._workload)
+
+    def _with_all_actions(self) -> Home:
         home = self._prepared("home")
         home.deliver("events", self._workload.events([LAST_DAY]))
         home.run()
-        return self._enrich(home, self._workload.ranking_days, self.peers)
+        return home
 
     def daily(self) -> Sides:
         home = self._prepared("home")
@@ -216,12 +229,19 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "first-load": Bench.first_load,
     "backfill": Bench.backfill,
     "daily": Bench.daily,
+    "features": Bench.features,
+    "features-daily": lambda bench: bench.features([LAST_DAY]),
+    "on-read": Bench.on_read,
     "idle": Bench.idle,
     "disk": Bench.disk,
     "loader": Bench.loader,
     "ranking-loader": Bench.ranking_loader,
     "timed-backfill": lambda bench: bench.timed.backfill(with_peer="duckdb" in bench.peers),
     "serving": lambda bench: bench.timed.serving(),
+    "http": lambda bench: bench.timed.http(),
+    "dlt": lambda bench: bench.loading.against_dlt(),
+    "reshaped": lambda bench: bench.loading.reshaped(),
+    "wide": lambda bench: bench.loading.wide(),
     "load-4-columns": lambda bench: bench.loading.load(4),
     "load-9-columns": lambda bench: bench.loading.load(9),
     "bad-row": lambda bench: bench.loading.load(4, "bad-row"),
@@ -243,4 +263,4 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "publish": Bench.publish,
 }
 # These repeat within themselves, or give the same figure every time.
-ONE_ROUND = ("s3-tick", "big-json", "idle", "disk", "serving")
+ONE_ROUND = ("s3-tick", "big-json", "idle", "disk", "serving", "http")

@@ -36,6 +36,15 @@ def require_same_actions(ours: list[Path], generated: Path) -> None:
     _require_same(_digest(f"select {ACTION} from {sql.parquet(ours)}"), _capped_digest(generated))
 
 
+def require_same_features(ours: list[Path], theirs: Path) -> None:
+    counts = ("seen_30d", "seen_all", "clicks_7d", "clicks_all", "item_clicks_7d", "item_clicks_30d")
+    columns = ", ".join(f"coalesce({name}, 0)::bigint" for name in counts)
+    query = f"select dt::date, ranking_id, item_id, since_seen_all::double, {columns} from"
+    _require_same(
+        _digest(f"{query} {sql.parquet(ours, 'hive_partitioning = true')}"), _digest(f"{query} {sql.parquet([theirs])}")
+    )
+
+
 @cache
 def _capped_digest(generated: Path) -> tuple[int, int]:
     return _digest(f"""

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.equality import day_files, require_same_actions
 from benchmarks.homes import Home, emptied
-from benchmarks.loading_cases import copy_floor
+from benchmarks.loading_cases import QUARTER, copy_floor
 from benchmarks.measuring import Failure, Measurement, disk_bytes, warm
 from benchmarks.results import FLOOR, INTEGER_IDS, OURS, Sides
 from benchmarks.workload import CSV_LAYOUTS, CSV_TIME, FULL_RATE, LAST_DAY, SMALL, TINY, Size, Workload
@@ -15,8 +15,7 @@ from ingest_assets.core import sql
 from ingest_assets.core.ids import id_key_sql
 from ingest_assets.engines.engine import connect
 
-# A quarter of a full-rate day, and a day whose JSON lines are over 5 GB.
-QUARTER = Size("quarter-rate", 2_500_000, 5_964_275, 1, 1, 1)
+# A day whose JSON lines are over 5 GB.
 FIVE_GB = replace(FULL_RATE, name="five-gb", daily_actions=21_500_000)
 TWO_MONTHS = replace(SMALL, name="two-months", days=60)
 TEXT_IDS = 'customer_ids = "text"\nitem_ids = "text"\n'

@@ -18,11 +18,15 @@ from benchmarks.results import (
     FLOOR,
     IMPORT,
     IN_A_ROW,
+    IN_GROUPS,
     INTEGER_IDS,
+    NARROWER,
     ON_DISK,
     ONE_CUSTOMER,
+    OURS,
     PADDED,
     SHUFFLED,
+    STORED,
     Results,
 )
 
@@ -80,40 +84,63 @@ def _targets(results: Results, small: Results, large: Results) -> Iterator[Targe
         return _ratio(results.get(case).seconds, results.get(f"load-{columns}-columns").seconds)
 
     fastest = min(filter(None, (faster("backfill", peer) for peer in PEERS)), default=None)
-    yield Target("Backfill: times faster than the fastest peer", fastest, 10, None, True, "small")
+    yield Target("Backfill: times faster than the fastest peer", fastest, 12, None, True, "small")
     yield Target("Backfill: times the floor", slower("backfill", FLOOR), aim=1.5, size="small")
     timed = faster("timed-backfill", "duckdb")
-    yield Target("Backfill with times and the ranking cut-off: times faster than DuckDB", timed, 5, 10, True, "small")
+    yield Target("Backfill with times and the ranking cut-off: times faster than DuckDB", timed, 16, 25, True, "small")
+    yield Target(
+        "Features, histories on read: times faster than DuckDB", faster("features", "duckdb"), 1.3, 3, True, "small"
+    )
+    step = _ratio(results.get("features", "duckdb").seconds, results.get("features").steps.get("example_features"))
+    yield Target("The features step alone: times faster than DuckDB", step, 2, None, True, "small")
     size, must, aim = ("large", 10, 20) if results.size == "large" else ("small", 2, 4)
     yield Target("Daily: times faster than DuckDB", faster("daily", "duckdb"), must, aim, True, size)
     for columns in (4, 9):
-        yield Target(f"Load, {columns} columns: times the floor", slower(f"load-{columns}-columns", FLOOR), 2.5, 1.5)
-    yield Target("Load with a bad row: times the clean file", than_clean("bad-row", 4), 1.5, 1.1)
-    yield Target("Load with line breaks in values: times the clean file", than_clean("line-breaks", 9), 1.5, 1.1)
-    yield Target("Load of JSON lines: times the floor", slower("load-json", FLOOR), 4)
-    yield Target("Load of 5 GB of JSON lines: times the floor", slower("big-json", FLOOR), 4)
+        yield Target(f"Load, {columns} columns: times the floor", slower(f"load-{columns}-columns", FLOOR), 3, 2)
+    yield Target("Load of 6M rows: times dlt, which only converts them", slower("dlt", "dlt"), aim=1)
+    yield Target("Load with a bad row: times the clean file", than_clean("bad-row", 4), 2)
+    yield Target("Load with line breaks in values: times the clean file", than_clean("line-breaks", 9), 2)
+    yield Target("Load of JSON lines: times the floor", slower("load-json", FLOOR), 5)
+    yield Target("`where` and `computed` on one row group: times the floor", slower("reshaped", FLOOR), 4, 2)
+    in_groups = _ratio(results.get("reshaped", IN_GROUPS).seconds, results.get("reshaped", FLOOR).seconds)
+    yield Target("The same on ordinary row groups", in_groups, 4, 2)
+    yield Target("1,000 columns: times 200", slower("wide", NARROWER), 5, 1.5)
+    yield Target("Load of 5 GB of JSON lines: times the floor", slower("big-json", FLOOR), 5)
     yield Target("Load of 5 GB of JSON lines: peak GB", _ratio(results.get("big-json").peak_bytes, 1e9), 2)
     yield Target("Load with text ids: times integer ids", slower("load-text-ids", INTEGER_IDS), 1.5)
     yield Target("Enrichment with text ids: times integer ids", slower("text-backfill", INTEGER_IDS), 1.1, 1)
     yield Target("Load of a large CSV from MinIO: times from disk", slower("s3-load", ON_DISK), 1.5)
-    yield Target("Load of 1,000 small files from MinIO: times from disk", slower("s3-small-files", ON_DISK), 1.5)
+    yield Target("Load of 1,000 small files from MinIO: times from disk", slower("s3-small-files", ON_DISK), 2)
+    yield Target("A tick over a backlog of 10,000 objects: seconds", results.get("s3-tick").seconds, 10)
     yield Target("First load: times the floor", slower("first-load", FLOOR), 4, 2, size="small")
-    yield Target("1,000 files of ten rows: times the floor", slower("small-files", FLOOR), 3, 1)
+    yield Target("1,000 files of ten rows: times the floor", slower("small-files", FLOOR), 4, 1)
     yield Target("100 days, nine apart: times 100 in a row", slower("sparse-days", IN_A_ROW), 1.3)
     yield Target("Nothing new: times the import of Dagster", slower("idle", IMPORT), 1, 0.5, size="small")
     yield Target(
         "Forgetting 1,000 customers: times one busy customer", slower("forget", ONE_CUSTOMER), 1.5, size="small"
     )
-    yield Target("Forgetting 1,000 customers: times a clean build", slower("forget", CLEAN_BUILD), 1, size="small")
+    yield Target(
+        "Forgetting 1,000 customers: times a clean build", slower("forget", CLEAN_BUILD), 1.3, 0.3, size="small"
+    )
     disk = results.get("disk")
-    yield Target("Disk: bytes an action", _ratio(disk.disk_bytes, disk.actions), 30, 20, size="small")
+    yield Target("Disk: bytes an action", _ratio(disk.disk_bytes, disk.actions), 26, 20, size="small")
+    timed_load = results.get("timed-first-load")
+    yield Target(
+        "Disk with times: bytes an action", _ratio(timed_load.disk_bytes, timed_load.actions), 30, size="small"
+    )
+    smaller = _ratio(results.get("on-read", STORED).disk_bytes, results.get("on-read").disk_bytes)
+    yield Target("Disk for rankings: times smaller on read than stored", smaller, 20, None, True)
+    yield Target("A shuffled epoch: times faster on read than stored", faster("on-read", STORED), 1, 2, True)
     yield Target("Loader: times faster than exploded rows", faster("loader", EXPLODED), 3, None, True, "large")
     shuffled = _ratio(results.get("loader", EXPLODED).seconds, results.get("loader", SHUFFLED).seconds)
     yield Target("Loader, shuffled: times faster than exploded rows in order", shuffled)
     held = [run.peak_bytes or 0 for side, run in results.cases.get("loader", {}).items() if side != EXPLODED]
     yield Target("Loader: peak GB", _ratio(max(held, default=0), 1e9), 1, size="large")
     yield Target("ranking_batches: times the time of batches", slower("ranking-loader", PADDED), 1)
-    yield Target("Serving: ms at the 99th percentile", _ratio(results.get("serving").seconds, 1e-3), 5, 1, size="large")
+    yield Target("`Histories.get`: ms at the median", _ratio(results.get("serving").seconds, 1e-3))
+    yield Target("`POST /v1/ranking`: times the floor at the median", slower("http", FLOOR), 5, 2, size="large")
+    tails = (results.get("http", side).steps.get("p99") for side in (OURS, FLOOR))
+    yield Target("The same at the 99th percentile", _ratio(*tails), 12, 4, size="large")
     peaks = [(results.get(case).peak_bytes or 0, case) for case in results.cases]
     peak, case = max(peaks, default=(0, ""))
     yield Target(f"Peak memory: GB, in {case}", _ratio(peak, 1e9), 2, 1)

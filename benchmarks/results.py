@@ -16,6 +16,9 @@ ON_DISK = "ingest-assets, from disk"
 IMPORT = "import dagster"
 SHUFFLED = "ingest-assets, shuffled"
 PADDED = "ingest-assets, batches"
+STORED = "ingest-assets, stored histories"
+NARROWER = "ingest-assets, 200 columns"
+IN_GROUPS = "ingest-assets, ordinary row groups"
 EXPLODED = "PyArrow, exploded rows"
 
 # One case's measurements, by who was measured.

@@ -1,5 +1,6 @@
 """The cases on object storage, against a MinIO that they start on loopback."""
 
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -39,20 +40,20 @@ class StoreBench:
         on_disk = home.run()
         with self._bucket() as bucket:
             remote = self._uploaded(home, bucket)
-            ours = remote.within(_direct(bucket)).run()
+            ours = remote.within(_delayed(bucket)).run()
         require_rows(remote.actions, files * SMALL_FILE_ROWS)
-        return {OURS: replace(ours, note=f"{files:,} objects"), ON_DISK: on_disk}
+        return {OURS: replace(ours, note=f"{files:,} objects, 20 ms away"), ON_DISK: on_disk}
 
     def tick(self) -> Sides:
+        """Over a backlog that no run has seen."""
         files = 50 if self.workload.size == TINY else 10_000
         with self._bucket() as bucket:
             remote = self._uploaded(small_files_home(self.scratch / "home", files), bucket)
-            remote.within(_direct(bucket)).run()
-            ticks = measure_module("tick", remote.path, settings=_watched(bucket))
+            ticks = measure_module("tick", remote.path, "backlog", settings=_delayed(bucket))
             methods = [method for method, _ in bucket.requests()]
         if set(methods) != {"LIST"}:
-            raise Failure(f"an idle tick made {', '.join(sorted(set(methods)))} calls")
-        note = f"{files:,} objects; {len(methods)} list calls in 5 ticks, and no others"
+            raise Failure(f"a tick made {', '.join(sorted(set(methods)))} calls")
+        note = f"{files:,} objects, 20 ms away; {len(methods)} list calls in 5 ticks, and no others"
         return {OURS: replace(ticks, seconds=ticks.steps.pop("tick"), note=note)}
 
     def publish(self, home: Home) -> Sides:
@@ -111,3 +112,8 @@ def _direct(bucket: minio.Bucket) -> dict[str, str]:
 def _watched(bucket: minio.Bucket) -> dict[str, str]:
     """Through the relay, which notes each request and takes time of its own."""
     return minio.environment(bucket.relay.server_port)
+
+
+def _delayed(bucket: minio.Bucket) -> dict[str, str]:
+    bucket.relay.before = lambda method, path: time.sleep(0.02)
+    return _watched(bucket)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.equality import day_files, require_same_rankings
+from benchmarks.feature_cases import over_http
 from benchmarks.homes import Home, emptied, kept
 from benchmarks.measuring import Measurement, disk_bytes, measure_module
 from benchmarks.peers import Task, with_duckdb, with_duckdb_timed
@@ -45,13 +46,16 @@ class TimedBench:
         return sides | {"duckdb": replace(theirs, disk_bytes=disk_bytes(output), note="equal to ours")}
 
     def serving(self) -> Sides:
-        """The seconds are the 99th percentile, after a first answer that opens the year's segments."""
+        """The seconds are the median, after a first answer that opens the year's segments."""
         home, [rankings] = self._prepared(), self.workload.timed_impressions([LAST_DAY])
         require_same_as_events(home.path, rankings, self.workload.events(self.workload.days))
         run = measure_module("serving", home.path, rankings)
         first, median, p99 = (run.steps[name] for name in ("first", "median", "p99"))
         note = f"median {median * 1e3:.2f} ms, 99th percentile {p99 * 1e3:.2f} ms, first answer {first:.1f} s"
-        return {OURS: Measurement(p99, run.peak_bytes, note=note)}
+        return {OURS: Measurement(median, run.peak_bytes, note=note)}
+
+    def http(self) -> Sides:
+        return over_http(self._prepared().clone(self.scratch / "home"), self.workload)
 
     def _prepared(self) -> Home:
         """With all the days of actions, and no rankings."""

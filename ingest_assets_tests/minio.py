@@ -73,6 +73,8 @@ class Minio:
 class Relay(ThreadingHTTPServer):
     """Notes each request, and calls `before` with its method and path. That may give a status and a code to answer."""
 
+    request_queue_size = 64
+
     def __init__(self, minio):
         super().__init__(("127.0.0.1", 0), _Forwarder)
         self.minio, self.requests, self.before = minio, [], lambda method, path: None

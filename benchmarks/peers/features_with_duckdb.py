@@ -1,4 +1,4 @@
-"""The benchmark's features for all days in one DuckDB statement. Arguments: WORKLOAD OUTPUT"""
+"""The benchmark's features for all days in one DuckDB statement. Arguments: WORKLOAD OUTPUT DAY..."""
 
 import sys
 from pathlib import Path
@@ -36,13 +36,13 @@ left join of_items using (dt, item_id)
 """
 
 
-def main(workload: Path, output: Path) -> None:
+def main(workload: Path, output: Path, days: list[str]) -> None:
     connection = duckdb.connect(config={"temp_directory": str(output / "spill")})
     connection.read_parquet(f"{workload}/actions/*.parquet").create_view("actions")
-    rankings = connection.read_parquet(f"{workload}/impressions/*.parquet").filter(f"dt in ({sys.argv[3]})")
+    rankings = connection.read_parquet([f"{workload}/impressions/{day}.parquet" for day in days])
     rankings.select("dt, ranking_id, customer_id, unnest(impressions).item_id as item_id").create_view("shown")
     connection.sql(QUERY).write_parquet(str(output / "features.parquet"), compression="zstd")
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:3]))
+    main(*map(Path, sys.argv[1:3]), sys.argv[3:])

@@ -36,10 +36,11 @@ class Progress:
         # Enough decimals that a fraction of a unit doesn't read as 0 of 0.
         decimals = max(1 - math.floor(math.log10(self.total)), 0) if self.total % 1 else 0
         text = f"{self.title}: {self._done:,.{decimals}f} of {self.total:,.{decimals}f} {self.unit}"
-        if not self._done:
-            return f"{text} after {elapsed:.0f} s"
         rate = self._done / max(self._advanced - self._started, 1e-3)
-        left = timedelta(seconds=round(max(self.total / rate - elapsed, 0)))
+        # Once the rate so far has proved wrong, it foretells nothing.
+        if not rate or self.total / rate <= elapsed:
+            return f"{text} after {elapsed:.0f} s"
+        left = timedelta(seconds=round(self.total / rate - elapsed))
         return f"{text}, {rate:,.{max(decimals, 1)}f} {self.unit}/s, {left} left"
 
     def _report(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -76,13 +77,25 @@ class LocalEngine:
     connection: Connection
 
     def map(self, units: Sequence[Unit[Result]], at_once: int = 1) -> Iterator[Result]:
-        if at_once == 1:
-            yield from map(self._run, units)
-        else:
-            with ThreadPoolExecutor(at_once) as pool:
-                yield from pool.map(self._run, units)
+        running = set[Connection]()
 
-    def _run(self, unit: Unit[Result]) -> Result:
-        # A cursor has its own temporary views, and shares the memory limit.
-        with self.connection.cursor() as cursor:
-            return unit(prepare(cursor))
+        def run(unit: Unit[Result]) -> Result:
+            # A cursor has its own temporary views, and shares the memory limit.
+            with self.connection.cursor() as cursor:
+                running.add(cursor)
+                try:
+                    return unit(prepare(cursor))
+                finally:
+                    running.discard(cursor)
+
+        if at_once == 1:
+            yield from map(run, units)
+            return
+        with ThreadPoolExecutor(at_once) as pool:
+            try:
+                yield from pool.map(run, units)
+            finally:
+                # Or a stop would wait for the queries under way.
+                for cursor in list(running):
+                    with suppress(Exception):
+                        cursor.interrupt()

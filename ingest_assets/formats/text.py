@@ -67,9 +67,7 @@ class Text:
         for index, block in enumerate(self.file.blocks()):
             if not decoder:
                 if block.startswith(SPREADSHEET_MAGIC):
-                    raise Refused(
-                        "it is a workbook or an archive, not text; end its name in .xlsx or .zip, or save it as CSV"
-                    )
+                    raise Refused("it is an Excel workbook or an archive, not text; end its name in .xlsx or .zip")
                 self.encoding = encoding_of(block, self.encoding)
                 decoder = codecs.getincrementaldecoder(self.encoding)()
             try:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ingest_assets.core import sql
-from ingest_assets.core.actions import CART, CLICK, ORDER
+from ingest_assets.core.actions import ACTION_TYPES, CART, CLICK, ORDER
 from ingest_assets.core.columns import CUSTOMER, DT, Column
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.names import ACTIONS_NAME
@@ -63,7 +63,10 @@ class Extract(_OfActions):
 
     def unit(self, plan: Plan, key: date) -> Unit[Staged]:
         codes = {self.action_type} if self.action_type else set(plan.settings.action_types.values())
-        return partial(extract_day, plan.home, codes, plan[CLEAN_EVENTS].files(key))
+        # Cleaning has counted each built-in type.
+        words = plan[CLEAN_EVENTS].facts(key)["action_event_types"]
+        has_any = not self.action_type or any(ACTION_TYPES.get(word) == self.action_type for word in words)
+        return partial(extract_day, plan.home, codes, plan[CLEAN_EVENTS].files(key) if has_any else [])
 
     def metadata(self, plan: Plan, day: date) -> dict[str, Any]:
         return plan[self].facts(day)
@@ -84,7 +87,7 @@ class Actions(_OfActions):
     def stage(self, plan: Plan, engine: Engine, keys: Sequence[date]) -> Iterator[tuple[date, Staged | Problem]]:
         for day in keys:
             folder, extracts = plan.home.stage(), self.parents(plan.settings)
-            for extract in extracts:
+            for extract in (extract for extract in extracts if plan[extract].files(day)):
                 link(plan[extract].folder(day) / DAY_FILE, folder / f"{extract.name}.parquet")
             yield day, Staged(folder, sum(plan[extract].rows_of(day) for extract in extracts))
 
@@ -101,6 +104,8 @@ ACTIONS = Actions()
 def extract_day(home: Home, codes: Collection[int], events: list[Path], connection: Connection) -> Staged:
     """The day's actions of these types, less each customer's oldest past the cap."""
     folder, most = home.stage(), home.settings.past_actions_count
+    if not events:
+        return Staged(folder, 0, {"over_cap": 0})
     actions = f"select * exclude (_is_date) from ({actions_of(sql.parquet(events), home.settings, codes)})"
     sql.define(connection, day_actions=actions)
     # Counting by bucket first spares a hash table of all customers, of whom few pass the cap in one day.

@@ -22,7 +22,6 @@ from ingest_assets.sources.source import Entry
 
 log = logging.getLogger(__name__)
 BATCH_FILES, BATCH_BYTES = 256, 1 << 27
-READING_SHARE = 0.5  # of the work on a file, for the progress lines
 
 
 class Loader:
@@ -65,10 +64,9 @@ class Loader:
                 with fetched(each.entry for each in candidates if each.reload or each.file.stat != each.entry.stat):
                     for candidate in candidates:
                         reader.read(candidate)
-                        progress.advance(READING_SHARE * _size([candidate.entry]) / 1e6)
                 self.sweeper.screen(candidates)
                 self._finish_batch(candidates, recorder, postponed)
-                progress.advance((1 - READING_SHARE) * _size(batch) / 1e6)
+                progress.advance(_size(batch) / 1e6)
 
     def _hand_over(self) -> None:
         if pairs := rules.hand_over(self.ledger.files.values()):

@@ -66,7 +66,7 @@ def test_the_messy_files_join_a_sample_of_an_earlier_day(shop, command, monkeypa
     }
     assert shop.column("select line from rejects order by 1") == [12, 14, 16, 20]
     assert shop.plan.days[-1] == date(2025, 3, 31)
-    assert "events/summary.xlsx" in command("status").stdout
+    assert "events/summary.pdf" in command("status").stdout
 
 
 def test_fail_on_and_status_check_hold_for_as_long_as_their_cause(shop, command):

@@ -33,6 +33,7 @@ def test_the_public_names(deployment):
     jobs = {"land_files", "load_tables", "full_load", "daily_increment", "reload_file", "retract_file"}
     assert jobs <= set(repository.job_names)
     assert {(key.name, graph.get_check_spec(key).blocking) for key in graph.asset_check_keys} == {
+        ("days_look_usual", False),
         ("files_are_readable", False),
         ("files_arrive_in_order", False),
         ("files_do_not_overlap", False),
@@ -56,7 +57,7 @@ def test_full_load_lands_builds_and_describes_a_range(deployment, shop):
     result = deployment.launch("full_load", (date(2025, 1, 1), date(2025, 1, 4)))
     assert shop.histories() == sabotage.HISTORIES
     failed = [name for (_, name), check in checks_of(result).items() if not check.passed]
-    assert (len(checks_of(result)), failed) == (24, ["training_set_is_usable"])
+    assert (len(checks_of(result)), failed) == (25, ["training_set_is_usable"])
     overlap = checks_of(result)["clean_events", "files_do_not_overlap"].metadata
     assert {name: entry.value for name, entry in overlap.items()} == {
         "checked": "No event is in more than one file.",

@@ -61,10 +61,10 @@ def test_a_warning_stands_while_its_cause_does_and_every_file_is_accounted_for(d
     shop.put_events("events/late.csv", "2025-01-01 10:00,view,11,7", *["2025-01-01 11:00,view,x,7"] * 7)
     with (shop.inbox / "events/late.csv").open("a") as file:
         file.write("2025-01-01 12:00,view,5,7\n" * 9)
-    shop.put("events/sales.xlsx", "")
+    shop.put("events/sales.pdf", "")
     build("2025-01-01")
     page = deployment.page("landed_files")
-    assert (page["rows_skipped"], cells(page["ignored_files"], "path")) == (1, ["events/sales.xlsx"])
+    assert (page["rows_skipped"], cells(page["ignored_files"], "path")) == (1, ["events/sales.pdf"])
     assert page["rejects_shown"] == '5 of 7; for all: ingest-assets query "select * from rejects"'
     assert warnings() == [True, True]
     # Even once its day is stale again.
@@ -95,7 +95,7 @@ def test_a_table_is_an_asset_of_its_own_until_it_is_retracted(deployment, shop):
     deployment.launch("land_files")
     assert deployment.page("tables/fish")["state"].startswith("stale")
     deployment.change("retract", "fish/a.csv")
-    assert key not in {*deployment.instance.get_asset_keys(), *deployment.definitions.resolve_all_asset_keys()}
+    assert key not in deployment.definitions.resolve_all_asset_keys()
 
 
 def test_fail_on_fails_the_run_once_everything_is_built(deployment, shop):

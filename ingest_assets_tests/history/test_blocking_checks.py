@@ -3,6 +3,7 @@ from datetime import date
 import pytest
 
 from ingest_assets.history import enrichment
+from ingest_assets.training import Vocabulary
 from ingest_assets_tests import sabotage
 
 
@@ -35,9 +36,7 @@ def test_a_day_that_fails_is_not_published_and_the_others_are(shop, monkeypatch,
 def test_a_missing_ranking_outside_the_sample_is_caught_by_the_count(shop, monkeypatch):
     shop.put_rankings("impressions/a.csv", *(("2025-01-01", f"r{n}", n, [1]) for n in range(5)))
     enrich = enrichment.with_histories
-    monkeypatch.setattr(
-        "ingest_assets.history.verification.sample", lambda customers, seed: {d: [4] for d in customers}
-    )
+    monkeypatch.setattr("ingest_assets.history.verification.sampled_customers", lambda day: [4])
     monkeypatch.setattr(enrichment, "with_histories", lambda *arguments: enrich(*arguments).slice(1))
     assert shop.run().errors == ["enriched_impressions, 2025-01-01: 4 rows, but there are 5 rankings to enrich"]
     assert shop.histories() == {}
@@ -51,3 +50,11 @@ def test_a_day_is_never_enriched_from_stale_days(shop):
         "clean_events for 2025-01-01 to 2025-01-02, which is stale; build that first"
     ]
     assert shop.histories() == {}
+
+
+def test_an_extract_with_no_rows_has_no_file(shop):
+    shop.put_events("events/a.csv", "2025-01-01 10:00,view,1,7", "2025-01-02 10:00,search,1,7")
+    shop.load()
+    folders = ("carts_extract", "clicks_extract", "actions")
+    assert [len(list((shop.home.warehouse / name).rglob("*.parquet"))) for name in folders] == [0, 1, 1]
+    assert (shop.rows("from carts_extract"), len(Vocabulary.build(shop.root, before="2025-02-01"))) == ([], 3)

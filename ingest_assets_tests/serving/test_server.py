@@ -56,6 +56,9 @@ def test_a_replay_of_the_last_days_gives_what_training_holds_once_they_are_loade
         market.oracle.base,
         {path: list({row[:4]: row for row in market.files[path]}.values()) for path in logs},
     )
+    # A purchase at midnight equals an order that has only that date.
+    orders = {(oracle.instant(row), "purchase", *row[2:4]) for row in whole[logs[1]]}
+    whole[logs[0]] = [row for row in whole[logs[0]] if row[:4] not in orders]
     del market.files["events/late.csv"]
     # The events reach further than the orders, so some of what is posted is loaded already.
     market.files |= {
