@@ -70,11 +70,7 @@ class Launcher:
         for event in result.get_step_failure_events():
             failure = event.step_failure_data
             error = failure.error.cause or failure.error if failure.error else None
-            # DuckDB answers a signal with an error of its own.
-            errors_of_step = filter(None, (error, error and (error.cause or error.context)))
-            if any(
-                each.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt") for each in errors_of_step
-            ):
+            if error and error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
                 raise KeyboardInterrupt
             # The core reports the failures that it foresees.
             if not failure.user_failure_data:

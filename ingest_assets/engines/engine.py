@@ -85,6 +85,11 @@ class LocalEngine:
                 running.add(cursor)
                 try:
                     return unit(prepare(cursor))
+                except RuntimeError as error:
+                    # DuckDB swallows what a signal raises, and has no class for what it raises instead.
+                    if str(error) == "Query interrupted":
+                        raise KeyboardInterrupt from None
+                    raise
                 finally:
                     running.discard(cursor)
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.settings import Settings
-from ingest_assets.engines.engine import Unit
+from ingest_assets.engines.engine import BYTES_FOR_A_ROW, Unit, side_by_side
 from ingest_assets.events.clean_events import CLEAN_EVENTS
-from ingest_assets.planning.output import LOGIC_VERSION, Output
+from ingest_assets.planning.output import LOGIC_VERSION, Output, most_rows
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.partitions import Staged
 
@@ -36,9 +36,12 @@ class ActionProfiles(Output[str]):
         from ingest_assets.profiles.measuring import profile_days
 
         days = {day: (content, plan[CLEAN_EVENTS].files(day)) for day, content in _contents(plan).items()}
-        former = plan[self].last_built(key)
+        former, at_once = (
+            plan[self].last_built(key),
+            side_by_side(plan.settings, most_rows(plan, days) * BYTES_FOR_A_ROW),
+        )
         return partial(
-            profile_days, plan.home, days, (plan[self].root / former.folder, former.facts) if former else None
+            profile_days, plan.home, days, (plan[self].root / former.folder, former.facts) if former else None, at_once
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from ingest_assets.core import arrays, sql
 from ingest_assets.core.settings import FIELDS, Settings
 from ingest_assets.core.sql import Connection
+from ingest_assets.engines.engine import LocalEngine
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import Staged
 
@@ -25,18 +27,27 @@ def profile_days(
     home: Home,
     days: Mapping[date, tuple[str, list[Path]]],
     former: tuple[Path, dict[str, Any]] | None,
+    at_once: int,
     connection: Connection,
 ) -> Staged:
     """`days` has each day's fingerprint and files, and `former` is the folder and the facts of the last version."""
     facts, items, firsts = dict(former[1]) if former else {}, np.empty(0, np.int64), np.empty(0, np.int64)
     if former:
         items, firsts = connection.sql(f"from {sql.parquet([former[0] / FIRST_SEEN])}").fetchnumpy().values()
+    wanted = dict.fromkeys(map(date.fromisoformat, facts), ("", list[Path]())) | dict(days)
+    changed = {
+        day: files
+        for day, (content, files) in sorted(wanted.items())
+        if facts.get(str(day), {}).get("content") != content
+    }
+    measured = LocalEngine(connection).map(
+        [partial(_measure, home.settings, files) for files in changed.values()], at_once
+    )
     is_behind = False
-    for day in sorted({*days, *map(date.fromisoformat, facts)}):
-        content, files = days.get(day, ("", []))
-        if not is_behind and facts.get(str(day), {}).get("content") == content:
+    for day, (content, files) in sorted(wanted.items()):
+        if not (is_behind or day in changed):
             continue
-        figures, seen = _measure(connection, home.settings, files)
+        figures, seen = next(measured) if day in changed else _measure(home.settings, files, connection)
         places, number = items.searchsorted(seen), day.toordinal()
         is_new = np.ones(len(seen), np.bool_)
         if len(items):
@@ -56,7 +67,7 @@ def profile_days(
     return Staged(folder, len(items), {str(day): facts[str(day)] for day in sorted(days)})
 
 
-def _measure(connection: Connection, settings: Settings, files: list[Path]) -> tuple[Figures, Ints]:
+def _measure(settings: Settings, files: list[Path], connection: Connection) -> tuple[Figures, Ints]:
     """A day's figures, and its distinct items."""
     if not files:
         return {}, np.empty(0, np.int64)
