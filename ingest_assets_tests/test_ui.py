@@ -115,3 +115,35 @@ def a_week_targets_only_its_own_days(page, address, week):
         {{partitions {{ranges {{start end}}}}}}}}"""
     targets = [asset["partitions"]["ranges"] for asset in ask(page, address, query)]
     assert targets == [[{"start": week[0], "end": week[-1]}]] * len(DAILY_ASSETS)
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="no Chromium is on the PATH")
+@pytest.mark.slow
+def test_with_the_sensor_off_the_status_names_a_new_file_and_plots_the_days(shop):
+    shop.configure(settle_seconds=0)
+    days = [shop.home.today() - timedelta(days=back) for back in (3, 2, 1)]
+    shop.put_events("events/a.csv", *(f"{day} 10:00,view,1,7" for day in days))
+    assert shop.command("run").returncode == 0
+    selector = 'repositoryName: "__repository__", repositoryLocationName: "ingest_assets.definitions"'
+    selector += ', sensorName: "inbox_sensor"'
+    sensor = f"{{sensorOrError(sensorSelector: {{{selector}}}) {{... on Sensor {{sensorState {{id}}}}}}}}"
+    partitions = '{assetNodeOrError(assetKey: {path: ["actions"]}) {... on AssetNode {partitionKeys}}}'
+    with (
+        sync_playwright() as playwright,
+        serving(shop) as address,
+        playwright.chromium.launch(executable_path=CHROMIUM) as browser,
+    ):
+        page = browser.new_page(viewport={"width": 1600, "height": 1400})
+        page.route(lambda url: not url.startswith(address), lambda route: route.abort())
+        wait_until(lambda: ask(page, address, sensor))
+        ask(
+            page,
+            address,
+            f'mutation {{stopSensor(id: "{ask(page, address, sensor)["sensorState"]["id"]}") {{__typename}}}}',
+        )
+        assert ask(page, address, partitions)["partitionKeys"][0] == str(days[0])
+        shop.put_events("events/unread.csv", f"{days[-1]} 11:00,view,2,7")
+        see(page, f"{address}/assets/training_set_status", "events/unread.csv", "last_looked")
+        page.get_by_role("row").filter(has_text="day_profiles").get_by_text("Show Markdown").click()
+        expect(page.get_by_alt_text("actions_click")).to_be_visible()
+    assert shop.items() == [1, 1, 1]

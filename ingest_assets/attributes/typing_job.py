@@ -79,7 +79,7 @@ class AttributesJob(EventJob):
             raise Refused(
                 f"has no column {self.options.delivered_name('valid_from')} to say since when its rows hold, and "
                 "today's values on earlier rankings would be a leak; map `valid_from` with `columns`, put the export's "
-                "date in its name or a dt= folder, or set `static = true` if they have always held",
+                "date in its name or a dt= folder as YYYY-MM-DD, or set `static = true` if they have always held",
                 kind="columns",
             )
         valid_from, is_time = f"{sql.literal(of_file) if of_file else 'null'}::timestamp", "false"

@@ -305,6 +305,9 @@ def _catch_up(
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":
+        # No argument, file name or value beyond ASCII could be read or printed, and only a new start changes that.
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
     os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
     # NumPy would start threads for matrix products, which nothing here uses, and they spin for a while.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

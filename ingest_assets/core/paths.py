@@ -45,8 +45,9 @@ def folder_day(path: str) -> date | None:
 
 
 def export_day(path: str) -> date | None:
-    """Of its `dt=` folder, else the last ISO date in its name."""
-    for text in reversed(re.findall(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)", path.rpartition("/")[2])):
+    """Of its `dt=` folder, else the last ISO date in its name, which may lack its dashes."""
+    name = re.sub(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "", path.rpartition("/")[2])  # a writer's UUID is none
+    for text in reversed(re.findall(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)|(?<![^\W_])20\d{6}(?![^\W_T])", name)):
         with suppress(ValueError):
             return folder_day(path) or date.fromisoformat(text)
     return folder_day(path)

@@ -18,6 +18,10 @@ from ingest_assets.defs.scope import LANDED_FILES, Scope
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.selection import Selection
 
+_INTERRUPTS = ("DagsterExecutionInterruptedError", "KeyboardInterrupt")
+# DuckDB swallows what a signal raises, and has no class for what it raises instead.
+_DUCKDB_INTERRUPT = "RuntimeError: Query interrupted"
+
 
 class _HeldHome(HomeResource):
     """The steps join the command's update, so they share one scan and one plan, and end with one commit."""
@@ -70,7 +74,7 @@ class Launcher:
         for event in result.get_step_failure_events():
             failure = event.step_failure_data
             error = failure.error.cause or failure.error if failure.error else None
-            if error and error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
+            if error and (error.cls_name in _INTERRUPTS or error.message.startswith(_DUCKDB_INTERRUPT)):
                 raise KeyboardInterrupt
             # The core reports the failures that it foresees.
             if not failure.user_failure_data:

@@ -85,20 +85,13 @@ class LocalEngine:
                 running.add(cursor)
                 try:
                     return unit(prepare(cursor))
-                except RuntimeError as error:
-                    # DuckDB swallows what a signal raises, and has no class for what it raises instead.
-                    if str(error) == "Query interrupted":
-                        raise KeyboardInterrupt from None
-                    raise
                 finally:
                     running.discard(cursor)
 
-        if at_once == 1:
-            yield from map(run, units)
-            return
+        # Never in this thread, which hears no signal while DuckDB has it do a task.
         with ThreadPoolExecutor(at_once) as pool:
             try:
-                yield from pool.map(run, units)
+                yield from pool.map(run, units) if at_once > 1 else (pool.submit(run, unit).result() for unit in units)
             finally:
                 # Or a stop would wait for the queries under way.
                 for cursor in list(running):

@@ -10,11 +10,13 @@ from ingest_assets.attributes.output import changes_of
 from ingest_assets.core import sql
 from ingest_assets.core.clock import EARLIEST, cutoff_of, require_unexpired
 from ingest_assets.core.fields import extra_fields, fields_named
+from ingest_assets.core.phrases import listed
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import connect
-from ingest_assets.errors import StaleDayError
+from ingest_assets.errors import StaleDayError, UsageError
 from ingest_assets.events.clean_events import CLEAN_EVENTS
 from ingest_assets.events.id_keys import source_ids
+from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.examples.features import EXAMPLE_FEATURES
 from ingest_assets.examples.labels import EXAMPLE_LABELS
 from ingest_assets.examples.plain_sql import asked_key, asked_rows, in_window
@@ -47,6 +49,8 @@ def explain_item(plan: Plan, customer: int, item: int, day: date, shown_at: date
     settings, evidence = plan.settings, list[Evidence]()
     require_unexpired(settings, plan.loaded.last_expired_day, day)
     with connect() as connection:
+        if not shown_at and settings.cutoff == "ranking":
+            shown_at = _time_shown(plan, customer, item, day, connection)
         if settings.labels and day in plan[EXAMPLE_LABELS].expected:
             evidence += _labels(plan, f"customer_id = {customer} and item_id = {item}", day, shown_at, connection)
         if settings.feature_columns:
@@ -66,6 +70,22 @@ def explain_item(plan: Plan, customer: int, item: int, day: date, shown_at: date
             plan, "item", {each.item_id for each in evidence if isinstance(each.item_id, int)}, connection
         )
     return [each._replace(item_id=items[each.item_id]) if isinstance(each.item_id, int) else each for each in evidence]
+
+
+def _time_shown(plan: Plan, customer: int, item: int, day: date, connection: Connection) -> datetime | None:
+    """The values depend on it, so a day stands for the time of its ranking."""
+    if not (files := plan[IMPRESSIONS].files(day)):
+        return None
+    shown = f"customer_id = {customer} and list_contains([each.item_id for each in impressions], {item})"
+    times = [
+        time
+        for (time,) in sql.rows(
+            connection, f"select distinct shown_at from {sql.parquet(files)} where {shown} order by 1"
+        )
+    ]
+    if len(times) > 1 and None not in times:
+        raise UsageError(f"WHEN: the item was shown several times on {day}; give one of {listed(map(str, times), 20)}")
+    return times[-1] if times else None
 
 
 def _labels(plan: Plan, pair: str, day: date, shown_at: datetime | None, connection: Connection) -> Iterator[Evidence]:

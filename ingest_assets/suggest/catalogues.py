@@ -60,7 +60,7 @@ def describe(guess: Guess, role: Role, others: list[Profile], has_time: bool, na
     guess.section["kind"] = Key(f"{role}s", f"rows describe {role}s, and name nobody else")
     guess.section["keep"] = Key(dict(list(kept.items())[:MOST_ATTRIBUTES]), f"each is an attribute, called {role}_NAME")
     if not (has_time or export_day(name)):
-        question = "have these values always held? If not, put each export's date in its name"
+        question = "have these values always held? If not, put each export's date in its name, as YYYY-MM-DD"
         guess.section["static"] = Key(True, question, is_question=True)
     return bool(kept)
 

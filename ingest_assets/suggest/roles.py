@@ -63,10 +63,11 @@ def _basket(connection: Connection, columns: Sequence[Profile]) -> Profile | Non
     return column if column and rows_for_each(connection, column) > 1 else None
 
 
-def rows_for_each(connection: Connection, column: Profile) -> float:
-    """How many of the sample's rows one of its values has, on average."""
-    ratio = f"select count({column.cell.column}) / greatest(count(distinct {column.cell.column}), 1) from sample_rows"
-    return float(sql.rows(connection, ratio)[0][0])
+def rows_for_each(connection: Connection, *columns: Profile) -> float:
+    """How many of the sample's rows share their values in these columns, on average."""
+    names = ", ".join(column.cell.column for column in columns)
+    groups = f"select count(*) as rows from sample_rows where {columns[0].cell.column} is not null group by {names}"
+    return float(sql.rows(connection, f"select coalesce(avg(rows), 0) from ({groups})")[0][0])
 
 
 def named(

@@ -60,10 +60,10 @@ def _are_rankings(connection: Connection, roles: Roles, columns: list[Profile], 
         return False
     if words.weight(name, words.SHOWN | {"impression": 1, "ranking": 1, "recommendation": 1}):
         return not words.action_of(name.rpartition("/")[2])
-    is_ranked = named(columns, words.POSITION)
-    return bool(
-        is_ranked and roles.ranking and not words.action_of(name) and rows_for_each(connection, roles.ranking) >= 2
-    )
+    assert roles.clock and roles.customer
+    together = [[roles.customer, roles.clock.column], *([[roles.ranking]] if roles.ranking else [])]
+    is_ranked = named(columns, words.POSITION) and not words.action_of(name)
+    return bool(is_ranked) and any(rows_for_each(connection, *keys) >= 2 for keys in together)
 
 
 def _as_catalogue(
@@ -85,12 +85,21 @@ def _as_impressions(
     guess.section["kind"] = Key("impressions", "rows list what was shown; histories need a log of actions too")
     _map_clock(guess, roles.clock, "shown_at")
     _map_id(connection, guess, roles, "customer", "customer_id", roles.customer)
-    if roles.ranking:
-        guess.columns["ranking_id"] = Key(roles.ranking.name)
-    else:
+    ranking, clock, position = roles.ranking, roles.clock.column, named(columns, words.POSITION)
+    time, places = f"{clock.reference}::varchar", [roles.customer, *filter(None, (ranking, position))]
+    if not ranking:
+        guess.computed["ranking_id"] = Key(time, "no column is one, so its time is")
+    elif (
+        not shown and rows_for_each(connection, ranking) == 1 and rows_for_each(connection, roles.customer, clock) >= 2
+    ):
         guess.computed["ranking_id"] = Key(
-            f"{roles.clock.column.reference}::varchar", "no column is one, so its time is"
+            time, f"each row has its own {ranking.name}, so the time tells rankings apart"
         )
+    elif not shown and position and rows_for_each(connection, *places) > rows_for_each(connection, *places, clock):
+        why = f"positions repeat within a {ranking.name}, at different times"
+        guess.computed["ranking_id"] = Key(f"{ranking.reference}::varchar || ' ' || {time}", why)
+    else:
+        guess.columns["ranking_id"] = Key(ranking.name)
     if shown:
         expression, column = shown
         (guess.computed if expression else guess.columns)["impressions"] = expression or Key(column.name)
@@ -104,7 +113,7 @@ def _as_impressions(
     _map_id(connection, guess, roles, "item", "item_id", roles.item)
     if roles.label:
         guess.columns["is_order"] = Key(roles.label.name, "true or false, so it is taken for the label")
-    if position := named(columns, words.POSITION):
+    if position:
         guess.columns["position"] = Key(position.name)
 
 
@@ -134,6 +143,14 @@ def _as_events(connection: Connection, guess: Guess, roles: Roles, columns: list
         guess.conditions.append(Key(f"{roles.item.reference} is not null", "many rows are about no item"))
     if roles.customer.filled < 0.5:
         guess.conditions.append(Key(f"{roles.customer.reference} is not null", "most rows have no customer"))
+    status = named(
+        columns, {"status": 1, "state": 1}, lambda c: c is not roles.event and any(map(words.is_undoing, c.counts))
+    )
+    if status and not roles.event:
+        undone = ", ".join(sql.literal(value) for value in sorted(status.counts) if words.is_undoing(value))
+        guess.conditions.append(
+            Key(f"coalesce({status.reference} not in ({undone}), true)", "those lines were taken back")
+        )
     quantity = named(columns, words.QUANTITY)
     if quantity and sql.rows(
         connection, f"from sample_rows where try_cast({quantity.cell.column} as double) < 0 limit 1"

@@ -49,7 +49,8 @@ def try_out(connection: Connection, home: Home, name: str, options: Dataset, sam
         measure = _measure_rankings if options.kind == "impressions" else _measure_actions
         sql.define(connection, trial_rows=sql.by_day(map(sql.exact, files)))
         found = zip(measure(connection, home, trial), ("customer", "item", "ranking", "positive"), strict=True)
-        trial.notes.append(f"They give {', '.join(counted(count, noun) for count, noun in found)}.")
+        given = (counted(count, noun) for count, noun in found if not (noun == "positive" and trial.needs_label))
+        trial.notes.append(f"They give {', '.join(given)}{', and no label of their own' * trial.needs_label}.")
     if typed.filtered > typed.rows:
         trial.notes.append(f"warning: `where` drops most rows of {section}; check that it should.")
     return trial

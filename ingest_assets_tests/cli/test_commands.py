@@ -204,14 +204,10 @@ def test_an_ascii_locale_works_or_names_the_remedy(shop):
     shop.put("pêche/a.csv", "port", "Sète")
     shop.load()
 
-    def status(**variables):
-        arguments = [sys.executable, "-m", "ingest_assets", "--home", shop.root, "status"]
-        return subprocess.run(arguments, env=os.environ | {"LC_ALL": "C"} | variables, capture_output=True, check=False)
-
-    assert status().returncode == 0
-    forced = status(PYTHONUTF8="0")
-    assert forced.returncode == 1
-    assert forced.stderr.count(b"\n") == 1 and b"PYTHONUTF8=1" in forced.stderr
+    in_ascii = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert shop.command("status", env=in_ascii).returncode == 0
+    query = "select path as größe from files where path like 'pê%'"
+    assert shop.command("query", query, env=in_ascii, encoding="utf-8").stdout.split() == ["größe", "pêche/a.csv"]
 
 
 def test_no_command_lets_a_file_name_or_a_cell_steer_the_terminal(shop, command, monkeypatch):

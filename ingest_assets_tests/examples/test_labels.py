@@ -2,6 +2,8 @@ from datetime import date
 
 import pytest
 
+from ingest_assets.errors import UsageError
+from ingest_assets.examples.explanation import explain_item
 from ingest_assets.training import IncompleteDayWarning, batches
 from ingest_assets_tests.shop import EVENTS
 
@@ -94,3 +96,14 @@ def test_a_session_that_runs_past_midnight_is_one_ranking_until_three_or_a_gap(s
     assert shop.rows(f"select customer_id, day(dt), {items} from impressions order by all") == [
         *((7, 1, [0, 1, 2]), (7, 2, [3]), (8, 1, [0]), (8, 2, [1]))
     ]
+
+
+def test_explaining_a_day_gives_the_values_of_its_ranking(shop):
+    shop.configure('[features]\nseen = { by = "customer" }', cutoff="ranking")
+    shop.put_events("events/a.csv", "2025-01-02 09:00,view,1,7")
+    rows = [("a", 7, "2025-01-02 10:00", 1, 0), ("a", 7, "2025-01-02 10:00", 2, 0), ("b", 7, "2025-01-02 11:00", 2, 0)]
+    shop.put_rows("impressions/a.csv", "ranking_id,customer_id,shown_at,item_id,is_order", rows)
+    shop.load()
+    assert [each.value for each in explain_item(shop.plan, 7, 1, date(2025, 1, 2), None)] == [1]
+    with pytest.raises(UsageError, match="2025-01-02 10:00:00, 2025-01-02 11:00:00"):
+        explain_item(shop.plan, 7, 2, date(2025, 1, 2), None)

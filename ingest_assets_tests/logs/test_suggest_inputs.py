@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from ingest_assets.suggest.document import as_toml
 from ingest_assets.suggest.proposal import propose
 from ingest_assets_tests.logs.test_suggest import written
@@ -88,3 +90,30 @@ def test_a_flag_beats_a_models_score_and_a_choice_of_clocks_is_told(shop):
     assert 'event_time = "server_ts" # chosen over client_ts' in (shop.root / "ingest.toml").read_text()
     shop.load()
     assert shop.column("select item_id from orders_extract") == [102]
+
+
+@pytest.mark.parametrize(
+    ("header", "key"),
+    [
+        ("session_id", lambda n, place: n // 3),
+        ("impression_id", lambda n, place: 10 * n + place),
+        ("score", lambda n, place: 0.5),
+    ],
+)
+def test_rankings_are_told_apart_by_time_where_no_id_does(shop, header, key):
+    rows = [(at(n), n // 3, 100 + n + place, place, key(n, place)) for n in range(12) for place in (1, 2, 3)]
+    shop.put_rows("log/a.csv", f"ts,user_id,item_id,rank,{header}", rows)
+    written(shop, "log")
+    shop.load()
+    assert shop.column("select len(impressions) from impressions") == [3] * 12
+
+
+def test_cancelled_lines_are_no_orders_and_a_date_needs_no_dashes(shop):
+    rows = [(n, ["shipped", "cancelled"][n % 2], at(n), 100 + n % 5, n % 3, 1) for n in range(40)]
+    shop.put_rows("till/lines.csv", "line_no,status,created_at,sku,customer_id,quantity", rows)
+    for day in (1, 2):
+        shop.put_rows(f"till/products_2025030{day}.csv", "sku,price", [(100, day + 0.5)])
+    written(shop, "till")
+    shop.load()
+    assert shop.column("select count(*) from orders_extract") == [20]
+    assert shop.rows("select day(valid_from), item_price from item_attributes order by 1") == [(2, 1.5), (3, 2.5)]

@@ -5,4 +5,4 @@ where
     earlier.confirmed > earlier.moment
     and new_rows.moment between earlier.moment and earlier.confirmed
     and new_rows.content is distinct from earlier.content
-limit 1
+limit 1  -- noqa: AM09

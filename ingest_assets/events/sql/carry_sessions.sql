@@ -15,7 +15,8 @@ actions as not materialized (
         list_contains($orders, event_type) as is_order,
         (event_time >= $start)::integer + (event_time >= $end)::integer - 1 as day_number,
         (event_time >= $start and event_time < $start_limit) or event_time >= $end as is_early,
-        not _is_date and (event_time < $start_limit or event_time >= $end - to_minutes($joining_gap)) as is_near_midnight
+        (event_time < $start_limit or event_time >= $end - to_minutes($joining_gap))
+        and not _is_date as is_near_midnight
     from events
     where
         list_contains($actions, event_type) and user_id is not null and product_id is not null
