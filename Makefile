@@ -18,7 +18,7 @@ ui: .venv/.product | data/inbox
 install: .venv/.everything
 
 # A worker more than the two cores that it is timed on, since some tests mostly wait for a server.
-PYTEST := $(BIN)/pytest -n 3 --dist loadfile
+PYTEST := $(BIN)/pytest -n 3 --dist loadfile --durations 15
 
 test: install
 	$(PYTEST) -m "not slow"

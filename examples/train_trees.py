@@ -48,6 +48,7 @@ def read_part(catalog: duckdb.DuckDBPyConnection, folder: Path, target: str, spa
 def fit_and_score(train: pd.DataFrame, test: pd.DataFrame, columns: list[str], seed: int) -> np.ndarray:
     texts = [name for name in columns if not pd.api.types.is_numeric_dtype(train[name])]
     types = dict.fromkeys(columns, float) | {name: pd.CategoricalDtype(train[name].dropna().unique()) for name in texts}
+    test = test.assign(**{name: test[name].where(test[name].isin(types[name].categories)) for name in texts})
     rows = lightgbm.Dataset(train[columns].astype(types), train["target"], group=train.groupby("group").size())
     options = {"objective": "lambdarank", "learning_rate": 0.05, "num_leaves": 15, "seed": seed, "verbose": -1}
     return lightgbm.train(options, rows, num_boost_round=150).predict(test[columns].astype(types))

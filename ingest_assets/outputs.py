@@ -72,10 +72,9 @@ def view_names(settings: Settings) -> list[str]:
     return [*(output.name for output in daily_outputs(settings)), *(view.name for view in VIEWS)]
 
 
-def reserved_names(settings: Settings) -> list[str]:
-    """The names that no new README table may take."""
-    views = (view for view in VIEWS if view.is_called_for(settings))
-    return [*(output.name for output in daily_outputs(settings)), *(view.name for view in views)]
+def reserved_names() -> list[str]:
+    """The names that no README table may take, whether or not the settings call for those views."""
+    return [*(output.name for output in OUTPUTS if isinstance(output, DailyOutput)), *(view.name for view in VIEWS)]
 
 
 def open_home(root: str | os.PathLike[str] | None = None) -> Home:

@@ -40,7 +40,6 @@ ATTRIBUTE_VIEWS = [
         f"One row per {role} and change of its attributes.",
         partial(_columns, role),
         partial(_query, role),
-        is_called_for=lambda settings: bool(settings.attributes),
     )
     for role in ("item", "customer")
 ]

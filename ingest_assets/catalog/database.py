@@ -85,12 +85,10 @@ def _define_views(connection: Connection, plan: Plan, views: Sequence[View]) -> 
     files = [(file.typed.key, file.path, file.typed.dataset, file.only_day) for file in plan.loaded.files]
     sql.store(connection, LOADED_FILES, _LOADED_FILE_COLUMNS, files)
 
-    # A table keeps a name that it had before a view came to have it. `outputs` can give the view another.
-    taken = set(map(str.lower, plan[README_TABLES].all_current)) - settings.outputs.keys()
-    for output in (output for output in dailies_of(plan) if output.name not in taken):
+    for output in dailies_of(plan):
         name = qualified(settings.output_name(output.name))
         _create_view(connection, name, output.view(plan), output.description, output.columns(settings))
-    for view in (view for view in views if view.name not in taken):
+    for view in views:
         name = qualified(settings.output_name(view.name))
         if view.parameters:
             body = f"{'table' if view.columns(settings) else ''} {view.query(plan, connection)}"

@@ -2,12 +2,11 @@
 
 from ingest_assets.catalog.view import View
 from ingest_assets.core.columns import Column
-from ingest_assets.core.kinds import Role
 from ingest_assets.events.id_keys import ID_KEYS
-from ingest_assets.events.text_ids import ROLES, is_text
+from ingest_assets.events.text_ids import ROLES
 
 
-def _keys(role: Role) -> View:
+def _keys(role: str) -> View:
     columns = (
         Column(f"{role}_id", "BIGINT", "The key, as every other view holds it."),
         Column("source_id", "VARCHAR", "The id as it was delivered."),
@@ -17,7 +16,6 @@ def _keys(role: Role) -> View:
         f'One row per {role} id, with {role}_ids = "text".',
         lambda _: columns,
         lambda plan, _: f"select id_key as {role}_id, source_id from ({ID_KEYS.rows(plan, role)})",
-        is_called_for=lambda settings: is_text(settings, role),
     )
 
 

@@ -17,5 +17,3 @@ class View:
     # It names no other view, so that all work whatever the catalog is attached as. It may store rows in `_ingest`.
     query: Callable[[Plan, Connection], str]
     parameters: str = ""  # with any, it is a macro, which gives a table if it has columns
-
-    is_called_for: Callable[[Settings], bool] = lambda _: True  # else it is empty, and a README table may take its name

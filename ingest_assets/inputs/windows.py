@@ -34,7 +34,8 @@ class Timeline:
 
     def __init__(self, groups: Ints, times: Ints, is_counted: NDArray[np.bool_]) -> None:
         self.places = np.flatnonzero(is_counted)
-        self._order = _in_order(groups[self.places], times[self.places])
+        are_all = len(self.places) == len(groups)
+        self._order = _in_order(*((groups, times) if are_all else (groups.take(self.places), times.take(self.places))))
 
     def first_before(self, groups: Ints, instants: Ints) -> Ints:
         return self._order.searchsorted(_in_order(groups, instants), "right")
@@ -43,7 +44,8 @@ class Timeline:
 def _in_order(groups: Ints, times: Ints) -> NDArray[np.complex128]:
     """Complex numbers sort by one part and then the other, and each part holds a time exactly until the year 2255."""
     both = np.empty(len(groups), np.complex128)
-    both.real, both.imag = groups, -times
+    both.real = groups
+    np.negative(times, out=both.imag, casting="unsafe")
     return both
 
 

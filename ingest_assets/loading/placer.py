@@ -70,7 +70,7 @@ def job_type_of(kind: Kind) -> type[ActionsJob | RankingsJob | AttributesJob]:
 class Placer:
     def __init__(self, home: Home, ledger: Ledger, router: Router, readmes: dict[str, Document]) -> None:
         self.home, self.ledger, self.router, self.present = home, ledger, router, readmes
-        self.registry = Registry(ledger.table_names, router, reserved_names(home.settings))
+        self.registry = Registry(ledger.table_names, router, reserved_names())
         # Before any file is placed, since a new file in a moved folder may be read before those that show the move.
         for old, new in moved_readmes(ledger, readmes):
             self.registry.follow(folder_of(old), folder_of(new))

@@ -9,6 +9,7 @@ from ingest_assets.landing.attempts import PURGED
 from ingest_assets.landing.customer_columns import standing_choices
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.migration.copies import correct_copies
+from ingest_assets.outputs import reserved_names
 from ingest_assets.storage.erasure_list import ErasureList
 from ingest_assets.storage.home import Home
 
@@ -21,6 +22,9 @@ def to_format_3(home: Home) -> None:
     _separate_problems(ledger)
     with connect() as connection:
         correct_copies(ledger, connection)
+    # A table that has lost its name gets the next that is free, with a warning.
+    ledger.table_names[:] = [table for table in ledger.table_names if table.name.lower() not in reserved_names()]
+    ledger.save()
     for folder in ("_typed", "_rollups", "_id_keys", "_reconnect_if_a_file_here_is_missing"):
         shutil.rmtree(home.warehouse / folder, ignore_errors=True)
     ledger.retractions.add(f for f in ledger.files.values() if f.status == "retracted" and not table_day(f.path))

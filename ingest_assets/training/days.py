@@ -1,6 +1,8 @@
 """One day of a training set, from which any rankings can be read by their place."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -115,9 +117,19 @@ class Day:
         assert self.options.inputs
         return self.options.inputs.histories(rankings_in(settings, self.dt, table), self.history_length)
 
-    def read(self, places: Ints) -> InMemory:
+    def read(self, blocks: list[Ints]) -> Iterator[InMemory]:
+        """The rankings at each of these lists of places. Files are read in turn, while other threads make arrays."""
+        with ThreadPoolExecutor(2) as pool:
+            ahead = deque[Future[InMemory]]()
+            for places in blocks:
+                ahead.append(pool.submit(self._in_memory, *self.rows(places)))
+                if len(ahead) > 2:
+                    yield ahead.popleft().result()
+            yield from (each.result() for each in ahead)
+
+    def _in_memory(self, table: pa.Table, beside: dict[str, pa.Array]) -> InMemory:
         settings, vocabulary = self.source.settings, self.options.vocabulary
-        encode, (table, beside) = vocabulary.encode if vocabulary else None, self.rows(places)
+        encode = vocabulary.encode if vocabulary else None
         items = of_items(table, self.source.commit.has_is_order, self._has_kept_columns)
         items.columns.update({name: flags_of(beside.pop(name)) for name in self._labels})
         items.columns.update(item_arrays(settings, {name: stored_numbers(values) for name, values in beside.items()}))

@@ -78,8 +78,9 @@ class ExamplePool(Pool):
     def _hold(self, shares: list[Share]) -> None:
         rankings, first, examples = sum(len(share.block.places) for share in shares), 0, []
         self._rankings: Batch = {}
-        for block, start, stop in shares:
-            held = self._day.read(block.places)
+        for (block, start, stop), held in zip(
+            shares, self._day.read([each.block.places for each in shares]), strict=True
+        ):
             arrays = {name: held.rankings[name] for name in ("ranking_id", "customer_id")}
             arrays |= {
                 "action_count": held.histories.lengths.astype(np.int32),
@@ -115,7 +116,7 @@ class RankingPool(Pool):
         return len(block.places)
 
     def _hold(self, shares: list[Share]) -> None:
-        held = [self._day.read(block.places[start:stop]) for block, start, stop in shares]
+        held = list(self._day.read([block.places[start:stop] for block, start, stop in shares]))
         self._rankings = joined([each.rankings for each in held])
         self._items = RowLists.joined([each.items for each in held])
         self._histories = RowLists.joined([each.histories for each in held])

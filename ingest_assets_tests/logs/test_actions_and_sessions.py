@@ -89,11 +89,10 @@ def test_unique_key_keeps_the_row_of_the_greatest_path_and_the_later_line(shop):
     assert shop.rows("select sku, price from items order by 1") == [("a", 1), ("c", 5)]
 
 
-def test_a_readme_table_keeps_a_name_that_is_now_built_in(shop):
-    shop.put("item_keys/README.md", "| Column | Type |", "|---|---|", "| sku | text |", "| price | integer |")
-    shop.put("item_keys/a.csv", "sku,price", "a,2")
+def test_a_readme_table_takes_no_name_of_a_view(shop):
+    shop.put("item_attributes/README.md", "| Column | Type |", "|---|---|", "| sku | text |", "| price | integer |")
+    shop.put("item_attributes/a.csv", "sku,price", "a,2")
     shop.load()
-    assert shop.rows("select sku, price from item_keys") == [("a", 2)]
-    shop.configure(item_ids="text")
-    shop.load()
-    assert shop.rows("select sku, price from item_keys") == [("a", 2)]
+    [table] = shop.column("select table_name from files")
+    assert (shop.rows(f"select sku, price from {table}"), shop.rows("from item_attributes")) == ([("a", 2)], [])
+    assert f"the name item_attributes is taken, so the table is {table}" in shop.warnings()

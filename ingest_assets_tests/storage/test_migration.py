@@ -65,11 +65,12 @@ def test_a_full_disk(frozen, size):
     assert everything(shop) == expected
 
 
-def test_a_table_that_has_the_name_of_a_view_keeps_it(tmp_path):
+def test_a_table_that_has_the_name_of_a_view_is_renamed_and_keeps_its_rows(tmp_path):
     shop = Shop(shutil.copytree(FROZEN / "format_1", tmp_path / "home"))
     with closing(sqlite3.connect(shop.home.state / "ledger.sqlite")) as ledger, ledger:
         for table, column in (("facts", "value"), ("files", "record")):
             ledger.execute(f"""update {table} set {column} = replace({column}, '"fish"', '"item_keys"')""")
     assert [table.name for table in shop.plan.ledger.table_names] == ["item_keys"]
     shop.load()
-    assert shop.rows("from item_keys") == [("Cod", 2020)]
+    [table] = shop.plan.loaded.tables
+    assert (shop.rows(f"from {table}"), shop.rows("from item_keys")) == ([("Cod", 2020)], [])

@@ -62,8 +62,8 @@ def test_a_shard_with_no_examples_keeps_step_with_an_empty_batch(stocked):
 
 
 def test_shards_read_little_of_each_others_rows(stocked, monkeypatch):
-    read, blocks = Day.read, []
-    monkeypatch.setattr(Day, "read", lambda day, places: blocks.append(places[0]) or read(day, places))
+    read, blocks = Day.rows, []
+    monkeypatch.setattr(Day, "rows", lambda day, places: blocks.append(places[0]) or read(day, places))
     for index in range(3):
         list(batches(stocked.root, days=DAYS[0], shard=(index, 3), shuffle=True))
     assert len(set(blocks)) > 5

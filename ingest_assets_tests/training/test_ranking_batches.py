@@ -241,8 +241,8 @@ def test_a_length_that_cannot_be_given_says_what_to_do(boutique, on_read):
 @pytest.mark.parametrize("options", [{}, {"shuffle": True, "shard": (1, 3), "equal_batches": True}])
 def test_skip_goes_on_at_the_very_batch_and_reads_no_earlier_pool(boutique, monkeypatch, loader, options):
     monkeypatch.setattr(pools, "POOL_BYTES", 3000)
-    reads, read = [], Day.read
-    monkeypatch.setattr(Day, "read", lambda day, places: reads.append(places) or read(day, places))
+    reads, read = [], Day.rows
+    monkeypatch.setattr(Day, "rows", lambda day, places: reads.append(places) or read(day, places))
     whole = as_lists(loader(boutique.root, batch_size=4, **options))
     counts = [len(reads)]
     for skip in (1, len(whole) // 2, len(whole) // 2 + 1, len(whole) - 1, len(whole)):
