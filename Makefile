@@ -17,8 +17,9 @@ ui: .venv/.product | data/inbox
 
 install: .venv/.everything
 
-# A worker more than the two cores that it is timed on, since some tests mostly wait for a server.
-PYTEST := $(BIN)/pytest -n 3 --dist loadfile --durations 15
+# Every run flushes its files, which costs nothing in memory. So the tests' homes go there if it has 4 GB of room.
+IN_MEMORY := $(shell df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 4000000 { print "TMPDIR=/dev/shm" }')
+PYTEST := $(IN_MEMORY) $(BIN)/pytest -n 2 --dist loadfile
 
 test: install
 	$(PYTEST) -m "not slow"

@@ -36,6 +36,7 @@ def command(shop, monkeypatch, capsys):
     return call
 
 
+@pytest.mark.slow
 def test_the_sample_from_init_to_a_second_run(shop, command):
     assert command("init", "--sample").returncode == 0
     first = command("run")

@@ -62,6 +62,7 @@ def test_full_load_lands_builds_and_describes_a_range(deployment, shop):
     assert {name: entry.value for name, entry in overlap.items()} == {
         "checked": "No event is in more than one file.",
         "days_checked": 3,
+        "stale_days": 0,
         "files_checked": 1,
         "rows_checked": 6,
     }

@@ -24,7 +24,13 @@ SETTINGS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("EXAMPLES", len(SETTINGS)))))
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(n, marks=[pytest.mark.slow] * (n > 1))
+        for n in range(int(os.environ.get("EXAMPLES", len(SETTINGS))))
+    ],
+)
 def test_every_input_equals_the_oracles(shop, seed, monkeypatch):
     monkeypatch.setattr("ingest_assets.inputs.features.ROWS_AT_ONCE", 8)
     monkeypatch.setattr("ingest_assets.inputs.features.FEW_KEYS", 2)

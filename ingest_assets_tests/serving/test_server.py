@@ -43,6 +43,7 @@ def server(built):
         yield server
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cutoff", ["ranking", "day"])
 def test_a_replay_of_the_last_days_gives_what_training_holds_once_they_are_loaded(tmp_path, cutoff):
     market, shop = (
