@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import reduce
-from itertools import chain
+from itertools import chain, pairwise
 from operator import or_
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 
 from ingest_assets.attributes.output import Changes
 from ingest_assets.core import sql
@@ -25,7 +26,7 @@ from ingest_assets.inputs.totals import COUNT, SUM, total_types, totals_of
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import Staged
 
-ROWS_AT_ONCE, SAMPLED_KEYS = 1 << 20, 24
+ROWS_AT_ONCE, ROWS_IN_A_SORT, SAMPLED_KEYS = 1 << 20, 8_000_000, 24
 
 
 Pieces = Iterator[tuple[Ints, RowLists]]
@@ -46,8 +47,21 @@ class SegmentSource:
         events = events_with(files, settings, self.changes, self.fields)
         return actions_of(events, settings, set(settings.actions.values()), self.fields)
 
-    def in_order(self, connection: Connection, actions: str) -> Pieces:
-        """By `customer_id`, which may stand for any key."""
+    def in_order(self, connection: Connection, actions: str, rows: int = 0) -> Pieces:
+        """By `customer_id`, which may stand for any key. Many `rows` are sorted by ranges of it, to bound memory."""
+        edges = []
+        if parts := rows // ROWS_IN_A_SORT:
+            shares = [number / (parts + 1) for number in range(1, parts + 1)]
+            sample = f"select customer_id from ({actions}) where hash(customer_id, action_time) % {parts * 64} = 0"
+            [(edges,)] = sql.rows(connection, f"select quantile_disc(customer_id, {shares}) from ({sample})")
+        for low, high in pairwise([None, *sorted(set(edges or ())), None]):
+            bounds = [f"customer_id {sign} {edge}" for sign, edge in ((">=", low), ("<", high)) if edge is not None]
+            yield from self._sorted(connection, f"from ({actions}) where {' and '.join(bounds) or 'true'}")
+
+    def rows_on(self, day: date) -> int:
+        return sum(pq.read_metadata(file).num_rows for file in self.days[day])
+
+    def _sorted(self, connection: Connection, actions: str) -> Pieces:
         sql.define(connection, day_actions=actions)
         values = "".join(f", coalesce(_field_{index}, {field.missing})" for index, field in enumerate(self.fields))
         step = with_tie_order(sql.statement("history/sort_actions"), self.fields)
@@ -62,7 +76,9 @@ class SegmentSource:
 
 def build_segment(source: SegmentSource, connection: Connection) -> Staged:
     types = {field.name: field.dtype for field in source.fields}
-    staged, keys, written = _write(source, types, lambda day: source.in_order(connection, source.actions(day)))
+    staged, keys, written = _write(
+        source, types, lambda day: source.in_order(connection, source.actions(day), source.rows_on(day))
+    )
     expected = [lists for _, lists in source.in_order(connection, f"from ({source.actions()}) where {_among(keys)}")]
     # Rows that tie in all else may differ in whether they have only a date.
     is_right = not staged.rows or all(
@@ -82,7 +98,7 @@ def build_totals(source: SegmentSource, totalled: Totalled, connection: Connecti
         return f"select * replace ({key} as customer_id) from ({source.actions(day)}) where {counted}"
 
     def of_day(day: date) -> Pieces:
-        for keys, lists in source.in_order(connection, actions(day)):
+        for keys, lists in source.in_order(connection, actions(day), source.rows_on(day)):
             yield by_key(*totals_of(keys.repeat(lists.lengths), 0, lists.columns, totalled.column))
 
     staged, keys, written = _write(source, total_types(totalled), of_day)

@@ -15,10 +15,11 @@ from ingest_assets.core import arrays, sql
 from ingest_assets.core.settings import FIELDS, Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import LocalEngine
+from ingest_assets.inputs.store import distinct
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import Staged
 
-FIRST_SEEN = "first_seen.parquet"
+FIRST_SEEN, ROWS_AT_ONCE = "first_seen.parquet", 1 << 20
 Figures = dict[str, tuple[float, int]]
 Ints = NDArray[np.int64]
 
@@ -85,7 +86,11 @@ def _measure(settings: Settings, files: list[Path], connection: Connection) -> t
         sum(row[1] for row in by_type),
         {name: sum(row[at] for row in by_type) for at, name in enumerate(fields, 2)},
     )
-    customers, items = map(_distinct, connection.sql(f"select user_id, product_id {actions}").fetchnumpy().values())
+    # In pieces, which bounds memory. Sorting is several times quicker than hashing here.
+    pieces = [[np.empty(0, np.int64)] * 2]
+    for rows in filter(len, connection.sql(f"select user_id, product_id {actions}").to_arrow_reader(ROWS_AT_ONCE)):
+        pieces.append([distinct(np.sort(np.from_dlpack(column))) for column in rows.columns])
+    customers, items = (distinct(np.concatenate(each)) for each in zip(*pieces, strict=True))
     figures: Figures = {
         f"actions_{name}": (sum(row[1] for row in by_type if row[0] in each), total) for name, each in words.items()
     }
@@ -94,9 +99,3 @@ def _measure(settings: Settings, files: list[Path], connection: Connection) -> t
     if filled["price"]:
         figures["median_price"] = sql.rows(connection, f"select median(price) {actions}")[0][0], filled["price"]
     return figures, items
-
-
-def _distinct(ids: Any) -> Ints:
-    """Sorting is several times quicker than hashing here."""
-    ids = np.sort(ids)
-    return np.asarray(ids[np.append(True, ids[1:] != ids[:-1])] if len(ids) else ids, np.int64)
