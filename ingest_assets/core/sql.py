@@ -45,11 +45,6 @@ def exact(path: Path) -> str:
     return re.sub(r"[*?\[]", r"[\g<0>]", str(path))
 
 
-def can_name(path: Path) -> bool:
-    """DuckDB's globs take a backslash for a separator, and its paths must be valid UTF-8."""
-    return "\\" not in str(path) and str(path).isprintable()
-
-
 def parquet(paths: Iterable[Path], options: str = "hive_partitioning = false") -> str:
     """A table of the rows in exactly these files."""
     return f"read_parquet({literals(map(exact, paths))}, {options})"

@@ -9,19 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
 from ingest_assets.core import arrays, sql
 from ingest_assets.core.settings import FIELDS, Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import LocalEngine
+from ingest_assets.inputs.row_lists import Ints
 from ingest_assets.inputs.store import distinct
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import Staged
 
 FIRST_SEEN, ROWS_AT_ONCE = "first_seen.parquet", 1 << 20
 Figures = dict[str, tuple[float, int]]
-Ints = NDArray[np.int64]
 
 
 def profile_days(

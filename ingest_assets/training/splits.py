@@ -25,7 +25,8 @@ def split(
 def split_days(source: TrainingSet, starts: list[date]) -> list[list[date]]:
     if not starts or starts != sorted(set(starts)):
         raise UsageError("split: give one or more days in rising order, each the first of its part")
-    available = [day for day in choose_days(source, None) if source.commit.days(ENRICHED)[day].rows]
+    published = source.commit.days(ENRICHED)
+    available = [day for day in choose_days(source, None) if published[day].rows]
     gap = timedelta(
         days=max((-(-label.seconds // DAY_SECONDS) for label in source.settings.labels.values()), default=0)
     )
