@@ -1,7 +1,8 @@
 """Faults put into the code, each of which one blocking check exists to catch. All hit 2 January only."""
 
-from ingest_assets.core import sql
 from ingest_assets.events import cleaning
+from ingest_assets.history import capping
+from ingest_assets.history.grouping import Grouped
 from ingest_assets.inputs.packing import ITEM
 from ingest_assets.inputs.reader import Inputs
 
@@ -24,13 +25,14 @@ def lose_clean_rows(monkeypatch):
 
 
 def lose_an_extracted_row(monkeypatch):
-    write = sql.write
+    pieces = Grouped.pieces
 
-    def write_fewer(connection, query, *rest, **parameters):
-        lost = " where item_id != 21" if "from day_actions" in query else ""
-        return write(connection, f"from ({query}){lost}" if lost else query, *rest, **parameters)
+    def fewer(grouped):
+        for keys, rows in pieces(grouped):
+            is_kept = rows[ITEM] != 21
+            yield keys[is_kept], {name: values[is_kept] for name, values in rows.items()}
 
-    monkeypatch.setattr(sql, "write", write_fewer)
+    monkeypatch.setattr(capping, "Grouped", type("Lossy", (Grouped,), {"pieces": fewer}))
 
 
 def misplace_an_action(monkeypatch):

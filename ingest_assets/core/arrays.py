@@ -1,11 +1,15 @@
 """Arrow arrays to and from NumPy. PyArrow's own ways import pandas, which takes longer than most work does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
+
+from ingest_assets.core.sql import Connection
+
+ROWS_IN_A_BATCH = 122_880  # as in DuckDB's row groups
 
 
 def texts(values: Sequence[str | None]) -> pa.Array:
@@ -46,8 +50,23 @@ def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def as_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
-    """Of numbers, none of them NULL."""
-    return np.from_dlpack(whole(column))
+    """Of numbers, times or flags, none of them NULL. Times are integers."""
+    values = whole(column)
+    if values.type == pa.bool_():
+        bits = np.unpackbits(np.frombuffer(values.buffers()[1], np.uint8), bitorder="little")
+        return bits[values.offset : values.offset + len(values)].view(np.bool_)
+    return np.from_dlpack(values.view("int64") if pa.types.is_timestamp(values.type) else values)
+
+
+def tables_of(connection: Connection, query: str, rows: int) -> Iterator[pa.Table]:
+    """A query's rows, about so many at a time, where DuckDB gives as many as a thread happens to have."""
+    held: list[pa.RecordBatch] = []
+    for batch in filter(len, connection.sql(query).to_arrow_reader(min(rows, ROWS_IN_A_BATCH))):
+        held.append(batch)
+        if sum(map(len, held)) > rows - ROWS_IN_A_BATCH:
+            yield pa.Table.from_batches(held)
+            held = []
+    yield from [pa.Table.from_batches(held)] if held else ()
 
 
 def flags(values: ArrayLike) -> pa.Array:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -168,6 +168,9 @@ class Settings(BaseModel, frozen=True):
 
     def codes_of(self, actions: Iterable[str]) -> set[int]:
         return {self.actions[name.lower()] for name in actions}
+
+    def event_types_of(self, codes: Collection[int]) -> list[str]:
+        return [word for word, code in self.actions.items() if code in codes]
 
     @property
     def attributes(self) -> list[Attribute]:

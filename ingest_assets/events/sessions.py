@@ -50,7 +50,7 @@ def derive_rankings(
         "session_actions",
         "events/carry_sessions",
         actions=list(settings.actions),
-        orders=[name for name, action_type in settings.actions.items() if action_type == ORDER],
+        orders=settings.event_types_of({ORDER}),
         joining_gap=_joining_minutes(settings),
         start=day_start(settings, day),
         start_limit=day_start(settings, day, JOINS_UNTIL),

@@ -142,7 +142,7 @@ def _features(plan: Plan, days: list[date], values: Columns, connection: Connect
         amount = stored[feature.column] if feature.column else "null"
         matches += [f"{amount} is not null"] * bool(feature.column)
         events = events_with(files, settings, changes_of(plan), fields)
-        actions = actions_of(events, settings, set(settings.actions.values()), fields, ("_source", "_line"))
+        actions = actions_of(events, settings, None, fields, ("_source", "_line"))
         query = f"""
             select seen.action_time, seen.action_type, seen.item_id, {amount}, seen._source, seen._line,
                 [{", ".join(in_window(settings, feature, window) for window in feature.windows)}] as windows

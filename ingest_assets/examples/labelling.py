@@ -50,7 +50,7 @@ class LabelSource:
         """Of the steps that judge one label."""
         settings = self.home.settings
         label, codes = settings.labels[name], settings.codes_of(settings.labels[name].of)
-        types = [word for word, code in settings.actions.items() if code in codes]
+        types = settings.event_types_of(codes)
         return {"types": types, "seconds": label.seconds, "is_last": label.credit == "last"}
 
 

@@ -60,7 +60,7 @@ class ExampleLabels(DailyOutput):
                 (
                     name,
                     label,
-                    sorted(word for word, code in settings.actions.items() if code in settings.codes_of(label.of)),
+                    sorted(settings.event_types_of(settings.codes_of(label.of))),
                 ),
                 min(latest, last) if latest >= first else None,
                 [actions[each] for each in of_actions],

@@ -17,14 +17,17 @@ from ingest_assets.planning.plan import Plan
 def actions_of(
     events: str,
     settings: Settings,
-    codes: Collection[int],
+    codes: Collection[int] | None = None,
     fields: Sequence[StoredField] = (),
     also: Sequence[str] = (),
 ) -> str:
-    """A query for the actions of these types. Their fields are `_field_0` and so on."""
-    words = {word: code for word, code in settings.actions.items() if code in codes}
-    branches = " ".join(f"when {sql.literal(word)} then {code}" for word, code in words.items())
-    action_type = min(codes) if len(codes) == 1 else f"case event_type {branches} end"
+    """A query for the actions of these types, or of all. Their fields are `_field_0` and so on."""
+    words = settings.event_types_of(codes) if codes else list(settings.actions)
+    # Unlike a CASE, this is worked out once for each word of a file's dictionary.
+    lookup = (
+        f"({[settings.actions[word] for word in words]}::tinyint[])[list_position({sql.literals(words)}, event_type)]"
+    )
+    action_type = min(codes) if codes and len(codes) == 1 else lookup
     more = "".join(f", {field.from_event} as _field_{index}" for index, field in enumerate(fields))
     more += "".join(f", {column}" for column in also)
     return f"""

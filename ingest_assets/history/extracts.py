@@ -1,26 +1,21 @@
 """The extracts of each type of action, and their union `actions`."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from ingest_assets.core import sql
 from ingest_assets.core.actions import ACTION_TYPES, CART, CLICK, ORDER
 from ingest_assets.core.columns import CUSTOMER, DT, Column
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.names import ACTIONS_NAME
 from ingest_assets.core.settings import Settings
-from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import Engine, Unit
 from ingest_assets.errors import Problem
 from ingest_assets.events.clean_events import CLEAN_EVENTS, action_contents
-from ingest_assets.history.action_rows import actions_of
 from ingest_assets.planning.checks import BlockingCheck
 from ingest_assets.planning.output import DailyOutput, Output
 from ingest_assets.planning.plan import Plan
-from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import DAY_FILE, Staged, link
 
 
@@ -62,6 +57,8 @@ class Extract(_OfActions):
         return {day: fingerprint(content, shape) for day, content in plan.once(action_contents).items()}
 
     def unit(self, plan: Plan, key: date) -> Unit[Staged]:
+        from ingest_assets.history.capping import extract_day
+
         codes = {self.action_type} if self.action_type else set(plan.settings.action_types.values())
         # Cleaning has counted each built-in type.
         words = plan[CLEAN_EVENTS].facts(key)["action_event_types"]
@@ -99,26 +96,3 @@ EXTRACTS = (
     Extract("other_extract", None, "action of the types in action_types"),
 )
 ACTIONS = Actions()
-
-
-def extract_day(home: Home, codes: Collection[int], events: list[Path], connection: Connection) -> Staged:
-    """The day's actions of these types, less each customer's oldest past the cap."""
-    folder, most = home.stage(), home.settings.past_actions_count
-    if not events:
-        return Staged(folder, 0, {"over_cap": 0})
-    actions = f"select * exclude (_is_date) from ({actions_of(sql.parquet(events), home.settings, codes)})"
-    sql.define(connection, day_actions=actions)
-    # Counting by bucket first spares a hash table of all customers, of whom few pass the cap in one day.
-    [(count, fullest_bucket)] = sql.rows(connection, sql.statement("history/count_actions"))
-    query, excess = "select * from day_actions", 0
-    if fullest_bucket > most:
-        sql.keep(connection, "over_cap", "history/count_over_cap", most=most)
-        [(excess,)] = sql.rows(connection, "select coalesce(sum(excess), 0) from over_cap")
-        query = sql.statement("history/extract_actions").replace("$most", str(most))
-    # In order of time, a row takes two bytes less.
-    sql.write(
-        connection, f"from ({query}) order by action_time", folder / DAY_FILE, f"{sql.NO_DICTIONARIES}, {sql.NO_FLOATS}"
-    )
-    written = sql.count(connection, [folder / DAY_FILE])
-    miscount = f"{written:,} rows, but clean_events has {count - excess:,} after the cap"
-    return Staged(folder, written, {"over_cap": excess}, "" if written == count - excess else miscount)

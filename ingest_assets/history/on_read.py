@@ -28,7 +28,7 @@ def with_histories_sql(plan: Plan, rankings: str) -> str:
     actions = sql.no_rows([*columns, *(Column(name, "BIGINT", "") for name in stored)])
     if files := plan[CLEAN_EVENTS].all_files():
         events = events_with(files, settings, changes_of(plan), fields)
-        actions = actions_of(events, settings, set(settings.actions.values()), fields)
+        actions = actions_of(events, settings, fields=fields)
     # A struct sorts NULL as the greatest, and a history as the least.
     ties = "".join(f", has{name} := {name} is not null, {name}" for name in stored)
     values = "".join(f", value_{index} := {value}" for index, value in enumerate(history_values(settings)))

@@ -11,10 +11,10 @@ from ingest_assets.core.fields import StoredField, Totalled, all_totalled, extra
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.names import STORE_NAME, TOTALS_NAME
 from ingest_assets.core.settings import Settings
-from ingest_assets.engines.engine import BYTES_FOR_A_ROW, Unit, side_by_side
+from ingest_assets.engines.engine import Unit, side_by_side
 from ingest_assets.events.clean_events import CLEAN_EVENTS
 from ingest_assets.history.action_rows import action_fingerprints
-from ingest_assets.planning.output import LOGIC_VERSION, Needs, Output, most_rows
+from ingest_assets.planning.output import LOGIC_VERSION, Needs, Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.partitions import Staged
 
@@ -56,8 +56,7 @@ class ActionStore(Output[str]):
         return partial(build_segment, self.source(plan, key))
 
     def units_at_once(self, plan: Plan, keys: Sequence[str]) -> int:
-        days = (day for key in keys for day in plan[self].days_in[key])
-        return side_by_side(plan.settings, max(BYTES_FOR_A_PIECE, most_rows(plan, days) * BYTES_FOR_A_ROW))
+        return side_by_side(plan.settings, BYTES_FOR_A_PIECE)
 
 
 class Totals(ActionStore):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ingest_assets.inputs.packing import IS_DATE, ITEM, TIME, TYPE
+from ingest_assets.inputs.packing import IS_DATE, TIME, in_store_order
 from ingest_assets.inputs.row_lists import Columns, Ints, RowLists, ranges
 from ingest_assets.inputs.store import Store
 
@@ -17,11 +17,7 @@ class Held:
 
     @classmethod
     def of(cls, keys: Ints, rows: Columns) -> "Held":
-        """In a store's order: newest first, and then by falling type, item and each other column, with NULL last."""
-        names = [TIME, TYPE, ITEM, *(name for name in rows if name not in (TIME, TYPE, ITEM, IS_DATE))]
-        falling = (-rows[name] if rows[name].dtype.kind == "f" else ~rows[name] for name in reversed(names))
-        order = np.lexsort([*falling, keys])
-        return cls(keys[order], {name: values[order] for name, values in rows.items()})
+        return cls(*in_store_order(keys, rows))
 
     def find(self, keys: Ints, since: Ints, until: Ints) -> tuple[Ints, Ints]:
         """For each row that is asked for, which key asks, and the row's place."""

@@ -5,11 +5,13 @@ that the tail has no room for. So rows that are newest first have falling heads,
 """
 
 from dataclasses import astuple, dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ingest_assets.core.ordering import falling, order_of
 from ingest_assets.inputs.row_lists import Columns, Ints
 
 TIME, TYPE, ITEM, IS_DATE = "action_time", "_type", "_item", "_is_date"
@@ -59,6 +61,11 @@ class Packing:
         self._time_shift, self._type_mask = self._type_shift + type_bits, (1 << type_bits) - 1
         self._item_dtype = np.dtype("uint32" if item_bits <= 32 else "uint64")
 
+    @property
+    def layout(self) -> tuple[object, ...]:
+        """Equal for packings that differ only in their first time and their least item."""
+        return self.head_dtype, self.tail_dtype, self._high_bits, self._type_shift, self._time_shift, self.extent.unit
+
     def pack(self, rows: Columns) -> tuple[NDArray[Any], NDArray[Any]]:
         extent, dtype = self.extent, self.head_dtype
         items = (rows[ITEM] - extent.least_item).view(np.uint64)
@@ -80,14 +87,24 @@ class Packing:
 
     def from_head(self, column: str, head: NDArray[Any]) -> NDArray[Any]:
         if column == TYPE:
-            return np.asarray((head >> self._type_shift) & self._type_mask)
+            return np.asarray((head >> self._type_shift).astype(np.int8) & self._type_mask)
         if column == IS_DATE:
-            return np.asarray((head >> self._high_bits) & int(self.extent.has_dates))
+            return np.asarray((head >> self._high_bits) & int(self.extent.has_dates), np.bool_)
         times: Ints = np.multiply(head >> self._time_shift, self.extent.unit, dtype=np.int64, casting="unsafe")
         times += self.extent.first
         return times
 
+    def least_head(self, time: int) -> int:
+        """That of a row at or after the time."""
+        return -((self.extent.first - time) // self.extent.unit) << self._time_shift
+
     def least_heads(self, times: Ints) -> NDArray[Any]:
-        """The least head of a row at or after each time."""
         units = np.minimum(np.maximum(-((self.extent.first - times) // self.extent.unit), 0), self._span)
         return np.asarray(units.astype(self.head_dtype) << self._time_shift)
+
+
+def in_store_order(keys: Ints, rows: Columns) -> tuple[Ints, Columns]:
+    """By key and newest first, and then by falling type, item and each other column, with NULL last."""
+    names = [TIME, TYPE, ITEM, *(name for name in rows if name not in DTYPES)]
+    order = order_of(chain([keys], (falling(rows[name]) for name in names)))
+    return keys.take(order), {name: values.take(order) for name, values in rows.items()}

@@ -86,7 +86,14 @@ class RowLists:
         return matrices
 
 
+def is_first(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Of its run of equal ones."""
+    flags = np.ones(len(values), np.bool_)
+    np.not_equal(values[1:], values[:-1], out=flags[1:])
+    return flags
+
+
 def by_key(keys: NDArray[Any], rows: Columns) -> tuple[Ints, RowLists]:
     """The distinct keys and a list for each, of rows that are in the order of their keys."""
-    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+    starts = np.flatnonzero(is_first(keys))
     return np.asarray(keys[starts], np.int64), RowLists(np.append(starts, len(keys)), rows)

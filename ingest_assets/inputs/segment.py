@@ -1,7 +1,9 @@
 """A segment of a store: the rows of some days, by key and newest first, in flat files that are mapped into memory."""
 
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from operator import neg
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from ingest_assets.inputs.packing import ITEM, Extent, Packing
+from ingest_assets.inputs.packing import DTYPES, ITEM, TIME, Extent, Packing
 from ingest_assets.inputs.row_lists import Columns, Ints, RowLists
 from ingest_assets.storage.mapping import mapped, release
 
 CONTENTS = "segment.json"
 # Few searches are made quick by fewer steps, and many by fewer probes.
-_PROBES_IN_A_STEP, _MOST_PROBES = 4096, 128
+_PROBES_IN_A_STEP, _MOST_PROBES = 1024, 128
 
 
 class _Contents(BaseModel):
@@ -40,13 +42,26 @@ class Segment:
     def __init__(self, folder: Path) -> None:
         contents = _Contents.model_validate_json((folder / CONTENTS).read_bytes())
         self.extent, self.packing, self.rows = contents.extent, Packing(contents.extent), contents.rows
-        self.field_types = contents.fields
+        self.field_types, self.layout = contents.fields, self.packing.layout
         self._mapped = [
             mapped(folder / f"{name}.bin", count * dtype.itemsize).view(dtype)
             for name, (dtype, count) in contents.files(self.packing).items()
         ]
-        self.keys, self.offsets, self._heads, self._tails, *fields = self._mapped
-        self._fields = dict(zip(contents.fields, fields, strict=True))
+        self.keys, self.offsets, self.heads, self.tails, *fields = self._mapped
+        self.fields = dict(zip(contents.fields, fields, strict=True))
+        self._views = self.keys.data, self.offsets.data, self.heads.data
+
+    def run(self, key: int, since: int, until: int) -> tuple[int, int]:
+        """Where one key's rows of that time start and stop. NumPy would take ten times as long for so little."""
+        keys, offsets, heads = self._views
+        if (place := bisect_left(keys, key)) == len(keys) or keys[place] != key:
+            return 0, 0
+        start, stop = offsets[place], offsets[place + 1]
+        if self.extent.last >= until:
+            start = bisect_right(heads, -self.packing.least_head(until), start, stop, key=neg)
+        if self.extent.first < since:
+            stop = bisect_right(heads, -self.packing.least_head(since), start, stop, key=neg)
+        return start, stop
 
     def runs(self, keys: Ints) -> tuple[NDArray[Any], NDArray[Any]]:
         """Where each key's rows start and stop."""
@@ -55,28 +70,53 @@ class Segment:
 
     def first_before(self, starts: Ints, stops: Ints, times: Ints) -> Ints:
         """In each run, the first row from before its time. All runs are searched at once."""
-        least = self.packing.least_heads(times)[:, None]
-        probes = np.arange(1, min(max(_PROBES_IN_A_STEP // len(starts), 2), _MOST_PROBES) + 1)
-        while (steps := (stops - starts + len(probes) - 1) // len(probes)).any():
-            places = (starts - 1)[:, None] + steps[:, None] * probes
-            is_late = (self._heads.take(places, mode="clip") >= least) & (places < stops[:, None])
-            starts = starts + is_late.sum(axis=1) * steps
-            stops = np.maximum(np.minimum(stops, starts + steps - 1), starts)
+        least = self.packing.least_heads(times)
+        ways = min(max(_PROBES_IN_A_STEP // len(starts), 2), _MOST_PROBES)
+        probes, step, longest = np.arange(1, ways)[:, None], 1, int((stops - starts).max())
+        while step * ways <= longest:
+            step *= ways
+        while step:
+            places = starts + (probes * step - 1)
+            is_late = (self.heads.take(places, mode="clip") >= least) & (places < stops)
+            starts, step = starts + np.add.reduce(is_late) * step, step // ways
         return starts
 
-    def copy(self, rows: Ints | slice, into: Columns, places: Ints | slice) -> None:
-        heads = self._heads[rows]
-        for name, target in into.items():
-            if name == ITEM:
-                target[places] = self.packing.items(heads, self._tails[rows])
-            else:
-                target[places] = (
-                    self._fields[name][rows] if name in self._fields else self.packing.from_head(name, heads)
-                )
+    def lists(self, places: slice) -> tuple[Ints, RowLists]:
+        """The keys at these places, with all their rows."""
+        offsets = self.offsets[places.start : places.stop + 1].astype(np.int64)
+        rows = unpacked([(self, slice(offsets[0], offsets[-1]))], (*DTYPES, *self.fields))
+        return self.keys[places], RowLists(offsets - offsets[0], rows)
 
-    def release(self) -> None:
-        for values in self._mapped[2:]:
+    def release(self, keys_too: bool = False) -> None:
+        for values in self._mapped[0 if keys_too else 2 :]:
             release(values)
+
+
+def unpacked(places: Sequence[tuple[Segment, Ints | slice]], columns: Iterable[str]) -> Columns:
+    """Rows of segments that have one layout, end to end. Few rows take hardly longer for many segments than for one."""
+    packing, heads = places[0][0].packing, [segment.heads[rows] for segment, rows in places]
+    head, values = _joined(heads), {}
+
+    def moved(numbers: Ints, origins: list[int]) -> Ints:
+        if len(set(origins)) > 1:
+            numbers += (np.array(origins) - origins[0]).repeat(list(map(len, heads)))
+        return numbers
+
+    for name in columns:
+        if name == ITEM:
+            items = packing.items(head, _joined([segment.tails[rows] for segment, rows in places]))
+            values[name] = moved(items, [segment.extent.least_item for segment, _ in places])
+        elif name == TIME:
+            values[name] = moved(packing.from_head(name, head), [segment.extent.first for segment, _ in places])
+        elif name in DTYPES:
+            values[name] = packing.from_head(name, head)
+        else:
+            values[name] = np.concatenate([segment.fields[name][rows] for segment, rows in places])
+    return values
+
+
+def _joined(pieces: list[NDArray[Any]]) -> NDArray[Any]:
+    return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
 
 
 def write_segment(

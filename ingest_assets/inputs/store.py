@@ -4,8 +4,9 @@ Each segment has its rows by key, newest first. So what is wanted of a key is on
 first, and copying those into place needs no sort and no hashing.
 """
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import pairwise
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from typing import Protocol
 
@@ -14,11 +15,12 @@ import numpy as np
 from ingest_assets.core.clock import EARLIEST, LATEST, microseconds
 from ingest_assets.inputs.packing import DTYPES, ITEM
 from ingest_assets.inputs.row_lists import Ints, RowLists, offsets_of, ranges
-from ingest_assets.inputs.segment import Segment, write_segment
+from ingest_assets.inputs.segment import Segment, unpacked, write_segment
 
 ALL_TIME = microseconds(EARLIEST), microseconds(LATEST)
 # Pages are given back once about this much may have been touched. A run touches more than its own rows.
 _BYTES_BEFORE_RELEASE, _BYTES_FOR_A_RUN, _BYTES_FOR_A_ROW = 200_000_000, 1 << 17, 16
+_ROWS_TOGETHER = 20_000
 
 
 class Rows(Protocol):
@@ -45,50 +47,55 @@ class Store:
         self, keys: Ints, since: Ints, until: Ints, columns: Iterable[str], most: Ints | int | None = None
     ) -> RowLists:
         """For each key, its rows from `since` up to but not at `until`, newest first, and no more than `most`."""
-        segments, starts, lengths = self._runs(keys, since, until)
-        ends = lengths.cumsum(axis=0)
-        if most is not None:
-            lengths = np.maximum(np.minimum(ends, most) - (ends - lengths), 0)
-        offsets = offsets_of(lengths.sum(axis=0))
-        lists = RowLists(offsets, {name: np.empty(offsets[-1], self.dtypes[name]) for name in columns})
-        places = offsets[:-1] + lengths.cumsum(axis=0) - lengths
         if len(keys) == 1:
-            runs = zip(segments, starts[:, 0].tolist(), lengths[:, 0].tolist(), places[:, 0].tolist(), strict=True)
-            for segment, start, length, place in runs:
-                if length:
-                    segment.copy(slice(start, start + length), lists.columns, slice(place, place + length))
-        else:
-            for segment, start, length, place in zip(segments, starts, lengths, places, strict=True):
-                rows = ranges(start, length)
-                segment.copy(rows, lists.columns, rows + (place - start).repeat(length))
-        self._touch(int(np.count_nonzero(lengths)) * _BYTES_FOR_A_RUN + int(offsets[-1]) * _BYTES_FOR_A_ROW)
+            room = sys.maxsize if most is None else np.asarray(most).item()
+            return self._read_one(keys.item(), since.item(), until.item(), [*columns], room)
+        segments, starts, lengths = self._runs(keys, since, until)
+        if most is not None:
+            ends = lengths.cumsum(axis=0)
+            lengths = np.maximum(np.minimum(ends, most) - (ends - lengths), 0)
+        offsets, counts = offsets_of(lengths.sum(axis=0)), lengths.sum(axis=1).tolist()
+        lists = RowLists(offsets, {name: np.empty(offsets[-1], self.dtypes[name]) for name in columns})
+        moves = offsets[:-1] + lengths.cumsum(axis=0) - lengths - starts
+        for alike in _unpacked_together(segments, counts):
+            rows = ranges(starts[alike].ravel(), run_lengths := lengths[alike].ravel())
+            of_each = (rows[start:stop] for start, stop in pairwise(accumulate(counts[alike], initial=0)))
+            values = unpacked([*zip(segments[alike], of_each, strict=True)], lists.columns)
+            rows += moves[alike].ravel().repeat(run_lengths)
+            for name, target in lists.columns.items():
+                target[rows] = values[name]
+        self._touch(int(np.count_nonzero(lengths)), int(offsets[-1]))
         return lists
+
+    def _read_one(self, key: int, since: int, until: int, columns: list[str], most: int) -> RowLists:
+        places, count = [], 0
+        for segment in self._in_reach(since, until):
+            start, stop = segment.run(key, since, until)
+            if stop := start < stop and min(stop, start + most - count):
+                places.append((segment, slice(start, stop)))
+                if (count := count + stop - start) == most:
+                    break
+        pieces = [unpacked([*alike], columns) for _, alike in groupby(places, lambda place: place[0].layout)]
+        self._touch(len(places), count)
+        return RowLists(
+            np.array([0, count]),
+            {
+                name: np.concatenate([each[name] for each in pieces] or [np.empty(0, self.dtypes[name])])
+                for name in columns
+            },
+        )
 
     def count(self, keys: Ints, since: Ints, until: Ints) -> Ints:
         """How many rows `read` would give for each."""
         counts: Ints = self._runs(keys, since, until)[2].sum(axis=0)
         return counts
 
-    def everything(self, most_rows: int) -> Iterator[tuple[Ints, RowLists]]:
-        """All keys with all their rows, in pieces of about that many."""
-        keys = np.empty(0, np.int64)
-        for segment in self.segments:
-            keys = distinct(np.concatenate([keys, segment.keys]))
-        counts = np.zeros(len(keys), np.int64)
-        for segment in self.segments:
-            counts[keys.searchsorted(segment.keys)] += np.diff(segment.offsets)
-        for piece in pieces_of(counts, most_rows):
-            yield keys[piece], self.read(keys[piece], *all_time(len(keys[piece])), self.dtypes)
-
     def _runs(self, keys: Ints, since: Ints, until: Ints) -> tuple[list[Segment], Ints, Ints]:
         """The segments in reach, and the start and the length of each key's run in each."""
         if not len(keys):
             return [], np.zeros((0, 0), np.int64), np.zeros((0, 0), np.int64)
-        earliest = int(since.min())
-        latest = int(until.max())
-        last_since = int(since.max())
-        first_until = int(until.min())
-        segments = [each for each in self.segments if each.extent.last >= earliest and each.extent.first < latest]
+        last_since, first_until = int(since.max()), int(until.min())
+        segments = self._in_reach(int(since.min()), int(until.max()))
         starts, stops = np.empty((2, len(segments), len(keys)), np.int64)
         for index, segment in enumerate(segments):
             starts[index], stops[index] = segment.runs(keys)
@@ -98,12 +105,25 @@ class Store:
                 stops[index] = segment.first_before(starts[index], stops[index], since)
         return segments, starts, stops - starts
 
-    def _touch(self, size: int) -> None:
-        self._touched += size
+    def _in_reach(self, since: int, until: int) -> list[Segment]:
+        return [each for each in self.segments if each.extent.last >= since and each.extent.first < until]
+
+    def _touch(self, runs: int, rows: int) -> None:
+        self._touched += runs * _BYTES_FOR_A_RUN + rows * _BYTES_FOR_A_ROW
         if self._touched > _BYTES_BEFORE_RELEASE:
             self._touched = 0
             for segment in self.segments:
                 segment.release()
+
+
+def _unpacked_together(segments: list[Segment], counts: list[int]) -> Iterator[slice]:
+    """Neighbours with one layout, while their rows are few enough to stay in the processor's cache."""
+    start = rows = 0
+    for index, count in enumerate(counts):
+        rows += count
+        if index + 1 == len(counts) or segments[index + 1].layout != segments[start].layout or rows > _ROWS_TOGETHER:
+            yield from [slice(start, index + 1)] if rows else ()
+            start, rows = index + 1, 0
 
 
 def copy_without(folder: Path, gone: list[int], target: Path, items_are_places: bool) -> int:
@@ -112,24 +132,19 @@ def copy_without(folder: Path, gone: list[int], target: Path, items_are_places: 
 
     def pieces() -> Iterator[tuple[Ints, RowLists]]:
         written = 0
-        for keys, lists in Store([folder], segment.field_types).everything(1 << 20):
+        for keys, lists in map(segment.lists, pieces_of(np.diff(segment.offsets).astype(np.int64), 1 << 20)):
             kept = lists.where(~np.isin(keys, gone).repeat(lists.lengths))
             if items_are_places:
                 kept.columns[ITEM] = np.arange(written, written + kept.offsets[-1])
             written += int(kept.offsets[-1])
             yield keys, kept
+            segment.release()
 
     return write_segment(target, segment.extent, segment.field_types, pieces())
 
 
 def all_time(count: int) -> tuple[Ints, Ints]:
     return np.full(count, ALL_TIME[0]), np.full(count, ALL_TIME[1])
-
-
-def distinct(values: Ints) -> Ints:
-    """Ascending. A stable sort merges runs that are sorted already, which `np.unique` doesn't."""
-    values = np.sort(values, kind="stable")
-    return values[np.append(True, values[1:] != values[:-1])] if len(values) else values
 
 
 def pieces_of(sizes: Ints, most: int) -> list[slice]:

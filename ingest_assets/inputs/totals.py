@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ingest_assets.core.fields import MISSING, Totalled
+from ingest_assets.core.ordering import order_of
 from ingest_assets.inputs.packing import DTYPES, TYPE
-from ingest_assets.inputs.row_lists import Columns, Ints
+from ingest_assets.inputs.row_lists import Columns, Ints, is_first
 
 COUNT, SUM, LAST = "_count", "_sum", "_last"
 
@@ -19,17 +20,17 @@ def total_types(totalled: Totalled) -> dict[str, str]:
     return {COUNT: "int32"} | ({SUM: "float64", LAST: "float64"} if totalled.column else {})
 
 
-def totals_of(keys: Ints, days: Ints | int, actions: Columns, column: str | None) -> tuple[Ints, Columns]:
+def totals_of(keys: Ints, days: Ints, actions: Columns, column: str | None) -> tuple[Ints, Columns]:
     """Of actions that are by key and newest first, and all have that column. `days` is equal within each day."""
-    days = np.broadcast_to(days, keys.shape)
-    runs = np.append(False, (keys[1:] != keys[:-1]) | (days[1:] != days[:-1]))[: len(keys)].cumsum()
-    _, firsts, groups = np.unique(runs * 128 + actions[TYPE], return_index=True, return_inverse=True)
-    order = firsts.argsort(kind="stable")
-    latest = firsts[order]
-    totals = {name: actions[name][latest] for name in DTYPES} | {COUNT: np.bincount(groups)[order].astype(np.int32)}
+    runs = (is_first(keys) | is_first(days)).cumsum()
+    by_type = order_of([runs, actions[TYPE]])
+    starts = np.flatnonzero(is_first(runs) | is_first(actions[TYPE][by_type]))
+    order = order_of([by_type[starts]])
+    latest, counts = by_type[starts[order]], np.diff(starts, append=len(keys))
+    totals = {name: actions[name][latest] for name in DTYPES} | {COUNT: counts[order].astype(np.int32)}
     if column:
         values = as_floats(actions[column])
-        totals |= {SUM: np.bincount(groups, values)[order].astype(np.float64), LAST: values[latest]}
+        totals |= {SUM: np.add.reduceat(values[by_type], starts)[order], LAST: values[latest]}
     return keys[latest], totals
 
 

@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from ingest_assets.core import arrays, sql
 from ingest_assets.core.settings import FIELDS, Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.engines.engine import LocalEngine
-from ingest_assets.inputs.row_lists import Ints
-from ingest_assets.inputs.store import distinct
+from ingest_assets.history.action_rows import actions_of
+from ingest_assets.inputs.row_lists import Ints, is_first
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import Staged
 
 FIRST_SEEN, ROWS_AT_ONCE = "first_seen.parquet", 1 << 20
+
 Figures = dict[str, tuple[float, int]]
 
 
@@ -31,9 +33,10 @@ def profile_days(
     connection: Connection,
 ) -> Staged:
     """`days` has each day's fingerprint and files, and `former` is the folder and the facts of the last version."""
-    facts, items, firsts = dict(former[1]) if former else {}, np.empty(0, np.int64), np.empty(0, np.int64)
+    facts, items, firsts = dict(former[1]) if former else {}, np.empty(0, np.int64), np.empty(0, np.int32)
     if former:
-        items, firsts = connection.sql(f"from {sql.parquet([former[0] / FIRST_SEEN])}").fetchnumpy().values()
+        query = f"select item_id, first_day::integer from {sql.parquet([former[0] / FIRST_SEEN])}"
+        items, firsts = connection.sql(query).fetchnumpy().values()
     wanted = dict.fromkeys(map(date.fromisoformat, facts), ("", list[Path]())) | dict(days)
     changed = {
         day: files
@@ -43,58 +46,81 @@ def profile_days(
     measured = LocalEngine(connection).map(
         [partial(_measure, home.settings, files) for files in changed.values()], at_once
     )
-    is_behind = False
+    # Once a day has other new items than it had, every later day's are found again.
+    known: _Known | None = None
     for day, (content, files) in sorted(wanted.items()):
-        if not (is_behind or day in changed):
+        if not (known or day in changed):
             continue
         figures, seen = next(measured) if day in changed else _measure(home.settings, files, connection)
-        places, number = items.searchsorted(seen), day.toordinal()
-        is_new = np.ones(len(seen), np.bool_)
-        if len(items):
-            is_new = (items.take(places, mode="clip") != seen) | (firsts.take(places, mode="clip") >= number)
-        if not is_behind and not np.array_equal(seen[is_new], items[firsts == number]):
-            is_behind, items, firsts = True, items[firsts < number], firsts[firsts < number]
-            places = items.searchsorted(seen)
-        if is_behind:
-            items, firsts = np.insert(items, places[is_new], seen[is_new]), np.insert(firsts, places[is_new], number)
-        figures |= {"share_new_items": (float(is_new.mean()), len(seen))} if len(seen) else {}
+        is_earlier = firsts < (number := day.toordinal())
+        new = (before := known or _Known(items[is_earlier], firsts[is_earlier])).unknown(seen)
+        if known or not np.array_equal(new, items[firsts == number]):
+            known, items, firsts = before, items[:0], firsts[:0]
+            known.add(new, number)
+        figures |= {"share_new_items": (len(new) / len(seen), len(seen))} if len(seen) else {}
         facts[str(day)] = {"content": content, "figures": figures}
-    folder = home.stage()
-    table = pa.Table.from_arrays([arrays.integers(items), arrays.integers(firsts)], ["item_id", "first_day"])
+    folder, (items, firsts) = home.stage(), known.merged() if known else (items, firsts)
+    table = pa.Table.from_arrays([arrays.integers(items), arrays.numbers(firsts)], ["item_id", "first_day"])
     pq.write_table(
         table, folder / FIRST_SEEN, compression="zstd", use_dictionary=False, column_encoding="DELTA_BINARY_PACKED"
     )
     return Staged(folder, len(items), {str(day): facts[str(day)] for day in sorted(days)})
 
 
+class _Known:
+    """Ascending items with their first days. The newest few are kept apart, so that a day doesn't copy them all."""
+
+    def __init__(self, items: Ints, firsts: NDArray[np.int32]) -> None:
+        self._most, self._newest = (items, firsts), (items[:0], firsts[:0])
+
+    def unknown(self, seen: Ints) -> Ints:
+        for items, _ in (self._most, self._newest):
+            seen = seen[items.take(items.searchsorted(seen), mode="clip") != seen] if len(items) else seen
+        return seen
+
+    def add(self, items: Ints, day: int) -> None:
+        self._newest = _merged(self._newest, (items, np.full(len(items), day, np.int32)))
+        if 8 * len(self._newest[0]) > len(self._most[0]):
+            self._most, self._newest = self.merged(), (items[:0], self._most[1][:0])
+
+    def merged(self) -> tuple[Ints, NDArray[np.int32]]:
+        return _merged(self._most, self._newest)
+
+
+def _merged(*both: tuple[Ints, NDArray[np.int32]]) -> tuple[Ints, NDArray[np.int32]]:
+    (items, firsts), (more, their_firsts) = both
+    places = items.searchsorted(more)
+    return np.insert(items, places, more), np.insert(firsts, places, their_firsts)
+
+
 def _measure(settings: Settings, files: list[Path], connection: Connection) -> tuple[Figures, Ints]:
     """A day's figures, and its distinct items."""
     if not files:
         return {}, np.empty(0, np.int64)
-    words = {
-        name: [word for word, each in settings.actions.items() if each == code]
-        for code, name in settings.action_names.items()
-    }
-    fields = [*FIELDS.keys() - {"action_time"}, *(column.name for column in settings.kept_columns(of_rankings=False))]
-    actions = f"""
-        from {sql.parquet(files)} where user_id is not null and product_id is not null
-        and event_type in ({", ".join(map(sql.literal, settings.actions))})"""
-    counts = ", ".join(f"count({sql.identifier(field)})" for field in fields)
-    by_type = sql.rows(connection, f"select event_type, count(*), {counts} {actions} group by 1")
-    total, filled = (
-        sum(row[1] for row in by_type),
-        {name: sum(row[at] for row in by_type) for at, name in enumerate(fields, 2)},
-    )
-    # In pieces, which bounds memory. Sorting is several times quicker than hashing here.
-    pieces = [[np.empty(0, np.int64)] * 2]
-    for rows in filter(len, connection.sql(f"select user_id, product_id {actions}").to_arrow_reader(ROWS_AT_ONCE)):
-        pieces.append([distinct(np.sort(np.from_dlpack(column))) for column in rows.columns])
-    customers, items = (distinct(np.concatenate(each)) for each in zip(*pieces, strict=True))
-    figures: Figures = {
-        f"actions_{name}": (sum(row[1] for row in by_type if row[0] in each), total) for name, each in words.items()
-    }
-    figures["customers"] = len(customers), total
-    figures |= {f"share_null_{name}": (1 - count / total, total) for name, count in sorted(filled.items()) if total}
-    if filled["price"]:
-        figures["median_price"] = sql.rows(connection, f"select median(price) {actions}")[0][0], filled["price"]
-    return figures, items
+    fields = sorted({*FIELDS, *(column.name for column in settings.kept_columns(of_rankings=False))} - {"action_time"})
+    flags = [f"{sql.identifier(field)} is null as _lacks_{index}" for index, field in enumerate(fields)]
+    actions = actions_of(sql.parquet(files), settings, also=[*flags, "price"])
+    by_type, lacking = np.zeros(128, np.int64), dict.fromkeys(fields, 0)
+    customers, items = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    query = f"select customer_id, item_id, action_type, columns('^_lacks_') from ({actions})"
+    for table in arrays.tables_of(connection, query, ROWS_AT_ONCE):
+        customers.append(_distinct(*map(np.from_dlpack, table["customer_id"].chunks)))
+        items.append(_distinct(*map(np.from_dlpack, table["item_id"].chunks)))
+        by_type += np.bincount(arrays.as_numpy(table["action_type"]), minlength=len(by_type))
+        for field, column in zip(fields, table.columns[3:], strict=True):
+            lacking[field] += sum(chunk.true_count for chunk in column.chunks)
+    total = int(by_type.sum())
+    figures: Figures = {f"actions_{name}": (int(by_type[code]), total) for code, name in settings.action_names.items()}
+    figures["customers"] = len(_distinct(*customers)), total
+    figures |= {f"share_null_{name}": (count / total, total) for name, count in lacking.items() if total}
+    if priced := total - lacking["price"]:
+        figures["median_price"] = sql.rows(connection, f"select median(price) from ({actions})")[0][0], priced
+    return figures, _distinct(*items)
+
+
+def _distinct(*pieces: Ints) -> Ints:
+    """Ascending. Sorting is several times quicker than the hashing of `np.unique`."""
+    values = np.concatenate(pieces)
+    if (values[1:] < values[:-1]).any():
+        values.sort()
+    return values[is_first(values)]

@@ -156,7 +156,7 @@ def test_explain_takes_a_time_and_shows_the_fields(shop, capsys):
 
 
 def test_a_day_that_is_sorted_in_ranges_gives_the_same_histories(shop, monkeypatch):
-    monkeypatch.setattr("ingest_assets.history.segments.ROWS_IN_A_SORT", 1000)
+    monkeypatch.setattr("ingest_assets.history.grouping.ROWS_AT_ONCE", 1000)
     lines = (f"2025-01-01 10:{n // 60:02}:{n % 60:02},view,{n},{n % 9 - 4}" for n in range(3600))
     shop.put_events("events/a.csv", *lines)
     shop.put_rankings("impressions/a.csv", *(("2025-01-02", str(n), n - 4, [1]) for n in range(9)))

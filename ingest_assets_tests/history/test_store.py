@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import pytest
 
-from ingest_assets.history import enrichment, segments
+from ingest_assets.history import enrichment, grouping
 from ingest_assets.history.store import STORE
 from ingest_assets.inputs.packing import IS_DATE, ITEM, TIME, TYPE, Extent
 from ingest_assets.inputs.row_lists import RowLists, offsets_of
@@ -51,7 +51,7 @@ def test_any_rows_come_back_for_any_keys_spans_and_limits(tmp_path, seed):
 
 @pytest.mark.parametrize("largest_item", [10**6, 2**63 - 1])
 def test_histories_cross_pieces_row_groups_slices_and_segments(shop, monkeypatch, largest_item):
-    monkeypatch.setattr(segments, "ROWS_AT_ONCE", 2048)
+    monkeypatch.setattr(grouping, "ROWS_AT_ONCE", 2048)
     monkeypatch.setattr(enrichment, "CELLS_IN_A_ROW_GROUP", 3000 * 20)
     monkeypatch.setattr("ingest_assets.inputs.store._BYTES_BEFORE_RELEASE", 1)
     generator = random.Random(1)

@@ -62,7 +62,7 @@ def no_file_larger_than(size):
         "ingest_assets.formats.csv.Csv.copy",
         "ingest_assets.landing.ledger.Ledger.save",
         "ingest_assets.events.event_job.EventJob.write",
-        "ingest_assets.history.extracts.extract_day",
+        "ingest_assets.history.capping.extract_day",
         "ingest_assets.history.segments.build_segment",
         "ingest_assets.history.enriched_days.enrich_slice",
         "ingest_assets.planning.plan.seal",
