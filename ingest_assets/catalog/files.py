@@ -53,6 +53,10 @@ class FileRow(NamedTuple):
 
 
 def file_rows(plan: Plan) -> list[FileRow]:
+    return plan.for_now(_file_rows)
+
+
+def _file_rows(plan: Plan) -> list[FileRow]:
     skipped = _skipped_rows(plan)
     contents: dict[str, list[LoadedFile]] = defaultdict(list)
     for loaded in plan.loaded.files:

@@ -70,10 +70,12 @@ def _measured(plan: Plan) -> Iterator[tuple[date, str, float, float]]:
 
 def day_figures(plan: Plan, since: date = date.min) -> list[Figure]:
     """By figure and day. A field that no action has ever had is left out."""
+    return [each for each in plan.for_now(_all_figures) if each.dt >= since]
+
+
+def _all_figures(plan: Plan) -> list[Figure]:
     series: dict[str, dict[date, tuple[float, float]]] = defaultdict(dict)
-    # A day's range rests on how far those before it were from their own.
-    first = max(since, date.min + timedelta(weeks=2 * WEEKS)) - timedelta(weeks=2 * WEEKS)
-    for day, name, value, size in sorted(each for each in _measured(plan) if each[0] >= first):
+    for day, name, value, size in sorted(_measured(plan)):
         series[name][day] = value, size
     attributes = {f"share_null_{each.name}" for each in plan.settings.attributes}
     return [
@@ -85,7 +87,6 @@ def day_figures(plan: Plan, since: date = date.min) -> list[Figure]:
             and all(value == 1 for value, _ in values.values())
         )
         for day, found in usual_ranges(name, values)
-        if day >= since
     ]
 
 

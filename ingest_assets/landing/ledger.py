@@ -45,6 +45,7 @@ class Ledger:
             raise UsageError(f"{self.file}: is missing, but landed copies are there; {RESTORE}")
         self._saved_copies: dict[str, set[str]] = {}  # by path; records are changed in place before they are saved
         self._are_erasures_saved = True
+        self.saves = 0  # how often its records of files have changed
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -183,6 +184,7 @@ class Ledger:
     ) -> None:
         """Writes all of it, or nothing, and with it which copies are now held and which superseded."""
         copies, names, touched = self.copies, self.table_names, set[str]()
+        self.saves += 1
         with self._transaction() as database:
             for file in files:
                 self.files[file.path] = file

@@ -47,6 +47,7 @@ class Plan:
         self.untyped_events = [f for f in self.loaded.files if f.version.failure and f.typed.kind != "table"]
         self._partitions = {output.name: Partitions(self, output) for output in self.planned}
         self._shared: dict[object, Any] = {}
+        self._until_changed: dict[object, Any] = {}
 
     def __getitem__(self, output: Planned[Key]) -> "Partitions[Key]":
         return self._partitions[output.name]
@@ -57,11 +58,21 @@ class Plan:
             self._shared[compute] = compute(self)
         return cast(Shared, self._shared[compute])
 
+    def for_now(self, compute: Callable[["Plan"], Shared]) -> Shared:
+        """For what many checks and views work out from the partitions and the ledger. It is kept until one changes."""
+        if (key := (compute, self.ledger.saves)) not in self._until_changed:
+            self._until_changed[key] = compute(self)
+        return cast(Shared, self._until_changed[key])
+
+    def changed(self) -> None:
+        self._until_changed.clear()
+
     def plan_again_after(self, output: Planned[Any]) -> None:
         """Some outputs' partitions depend on what an earlier one turned out to hold."""
         for later in self.planned[self.planned.index(output) + 1 :]:
-            for name in ("inputs", "expected"):
+            for name in ("inputs", "expected", "_current"):
                 vars(self[later]).pop(name, None)
+        self.changed()
 
     @property
     def days(self) -> list[date]:
@@ -110,10 +121,17 @@ class Partitions(Generic[Key]):
             self._manifests[name] = read_manifest(f"{self.root}/{name}")
         return self._manifests[name]
 
+    @cached_property
+    def _current(self) -> dict[Key, Manifest | None]:
+        return {key: self._look_up(key) for key in self.expected}
+
+    def _look_up(self, key: Key) -> Manifest | None:
+        manifest = self.has(key, self.expected[key])
+        return None if manifest and self.output.untyped_files(self.plan, key) else manifest
+
     def current(self, key: Key) -> Manifest | None:
         """The partition's manifest, unless it is stale or has no business existing."""
-        manifest = self.has(key, self.expected[key]) if key in self.expected else None
-        return None if manifest and self.output.untyped_files(self.plan, key) else manifest
+        return self._current.get(key)
 
     def last_built(self, key: Key) -> Manifest | None:
         """The current version, else the newest that is stale."""
@@ -121,11 +139,11 @@ class Partitions(Generic[Key]):
 
     @property
     def all_current(self) -> dict[Key, Manifest]:
-        return {key: manifest for key in self.expected if (manifest := self.current(key))}
+        return {key: manifest for key, manifest in self._current.items() if manifest}
 
     @property
     def stale(self) -> list[Key]:
-        return sorted(key for key in self.expected if not self.current(key))
+        return sorted([key for key, manifest in self._current.items() if not manifest])
 
     @property
     def rows(self) -> int:
@@ -160,10 +178,14 @@ class Partitions(Generic[Key]):
         self._manifests[name] = seal(self.plan.home, staged, self.root / name, fingerprint)
         versions.pop(fingerprint, None)
         versions[fingerprint] = name
+        self._current[key] = self._look_up(key)
+        self.plan.changed()
 
     def discard(self, key: Key) -> None:
         """Deletes what passes for the current version, since it can't be trusted."""
         self._stored[_spelled(key)].pop(self.expected[key], None)
+        self._current[key] = None
+        self.plan.changed()
         for name in names_in(self.root):
             if name.startswith(self.expected[key]) and name.endswith(f".{_spelled(key)}"):
                 withdraw(self.plan.home, self.root / name)

@@ -103,7 +103,7 @@ def test_small_files_typed_together_equal_those_typed_apart(tmp_path, monkeypatc
 
 
 def test_a_day_dealt_out_to_several_files_equals_one_split_off(tmp_path, monkeypatch):
-    monkeypatch.setattr("ingest_assets.core.arrow_writer.GROUP_ROWS", 100)
+    monkeypatch.setattr("ingest_assets.core.arrow_writer.ROWS_IN_A_FILE", 800)
     monkeypatch.setattr("ingest_assets.events.actions_job.ROWS_FOR_A_WRITER", 1000)
     kept = {"cost": "DECIMAL(9,2)", "born": "DATE", "seen": "TIMESTAMP", "new": "BOOLEAN", "size": "INTEGER"}
     keep = ", ".join(f'{name} = "{type}"' for name, type in kept.items())
