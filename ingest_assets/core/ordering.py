@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+_FEW_ROWS = 512  # are sooner sorted than packed
+
 
 def order_of(columns: Iterable[NDArray[Any]]) -> NDArray[np.int64]:
     """Ascending by columns of integers, the first of which counts most. Rows that tie keep their order."""
     remaining = iter(columns)
-    if (count := len(first := next(remaining))) < 2:
-        return np.arange(count)
+    if (count := len(first := next(remaining))) < _FEW_ROWS:
+        return np.lexsort([first, *remaining][::-1])
     number_bits = (count - 1).bit_length()
     packed, unused = _leading_bits(chain([first], remaining), count, 64 - number_bits)
     packed <<= number_bits

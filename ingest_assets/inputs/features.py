@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,137 +10,137 @@ from numpy.typing import NDArray
 
 from ingest_assets.core.declarations import DAY_SECONDS, Feature
 from ingest_assets.core.fields import MISSING, Totalled
+from ingest_assets.core.ordering import order_of
 from ingest_assets.core.settings import Settings
 from ingest_assets.inputs.packing import IS_DATE, ITEM, TIME, TYPE
 from ingest_assets.inputs.rankings import Rankings, day_starts
-from ingest_assets.inputs.row_lists import Columns, Ints, RowLists, ranges
+from ingest_assets.inputs.row_lists import Columns, Ints, RowLists, first_below, is_first, offsets_of, ranges
 from ingest_assets.inputs.store import Rows, pieces_of
 from ingest_assets.inputs.totals import COUNT, LAST, SUM, as_floats, as_keys, total_types
-from ingest_assets.inputs.windows import Timeline, WindowRows, aggregate
+from ingest_assets.inputs.windows import Windows, aggregate
 
 ROWS_AT_ONCE = 1 << 19
-# So many keys have few enough totals to be read without counting them first.
-FEW_KEYS = 500
-Named = dict[str, Feature]
+_FOR_EVER = 10**12  # seconds
 
-
-@dataclass(frozen=True)
-class Bounds:
-    """For each ranking, where some features' windows lie."""
-
-    cutoffs: Ints
-    date_cutoffs: Ints | None  # if actions with only a date have another
-    starts: dict[str, Ints]  # by window
-
-    @property
-    def span(self) -> tuple[int, int]:
-        return min(int(starts.min()) for starts in self.starts.values()), int(self.cutoffs.max())
+Answers = Iterator[tuple[str, NDArray[Any]]]
 
 
 class Questions(NamedTuple):
-    """For each value that is wanted, the group of rows that gives it, and its ranking."""
+    """For each value that is wanted, the run of rows that gives it, and its ranking."""
 
-    groups: Ints
+    starts: Ints
+    stops: Ints
     rankings: Ints
+
+
+class FeatureGroup:
+    """Features that have the same keys, and so read the same rows."""
+
+    def __init__(self, settings: Settings, features: Mapping[str, Feature]) -> None:
+        self._settings, self._features = settings, features
+        self._seconds = [*{each or _FOR_EVER for feature in features.values() for each in feature.seconds.values()}]
+        self._windows = {
+            name: {
+                f"{name}_{window}": self._seconds.index(each or _FOR_EVER) for window, each in feature.seconds.items()
+            }
+            for name, feature in features.items()
+        }
+        self._codes = {name: settings.codes_of(feature.of or ()) for name, feature in features.items()}
+        self.columns = {TIME, *[TYPE] * any(self._codes.values())}
+
+    def instants(self, rankings: Rankings, has_dates: bool) -> Ints:
+        """A row with the start of each window, then one with the cut-off, and maybe one with that of bare dates."""
+        starts = np.maximum(rankings.cutoffs - np.array(self._seconds)[:, None] * 10**6, rankings.since)
+        cutoffs = [rankings.cutoffs, *([day_starts(self._settings, rankings.cutoffs)] if has_dates else ())]
+        return np.concatenate([starts, cutoffs])
+
+    def instants_in_days(self, rankings: Rankings) -> Ints:
+        def start(seconds: int) -> Ints:
+            if seconds == _FOR_EVER:
+                return rankings.since
+            return np.maximum(day_starts(self._settings, rankings.cutoffs, seconds // DAY_SECONDS), rankings.since)
+
+        return np.array([*map(start, self._seconds), day_starts(self._settings, rankings.cutoffs)])
+
+    def answers(self, rows: Columns, asked: Questions, instants: Ints) -> Answers:
+        """The values of each column. There must be some rows."""
+        instants, windows = instants.take(asked.rankings, axis=1), len(self._seconds)
+        places = first_below(rows[TIME], asked.starts, asked.stops, instants)
+        for name, feature in self._features.items():
+            tests = (
+                [reduce(np.logical_or, [rows[TYPE] == code for code in codes])] if (codes := self._codes[name]) else []
+            )
+            if feature.column and COUNT not in rows:
+                rows = rows | dict.fromkeys((SUM, LAST), as_floats(rows[feature.column]))
+                tests.append(~np.isnan(rows[SUM]))
+            kinds = [tests] if len(instants) == windows + 1 else [[*tests, ~rows[IS_DATE]], [*tests, rows[IS_DATE]]]
+            stops = places.take([*self._windows[name].values()], axis=0)
+            parts = [
+                Windows(starts, np.maximum(stops, starts), reduce(np.logical_and, kind) if kind else None)
+                for starts, kind in zip(places[windows:], kinds, strict=True)
+            ]
+            yield from zip(
+                self._windows[name], aggregate(feature.aggregate, parts, rows, instants[windows]), strict=True
+            )
 
 
 class Features:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._types = {
-            name: "int64" if column.type == "BIGINT" else "float64"
-            for feature_name, feature in settings.features.items()
-            for column in feature.columns(feature_name)
-            for name in [column.name]
-        }
-        self._of_customers: dict[str | None, Named] = defaultdict(dict)
-        self._of_totals: dict[Totalled, Named] = defaultdict(dict)
-        self._is_counted: dict[str, NDArray[np.bool_]] = {}  # for each type of action
+        of_customers: dict[str | None, dict[str, Feature]] = defaultdict(dict)
+        of_totals: dict[Totalled, dict[str, Feature]] = defaultdict(dict)
+        self._of_nothing: dict[str, Any] = {}  # each column's value where there is no action
         for name, feature in settings.features.items():
-            group = self._of_customers[feature.key] if feature.has_customer else self._of_totals[Totalled.of(feature)]
-            group[name] = feature
-            self._is_counted[name] = np.isin(range(128), [*settings.codes_of(feature.of or settings.actions)])
+            (of_customers[feature.key] if feature.has_customer else of_totals[Totalled.of(feature)])[name] = feature
+            nothing = {"count": 0, "sum": 0.0}.get(feature.aggregate, np.nan)
+            self._of_nothing |= {column.name: nothing for column in feature.columns(name)}
+        self._of_customers = {key: FeatureGroup(settings, features) for key, features in of_customers.items()}
+        self._of_totals = {key: FeatureGroup(settings, features) for key, features in of_totals.items()}
+        self._of_actions = {
+            *(column for group in self._of_customers.values() for column in group.columns),
+            *(feature.column for feature in settings.features.values() if feature.has_customer and feature.column),
+            *(_column(key) for key in of_customers if key),
+        }
 
     def of(self, actions: Rows, totals: Mapping[Totalled, Rows], rankings: Rankings, items: RowLists) -> Columns:
         """`items` has each ranking's items under ITEM, and their attributes."""
-        values = {name: np.empty(items.offsets[-1], dtype) for name, dtype in self._types.items()}
+        values = {name: np.full(items.offsets[-1], nothing) for name, nothing in self._of_nothing.items()}
         if items.offsets[-1] and self._of_customers:
             self._add_of_customers(values, actions, rankings, items)
-        for totalled, features in self._of_totals.items() if items.offsets[-1] else ():
-            bounds, owners = self._bounds_in_days(features, rankings), items.owners
-            keys, columns = as_keys(items[_column(totalled.key)]), [TIME, TYPE, *total_types(totalled)]
-            for shown, groups, rows in _in_pieces(totals[totalled], keys, bounds, columns, FEW_KEYS):
-                answers = self._answers(features, rows.owners, rows.columns, Questions(groups, owners[shown]), bounds)
-                for name, answer in answers:
+        for totalled, group in self._of_totals.items() if items.offsets[-1] else ():
+            keys, instants = as_keys(items[_column(totalled.key)]), group.instants_in_days(rankings)
+            columns, owners = {*group.columns, *total_types(totalled)}, items.owners
+            # A key has a row a day for each type of action at most, so its rows need no counting.
+            most = (int(instants.max() - instants.min()) // (DAY_SECONDS * 10**6) + 1) * len(
+                self._settings.action_names
+            )
+            for shown, lists, rows in _in_pieces(totals[totalled], keys, [instants], columns, most):
+                asked = Questions(rows.offsets[lists], rows.offsets[lists + 1], owners[shown])
+                for name, answer in group.answers(rows.columns, asked, instants):
                     values[name][shown] = answer
         return values
 
     def _add_of_customers(self, values: Columns, actions: Rows, rankings: Rankings, items: RowLists) -> None:
-        features = {name: feature for group in self._of_customers.values() for name, feature in group.items()}
-        bounds, lengths = self._bounds(features, rankings, actions.has_dates), items.lengths
-        numbers = {feature.column for feature in features.values() if feature.column}
-        columns = {TIME, TYPE, *numbers, *(_column(key) for key in self._of_customers if key)}
-        columns |= set() if bounds.date_cutoffs is None else {IS_DATE}
-        for chosen, customers, rows in _in_pieces(actions, rankings.customers, bounds, columns, few=1):
-            counts, owners = lengths[chosen], rows.owners
+        has_dates, lengths = actions.has_dates and self._settings.cutoff == "ranking", items.lengths
+        instants = {key: group.instants(rankings, has_dates) for key, group in self._of_customers.items()}
+        columns = self._of_actions | {IS_DATE} if has_dates else self._of_actions
+        for chosen, lists, rows in _in_pieces(actions, rankings.customers, [*instants.values()], columns):
+            counts = lengths[chosen]
             shown = ranges(items.offsets[chosen], counts)
             for key, group in self._of_customers.items():
                 if not key:
-                    for name, answer in self._answers(
-                        group, owners, rows.columns, Questions(customers, chosen), bounds
-                    ):
+                    asked = Questions(rows.offsets[lists], rows.offsets[lists + 1], chosen)
+                    for name, answer in group.answers(rows.columns, asked, instants[key]):
                         values[name][shown] = answer.repeat(counts)
-                elif len(shown):
-                    wanted = customers.repeat(counts), as_keys(items[_column(key)][shown])
-                    places, groups, asked = _pairs(owners, as_keys(rows[_column(key)]), *wanted, key == "item")
-                    of_pairs = {name: column[places] for name, column in rows.columns.items()}
-                    questions = Questions(asked, chosen.repeat(counts))
-                    for name, answer in self._answers(group, groups, of_pairs, questions, bounds):
-                        values[name][shown] = answer
-
-    def _answers(
-        self, features: Named, groups: Ints, rows: Columns, asked: Questions, bounds: Bounds
-    ) -> Iterator[tuple[str, NDArray[Any]]]:
-        """The values of each column. `groups` ascend, and say which each of the rows is in."""
-        cutoffs = bounds.cutoffs[asked.rankings]
-        for name, feature in features.items():
-            is_counted, summed, last = self._is_counted[name].take(rows[TYPE]), SUM, LAST
-            if feature.column and COUNT not in rows:
-                rows = rows | {SUM: as_floats(rows[feature.column])}
-                is_counted, last = is_counted & ~np.isnan(rows[SUM]), SUM
-            parts = [(is_counted, cutoffs)]
-            if bounds.date_cutoffs is not None:
-                of_dates = is_counted & rows[IS_DATE], bounds.date_cutoffs[asked.rankings]
-                parts = [(is_counted & ~rows[IS_DATE], cutoffs), of_dates]
-            timelines = [(Timeline(groups, rows[TIME], counted), until) for counted, until in parts]
-            begun = [(timeline, timeline.first_before(asked.groups, until)) for timeline, until in timelines]
-            for window in feature.windows:
-                since = bounds.starts[window][asked.rankings]
-                runs = [
-                    WindowRows(timeline.places, starts, np.maximum(timeline.first_before(asked.groups, since), starts))
-                    for timeline, starts in begun
-                ]
-                yield f"{name}_{window}", aggregate(feature.aggregate, runs, rows, summed, last, cutoffs)
-
-    def _bounds(self, features: Named, rankings: Rankings, has_dates: bool) -> Bounds:
-        starts = {
-            window: np.maximum(rankings.since, rankings.cutoffs - seconds * 10**6) if seconds else rankings.since
-            for feature in features.values()
-            for window, seconds in feature.seconds.items()
-        }
-        differ = has_dates and self._settings.cutoff == "ranking"
-        return Bounds(rankings.cutoffs, day_starts(self._settings, rankings.cutoffs) if differ else None, starts)
-
-    def _bounds_in_days(self, features: Named, rankings: Rankings) -> Bounds:
-        def days_before(seconds: int) -> Ints:
-            return day_starts(self._settings, rankings.cutoffs, seconds // DAY_SECONDS)
-
-        starts = {
-            window: np.maximum(rankings.since, days_before(seconds)) if seconds else rankings.since
-            for feature in features.values()
-            for window, seconds in feature.seconds.items()
-        }
-        return Bounds(days_before(0), None, starts)
+                    continue
+                wanted = as_keys(items[_column(key)][shown])
+                places, starts, stops = _pairs(rows.offsets, as_keys(rows[_column(key)]), lists.repeat(counts), wanted)
+                [found] = ((starts < stops) & (key == "item" or wanted != MISSING)).nonzero()
+                if len(found):
+                    asked = Questions(starts[found], stops[found], chosen.repeat(counts)[found])
+                    of_pairs, targets = {name: each[places] for name, each in rows.columns.items()}, shown[found]
+                    for name, answer in group.answers(of_pairs, asked, instants[key]):
+                        values[name][targets] = answer
 
 
 def _column(key: str) -> str:
@@ -148,37 +148,40 @@ def _column(key: str) -> str:
 
 
 def _in_pieces(
-    store: Rows, keys: Ints, bounds: Bounds, columns: set[str] | list[str], few: int
+    store: Rows, keys: Ints, instants: list[Ints], columns: set[str], most_rows: int | None = None
 ) -> Iterator[tuple[Ints, Ints, RowLists]]:
-    """For each piece: the places in `keys` that it serves, which of its lists each has, and the lists."""
-    order = keys.argsort(kind="stable")
-    is_new = np.append(True, keys[order[1:]] != keys[order[:-1]])
-    distinct, lists = keys[order[is_new]], is_new.cumsum() - 1
-    since, until = (np.full(len(distinct), edge) for edge in bounds.span)
-    pieces = [slice(0, len(distinct))]
-    if len(distinct) > few:
+    """For each piece that has rows: the places in `keys` that it serves, which of its lists each has, and the lists."""
+    order = order_of([keys])
+    is_new = is_first(ordered := keys[order])
+    distinct, lists = ordered[is_new], is_new.cumsum() - 1
+    since = np.full(len(distinct), min(each.min() for each in instants))
+    until = np.full(len(distinct), max(each.max() for each in instants))
+    step = 4 * ROWS_AT_ONCE // most_rows + 1 if most_rows else 1
+    pieces = [slice(start, start + step) for start in range(0, len(distinct), step)]
+    if not most_rows and len(distinct) > 1:
         pieces = pieces_of(store.count(distinct, since, until), ROWS_AT_ONCE)
     for piece in pieces:
         served = slice(*lists.searchsorted([piece.start, piece.stop]))
-        yield (
-            order[served],
-            lists[served] - piece.start,
-            store.read(distinct[piece], since[piece], until[piece], columns),
-        )
+        if (rows := store.read(distinct[piece], since[piece], until[piece], columns)).offsets[-1]:
+            yield order[served], lists[served] - piece.start, rows
 
 
-def _pairs(owners: Ints, keys: Ints, wanted_owners: Ints, wanted: Ints, is_never_null: bool) -> tuple[Ints, Ints, Ints]:
-    """The places of the rows whose owner and key may be wanted, by pair; the number of each one's pair; and of each
-    wanted pair. Few rows are, and a table of bits tells most of the others at a small part of a search's cost.
+def _pairs(offsets: Ints, keys: Ints, wanted_lists: Ints, wanted: Ints) -> tuple[Ints, Ints, Ints]:
+    """The places of the rows whose list and key may be wanted, by pair, and where each wanted pair's start and stop.
+
+    Few rows are wanted, and a table of flags tells most of the others at a small part of a search's cost.
     """
-    mask, salt = (1 << (64 * len(wanted)).bit_length()) - 1, 0x9E3779B1
+    mask, salt = (1 << (32 * len(wanted)).bit_length()) - 1, 0x9E3779B1
     may_be_wanted = np.zeros(mask + 1, np.bool_)
-    may_be_wanted[(wanted + wanted_owners * salt) & mask] = True
-    places = np.flatnonzero(may_be_wanted.take((keys + owners * salt) & mask))
-    known, keys = np.sort(wanted), keys[places]
-    numbers = known.searchsorted(keys)
-    is_known = (known.take(numbers, mode="clip") == keys) & (is_never_null or keys != MISSING)
-    places = places[is_known]
-    pairs = owners[places] * len(known) + numbers[is_known]
-    order = pairs.argsort(kind="stable")
-    return places[order], pairs[order], wanted_owners * len(known) + known.searchsorted(wanted)
+    may_be_wanted[(wanted + wanted_lists * salt) & mask] = True
+    slots = np.arange(0, (len(offsets) - 1) * salt, salt).repeat(offsets[1:] - offsets[:-1])
+    slots += keys
+    slots &= mask
+    [places] = may_be_wanted.take(slots).nonzero()
+    lists = np.concatenate([wanted_lists, offsets.searchsorted(places, "right") - 1])
+    order = order_of([lists, keys := np.concatenate([wanted, keys[places]])])
+    is_row, is_new = order >= len(wanted), is_first(lists[order]) | is_first(keys[order])
+    rows_before = offsets_of(is_row)
+    edges, pairs = np.append(rows_before[:-1][is_new], len(places)), np.empty(len(order), np.int64)
+    pairs[order] = is_new.cumsum()
+    return places[order[is_row] - len(wanted)], edges[pairs[: len(wanted)] - 1], edges[pairs[: len(wanted)]]

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from ingest_assets.core.clock import cutoff_of, day_of, day_start, instant_of, lookback_start, microseconds
+from ingest_assets.core.clock import cutoff_of, day_start, instant_of, lookback_start, microseconds
 from ingest_assets.core.fields import MISSING
 from ingest_assets.core.settings import Settings
 from ingest_assets.inputs.row_lists import Ints
@@ -51,8 +53,15 @@ class Rankings:
 
 def day_starts(settings: Settings, instants: Ints, days_back: int = 0) -> Ints:
     """The start of the day in which each falls, or of the day so many before."""
-    quarters = instants // _QUARTER_HOUR
-    distinct = np.unique(quarters) if len(quarters) > 1 else quarters
-    days = [day_of(settings, instant_of(quarter * _QUARTER_HOUR)) for quarter in distinct.tolist()]
-    starts = {day: microseconds(day_start(settings, day - timedelta(days=days_back))) for day in set(days)}
-    return np.array([starts[day] for day in days], np.int64)[distinct.searchsorted(quarters)]
+    quarters, zone = instants // _QUARTER_HOUR, settings.day_time_zone
+    if len(quarters) == 1:
+        return np.array([_day_start(zone, quarters.item(), days_back)])
+    distinct = np.unique(quarters)
+    starts = np.array([_day_start(zone, quarter, days_back) for quarter in distinct.tolist()], np.int64)
+    return starts[distinct.searchsorted(quarters)]
+
+
+@lru_cache(maxsize=1 << 14)
+def _day_start(zone: str, quarter: int, days_back: int) -> int:
+    day = instant_of(quarter * _QUARTER_HOUR).replace(tzinfo=UTC).astimezone(ZoneInfo(zone)).date()
+    return round(datetime.combine(day - timedelta(days=days_back), time.min, ZoneInfo(zone)).timestamp()) * 10**6

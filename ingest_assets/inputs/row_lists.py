@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 Ints = NDArray[np.int64]
 Columns = dict[str, NDArray[Any]]
 
+# Few searches are made quick by fewer steps, and many by fewer probes.
+_PROBES_IN_A_STEP, _MOST_PROBES = 3000, 64
+
 
 def offsets_of(lengths: NDArray[Any]) -> Ints:
     offsets = np.zeros(len(lengths) + 1, np.int64)
@@ -23,6 +26,22 @@ def ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> Ints:
     numbers: Ints = (starts - offsets[:-1]).repeat(lengths)
     numbers += np.arange(len(numbers))
     return numbers
+
+
+def first_below(values: NDArray[Any], starts: Ints, stops: Ints, limits: NDArray[Any]) -> Ints:
+    """In each run of falling values, the place of the first below its limit. `limits` may have several rows of them."""
+    ways = min(max(_PROBES_IN_A_STEP // limits.size, 2), _MOST_PROBES)
+    step, longest, found = 1, int((stops - starts).max()), starts + np.zeros(limits.shape, np.int64)
+    while step * ways <= longest:
+        step *= ways
+    probes = np.arange(1, min(ways, longest + 1)).reshape(-1, *[1] * limits.ndim)
+    while step and longest:
+        places = found + (probes * step - 1)
+        is_above = values.take(places, mode="clip") >= limits
+        is_above &= places < stops
+        found += (np.add.reduce(is_above) if ways > 2 else is_above[0]) * step
+        step //= ways
+    return found
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,10 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from ingest_assets.inputs.packing import DTYPES, ITEM, TIME, Extent, Packing
-from ingest_assets.inputs.row_lists import Columns, Ints, RowLists
+from ingest_assets.inputs.row_lists import Columns, Ints, RowLists, first_below
 from ingest_assets.storage.mapping import mapped, release
 
 CONTENTS = "segment.json"
-# Few searches are made quick by fewer steps, and many by fewer probes.
-_PROBES_IN_A_STEP, _MOST_PROBES = 1024, 128
 
 
 class _Contents(BaseModel):
@@ -69,17 +67,8 @@ class Segment:
         return self.offsets.take(places), self.offsets.take(places + (self.keys.take(places, mode="clip") == keys))
 
     def first_before(self, starts: Ints, stops: Ints, times: Ints) -> Ints:
-        """In each run, the first row from before its time. All runs are searched at once."""
-        least = self.packing.least_heads(times)
-        ways = min(max(_PROBES_IN_A_STEP // len(starts), 2), _MOST_PROBES)
-        probes, step, longest = np.arange(1, ways)[:, None], 1, int((stops - starts).max())
-        while step * ways <= longest:
-            step *= ways
-        while step:
-            places = starts + (probes * step - 1)
-            is_late = (self.heads.take(places, mode="clip") >= least) & (places < stops)
-            starts, step = starts + np.add.reduce(is_late) * step, step // ways
-        return starts
+        """In each run, the first row from before its time."""
+        return first_below(self.heads, starts, stops, self.packing.least_heads(times))
 
     def lists(self, places: slice) -> tuple[Ints, RowLists]:
         """The keys at these places, with all their rows."""
@@ -94,7 +83,7 @@ class Segment:
 
 def unpacked(places: Sequence[tuple[Segment, Ints | slice]], columns: Iterable[str]) -> Columns:
     """Rows of segments that have one layout, end to end. Few rows take hardly longer for many segments than for one."""
-    packing, heads = places[0][0].packing, [segment.heads[rows] for segment, rows in places]
+    packing, heads = places[0][0].packing, [_at(segment.heads, rows) for segment, rows in places]
     head, values = _joined(heads), {}
 
     def moved(numbers: Ints, origins: list[int]) -> Ints:
@@ -104,15 +93,19 @@ def unpacked(places: Sequence[tuple[Segment, Ints | slice]], columns: Iterable[s
 
     for name in columns:
         if name == ITEM:
-            items = packing.items(head, _joined([segment.tails[rows] for segment, rows in places]))
+            items = packing.items(head, _joined([_at(segment.tails, rows) for segment, rows in places]))
             values[name] = moved(items, [segment.extent.least_item for segment, _ in places])
         elif name == TIME:
             values[name] = moved(packing.from_head(name, head), [segment.extent.first for segment, _ in places])
         elif name in DTYPES:
             values[name] = packing.from_head(name, head)
         else:
-            values[name] = np.concatenate([segment.fields[name][rows] for segment, rows in places])
+            values[name] = np.concatenate([_at(segment.fields[name], rows) for segment, rows in places])
     return values
+
+
+def _at(values: NDArray[Any], rows: Ints | slice) -> NDArray[Any]:
+    return values[rows] if isinstance(rows, slice) else values.take(rows)
 
 
 def _joined(pieces: list[NDArray[Any]]) -> NDArray[Any]:

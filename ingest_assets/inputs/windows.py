@@ -1,71 +1,66 @@
 """Adding up windows of rows. Within its group each row is older than the last, so a window is a run of them."""
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ingest_assets.inputs.packing import TIME
-from ingest_assets.inputs.row_lists import Columns, Ints
-from ingest_assets.inputs.totals import COUNT
+from ingest_assets.inputs.row_lists import Columns, Ints, offsets_of
+from ingest_assets.inputs.totals import COUNT, LAST, SUM
 
 # Sums keep so many digits, so that the order in which the same values were added doesn't show.
 DIGITS = 13
 
 
-class WindowRows(NamedTuple):
-    """For each question, the stretch of the rows at `places` that its window holds."""
+class Windows(NamedTuple):
+    """For each question, where its windows start among the rows, and for each window where it stops."""
 
-    places: Ints
     starts: Ints
-    stops: Ints
+    stops: Ints  # a row of them for each window
+    is_counted: NDArray[np.bool_] | None  # None if all rows are
+
+    def counts(self, rows: Columns) -> Ints:
+        """A row stands for one action, unless it has a COUNT."""
+        if COUNT in rows:
+            before = offsets_of(rows[COUNT] if self.is_counted is None else rows[COUNT] * self.is_counted)
+            return before.take(self.stops) - before.take(self.starts)
+        if self.is_counted is None:
+            return self.stops - self.starts
+        [places] = self.is_counted.nonzero()
+        return places.searchsorted(self.stops) - places.searchsorted(self.starts)
 
     def sums(self, values: NDArray[Any]) -> NDArray[Any]:
-        edges = np.column_stack([self.starts, self.stops]).ravel()
-        sums = np.add.reduceat(np.append(values[self.places], 0), edges)[::2]
+        values = np.append(values if self.is_counted is None else np.where(self.is_counted, values, 0), 0)
+        # In the order of their rows, since what lies between two windows is added up too.
+        order, sums = self.starts.argsort(), np.empty(self.stops.shape)
+        for of_window, stops in zip(sums, self.stops, strict=True):
+            of_window[order] = np.add.reduceat(values, np.column_stack([self.starts, stops])[order].ravel())[::2]
         return np.where(self.starts < self.stops, sums, 0)
 
     def firsts(self, otherwise: int) -> Ints:
-        return np.where(self.starts < self.stops, np.append(self.places, 0)[self.starts], otherwise)
+        firsts = self.starts
+        if self.is_counted is not None:
+            places = np.append(self.is_counted.nonzero()[0], otherwise)
+            firsts = places.take(places.searchsorted(firsts))
+        return np.where(firsts < self.stops, firsts, otherwise)
 
 
-class Timeline:
-    """Those of some rows that count, for finding where an instant falls in a group."""
-
-    def __init__(self, groups: Ints, times: Ints, is_counted: NDArray[np.bool_]) -> None:
-        self.places = np.flatnonzero(is_counted)
-        are_all = len(self.places) == len(groups)
-        self._order = _in_order(*((groups, times) if are_all else (groups.take(self.places), times.take(self.places))))
-
-    def first_before(self, groups: Ints, instants: Ints) -> Ints:
-        return self._order.searchsorted(_in_order(groups, instants), "right")
-
-
-def _in_order(groups: Ints, times: Ints) -> NDArray[np.complex128]:
-    """Complex numbers sort by one part and then the other, and each part holds a time exactly until the year 2255."""
-    both = np.empty(len(groups), np.complex128)
-    both.real = groups
-    np.negative(times, out=both.imag, casting="unsafe")
-    return both
-
-
-def aggregate(how: str, runs: list[WindowRows], rows: Columns, summed: str, last: str, cutoffs: Ints) -> NDArray[Any]:
-    """A row stands for one action, unless it has a COUNT. `summed` and `last` name its values."""
+def aggregate(how: str, parts: list[Windows], rows: Columns, cutoffs: Ints) -> NDArray[Any]:
+    """A row of values for each window. The parts count different rows."""
     if how in ("last", "seconds_since"):
-        none = len(rows[TIME])
-        firsts = np.minimum.reduce([run.firsts(none) for run in runs])
-        values, has_any = np.full(len(cutoffs), np.nan), firsts < none
-        firsts = firsts[has_any]
-        values[has_any] = rows[last][firsts] if how == "last" else (cutoffs[has_any] - rows[TIME][firsts]) / 1e6
-        return values
-    counts = np.add.reduce([run.sums(rows[COUNT]) if COUNT in rows else run.stops - run.starts for run in runs])
+        firsts = reduce(np.minimum, (part.firsts(len(rows[TIME])) for part in parts))
+        values = rows[LAST if how == "last" else TIME].take(firsts, mode="clip")
+        return np.where(firsts < len(rows[TIME]), values if how == "last" else (cutoffs - values) / 1e6, np.nan)
+    counts: Ints = reduce(np.add, (part.counts(rows) for part in parts))
     if how == "count":
-        return np.asarray(counts, np.int64)
-    sums = _rounded(np.add.reduce([run.sums(rows[summed]) for run in runs]))
+        return counts
+    sums = _rounded(reduce(np.add, (part.sums(rows[SUM]) for part in parts)))
     return sums if how == "sum" else np.asarray(sums / np.where(counts, counts, np.nan))
 
 
 def _rounded(sums: NDArray[Any]) -> NDArray[np.float64]:
-    digits = np.floor(np.log10(np.abs(sums), where=sums != 0, out=np.zeros(len(sums))))
+    digits = np.floor(np.log10(np.abs(sums), where=sums != 0, out=np.zeros(sums.shape)))
     scales = 10.0 ** np.clip(DIGITS - 1 - digits, 0, 22)
     return np.asarray(np.round(sums * scales) / scales)

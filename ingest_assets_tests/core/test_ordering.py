@@ -9,7 +9,7 @@ VALUES = ([7], range(3), range(10**6), [-(2**63), -1, 0, 2**63 - 2, 2**63 - 1], 
 @pytest.mark.parametrize("seed", range(40))
 def test_the_order_is_that_of_a_stable_sort(seed):
     random = np.random.default_rng(seed)
-    count = random.choice([0, 1, 2, 33, 3000])
+    count = random.choice([0, 1, 33, 600, 3000, 3000])
     columns = [random.choice(np.array(VALUES[at]), count) for at in random.integers(len(VALUES), size=1 + seed % 6)]
 
     assert order_of(columns).tolist() == np.lexsort(columns[::-1]).tolist()
