@@ -1,4 +1,4 @@
-"""Times `serve` on loopback, and fails if any request does. Arguments: HOME RANKINGS; or `floor PORT ANSWER`."""
+"""Times `serve` on loopback, and fails if any request does. Arguments: HOME RANKINGS; or `floor HOME PORT`."""
 
 import http.client
 import json
@@ -18,6 +18,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.serving import requests
+from ingest_assets.serving.server import serve
+from ingest_assets.serving.service import Service
 from ingest_assets_tests.postgres import free_port
 
 REQUESTS, ITEMS, BUSY_CUSTOMER = 2000, 100, 10**9
@@ -94,22 +96,22 @@ def main(home: Path, rankings: Path) -> None:
         for customer, at in map(dict.values, asked)
     ]
 
-    def serve(workers: int) -> Callable[[int], list[object]]:
+    def command(workers: int) -> Callable[[int], list[object]]:
         return lambda port: ["ingest_assets", "--home", home, "serve", "--port", port, "--workers", workers]
 
-    with server(serve(2), bodies[0]) as port, ThreadPoolExecutor(4) as pool:
+    with server(command(2), bodies[0]) as port, ThreadPoolExecutor(4) as pool:
         for _ in range(2):
             start = time.perf_counter()
             list(
                 pool.map(lambda client: [client.post(body) for body in bodies[:500]], [Client(port) for _ in range(4)])
             )
         print(f"each_request: answered in {(time.perf_counter() - start) / (4 * len(bodies[:500])):.6f} s")
-    with server(serve(1), bodies[0]) as port, ThreadPoolExecutor(1) as pool:
+    with server(command(1), bodies[0]) as port, ThreadPoolExecutor(1) as pool:
         client = Client(port)
         answers = sorted(map(client.post, bodies), key=len)
         report("ranking", client.post, iter(bodies))
-        (ready := home / "answer.json").write_bytes(answers[len(answers) // 2])
-        with server(lambda port: ["benchmarks.http_client", "floor", port, ready], bodies[0]) as floor_port:
+        (home / "answer.json").write_bytes(answers[len(answers) // 2])
+        with server(lambda port: ["benchmarks.http_client", "floor", home, port], bodies[0]) as floor_port:
             report("floor", Client(floor_port).post, iter(bodies))
         report("live", partial(post_and_ask, client := Client(port)), iter(bodies[:200]))
 
@@ -127,19 +129,15 @@ def main(home: Path, rankings: Path) -> None:
         asking.result()
 
 
-def floor(port: int, answer: bytes) -> None:
-    import uvicorn
-    from starlette.requests import Request
-    from starlette.responses import Response
-
-    async def app(scope, receive, send):
-        await Request(scope, receive).body()
-        await Response(answer, media_type="application/json")(scope, receive, send)
-
-    uvicorn.run(app, host="127.0.0.1", port=port, lifespan="off", access_log=False, log_level="warning")
+def floor(home: Path, port: int) -> None:
+    """The same server, whose handler has its answer ready."""
+    answer = json.loads((home / "answer.json").read_bytes())
+    Service.ranking = lambda *_: answer
+    serve(home, "127.0.0.1", port, 1, None, None)
 
 
 if __name__ == "__main__":
-    floor(int(sys.argv[2]), Path(sys.argv[3]).read_bytes()) if sys.argv[1] == "floor" else main(
-        *map(Path, sys.argv[1:])
-    )
+    if sys.argv[1] == "floor":
+        floor(Path(sys.argv[2]), int(sys.argv[3]))
+    else:
+        main(*map(Path, sys.argv[1:]))

@@ -28,6 +28,8 @@ def source_id_sql(trimmed: str) -> str:
 
 def source_id(written: object, kind: str) -> str | None:
     """An id that someone gives, spelled as it is stored, or None if it can be no id of that kind."""
+    if type(written) is int and -(2**63) <= written < 2**63:
+        return str(written)
     text = str(written).strip(SPACES)
     text = whole[1] if (whole := re.fullmatch(_WHOLE_FLOAT, text, re.ASCII)) else text
     if written is None or isinstance(written, bool) or (isinstance(written, float) and not abs(written) < 2**53):

@@ -39,8 +39,7 @@ def extract_day(home: Home, codes: Collection[int], events: list[Path], connecti
             columns = (arrays.numbers(each.take(order)) for each in (customers, rows[TIME], rows[TYPE], rows[ITEM]))
             typed = [column.view(type) for column, type in zip(columns, _SCHEMA.types, strict=True)]
             writer.write_table(pa.Table.from_arrays(typed, schema=_SCHEMA), ROWS_IN_A_GROUP)
-    with (folder / DAY_FILE).open("rb") as file:
-        written, expected = pq.read_metadata(file).num_rows, grouped.rows - excess
+    written, expected = pq.read_metadata(folder / DAY_FILE).num_rows, grouped.rows - excess
     miscount = f"{written:,} rows, but clean_events has {expected:,} after the cap"
     return Staged(folder, written, {"over_cap": excess}, "" if written == expected else miscount)
 

@@ -59,7 +59,7 @@ class Grouped:
             columns = {name: np.concatenate([rows[name] for _, rows in lists]) for name in lists[0][1].columns}
             del lists
             for each in self._aside:
-                each.release(keys_too=True)
+                each.release()
             yield from [(keys, columns)] if len(keys) else ()
 
     def _edges(self) -> Ints:
@@ -67,7 +67,7 @@ class Grouped:
         for each in self._aside:
             rows = np.arange(0, each.rows, ROWS_AT_ONCE // SAMPLES_IN_A_PIECE // 2, dtype=each.offsets.dtype)
             samples.append(each.keys[each.offsets.searchsorted(rows, "right") - 1])
-            each.release(keys_too=True)
+            each.release()
         return np.unique(np.sort(np.concatenate(samples))[SAMPLES_IN_A_PIECE::SAMPLES_IN_A_PIECE])
 
 

@@ -25,15 +25,18 @@ from ingest_assets.storage.partitions import Staged, parts
 
 # Neighbouring customers share row groups, so a few clusters cost far less than a scattered sample.
 CLUSTERS, CLUSTER_SIZE = 2, 12
+MOST_ACTIONS = 50_000  # past which the busiest of them are left out, though never all
 
 
-def sampled_customers(day: RankingsOfDay) -> list[int]:
+def sampled_customers(day: RankingsOfDay, store: Store) -> list[int]:
     with pq.ParquetFile(day.file) as file:
         customers = arrays.as_numpy(file.read(["customer_id"])["customer_id"])
     starts = np.random.default_rng(day.dt.toordinal()).integers(
         max(len(customers) - CLUSTER_SIZE, 0) + 1, size=CLUSTERS
     )
-    return sorted({int(customer) for start in starts for customer in customers[start : start + CLUSTER_SIZE]})
+    sampled = np.unique(np.concatenate([customers[start : start + CLUSTER_SIZE] for start in starts]))
+    order = (counts := store.count(sampled, *all_time(len(sampled)))).argsort(kind="stable")
+    return sorted(sampled[order[: counts[order].cumsum().searchsorted(MOST_ACTIONS) + 1]].tolist())
 
 
 def stored_column(field: str) -> str:
@@ -54,7 +57,11 @@ def stored_rows(home: Home, store: Store, keys: Ints) -> str:
         for name, values in columns.items()
     }
     pq.write_table(
-        pa.Table.from_arrays([*with_nulls.values()], [*with_nulls]), file, compression="none", use_dictionary=False
+        pa.Table.from_arrays([*with_nulls.values()], [*with_nulls]),
+        file,
+        compression="none",
+        use_dictionary=False,
+        write_statistics=False,
     )
     return f"""
         select *, {counts_from_sql(home.settings)} as counts_from
@@ -72,15 +79,16 @@ def _sampled_output(day: RankingsOfDay, inputs: Inputs, folder: Path, customers:
     file, table = day.home.stage() / "sample.parquet", pa.concat_tables(pq.ParquetFile(f).read() for f in parts(folder))
     table = table.filter(arrays.flags(np.isin(arrays.filled(table["customer_id"], "int64", 0), customers)))
     filled = filled_in(inputs, day.dt, table)
-    pq.write_table(filled.set_column(5, "action_count", table["action_count"]), file)
+    filled = filled.set_column(5, "action_count", table["action_count"])
+    pq.write_table(filled, file, compression="none", use_dictionary=False, write_statistics=False)
     return [file]
 
 
 def check_histories(day: RankingsOfDay, folder: Path, without_history: int, connection: Connection) -> Staged:
-    settings, customers = day.home.settings, sampled_customers(day)
+    settings, inputs = day.home.settings, Inputs(day.home.settings, day.folders)
+    customers = sampled_customers(day, inputs.store)
     count = sql.count(connection, parts(folder))
     expected = sql.count(connection, [day.file]) - (0 if settings.zero_actions_padding else without_history)
-    inputs = Inputs(settings, day.folders)
     stored = "".join(f", {stored_column(f.name)} as _field_{n}" for n, f in enumerate(extra_fields(settings)))
     rankings = f"select *, date '{day.dt}' as dt from {sql.parquet([day.file])} where customer_id in {customers}"
     actions = f"select *, _key as customer_id{stored} from ({stored_rows(day.home, inputs.store, np.array(customers))})"

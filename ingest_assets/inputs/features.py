@@ -1,14 +1,14 @@
 """The features of the items shown. Each customer's actions, and each key's totals, are read once for all of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ingest_assets.core.declarations import DAY_SECONDS, Feature
+from ingest_assets.core.declarations import ALL, DAY_SECONDS, Feature
 from ingest_assets.core.fields import MISSING, Totalled
 from ingest_assets.core.ordering import order_of
 from ingest_assets.core.settings import Settings
@@ -22,7 +22,7 @@ from ingest_assets.inputs.windows import Windows, aggregate
 ROWS_AT_ONCE = 1 << 19
 _FOR_EVER = 10**12  # seconds
 
-Answers = Iterator[tuple[str, NDArray[Any]]]
+Piece = tuple[Ints, Ints, RowLists]  # the places of the keys that it serves, which of its lists each has, and the lists
 
 
 class Questions(NamedTuple):
@@ -46,7 +46,16 @@ class FeatureGroup:
             for name, feature in features.items()
         }
         self._codes = {name: settings.codes_of(feature.of or ()) for name, feature in features.items()}
+        self._of_nothing = {
+            column: {"count": 0, "sum": 0.0}.get(feature.aggregate, np.nan)
+            for name, feature in features.items()
+            for column in self._windows[name]
+        }
         self.columns = {TIME, *[TYPE] * any(self._codes.values())}
+
+    def of_nothing(self, count: int) -> Columns:
+        """The values where there is no action."""
+        return {name: np.full(count, value) for name, value in self._of_nothing.items()}
 
     def instants(self, rankings: Rankings, has_dates: bool) -> Ints:
         """A row with the start of each window, then one with the cut-off, and maybe one with that of bare dates."""
@@ -62,7 +71,7 @@ class FeatureGroup:
 
         return np.array([*map(start, self._seconds), day_starts(self._settings, rankings.cutoffs)])
 
-    def answers(self, rows: Columns, asked: Questions, instants: Ints) -> Answers:
+    def answers(self, rows: Columns, asked: Questions, instants: Ints) -> Iterator[tuple[str, NDArray[Any]]]:
         """The values of each column. There must be some rows."""
         instants, windows = instants.take(asked.rankings, axis=1), len(self._seconds)
         places = first_below(rows[TIME], asked.starts, asked.stops, instants)
@@ -84,47 +93,49 @@ class FeatureGroup:
             )
 
 
+class Table(NamedTuple):
+    """Some features' values for every key on one day. Each column ends with the value for any other key."""
+
+    keys: Ints
+    columns: Columns
+
+    def of(self, keys: Ints) -> Columns:
+        places = self.keys.searchsorted(keys)
+        places[self.keys.take(places, mode="clip") != keys] = -1
+        return {name: values.take(places) for name, values in self.columns.items()}
+
+
 class Features:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         of_customers: dict[str | None, dict[str, Feature]] = defaultdict(dict)
         of_totals: dict[Totalled, dict[str, Feature]] = defaultdict(dict)
-        self._of_nothing: dict[str, Any] = {}  # each column's value where there is no action
         for name, feature in settings.features.items():
             (of_customers[feature.key] if feature.has_customer else of_totals[Totalled.of(feature)])[name] = feature
-            nothing = {"count": 0, "sum": 0.0}.get(feature.aggregate, np.nan)
-            self._of_nothing |= {column.name: nothing for column in feature.columns(name)}
         self._of_customers = {key: FeatureGroup(settings, features) for key, features in of_customers.items()}
         self._of_totals = {key: FeatureGroup(settings, features) for key, features in of_totals.items()}
-        self._of_actions = {
+        personal = [feature for feature in settings.features.values() if feature.has_customer]
+        self.read_all_actions = any(ALL in feature.windows for feature in personal)
+        self.action_columns = {
             *(column for group in self._of_customers.values() for column in group.columns),
-            *(feature.column for feature in settings.features.values() if feature.has_customer and feature.column),
+            *(feature.column for feature in personal if feature.column),
             *(_column(key) for key in of_customers if key),
+            *[IS_DATE] * (settings.cutoff == "ranking"),
         }
 
-    def of(self, actions: Rows, totals: Mapping[Totalled, Rows], rankings: Rankings, items: RowLists) -> Columns:
-        """`items` has each ranking's items under ITEM, and their attributes."""
-        values = {name: np.full(items.offsets[-1], nothing) for name, nothing in self._of_nothing.items()}
-        if items.offsets[-1] and self._of_customers:
-            self._add_of_customers(values, actions, rankings, items)
-        for totalled, group in self._of_totals.items() if items.offsets[-1] else ():
-            keys, instants = as_keys(items[_column(totalled.key)]), group.instants_in_days(rankings)
-            columns, owners = {*group.columns, *total_types(totalled)}, items.owners
-            # A key has a row a day for each type of action at most, so its rows need no counting.
-            most = (int(instants.max() - instants.min()) // (DAY_SECONDS * 10**6) + 1) * len(
-                self._settings.action_names
-            )
-            for shown, lists, rows in _in_pieces(totals[totalled], keys, [instants], columns, most):
-                asked = Questions(rows.offsets[lists], rows.offsets[lists + 1], owners[shown])
-                for name, answer in group.answers(rows.columns, asked, instants):
-                    values[name][shown] = answer
-        return values
-
-    def _add_of_customers(self, values: Columns, actions: Rows, rankings: Rankings, items: RowLists) -> None:
-        has_dates, lengths = actions.has_dates and self._settings.cutoff == "ranking", items.lengths
+    def of_customers(self, actions: Rows, rankings: Rankings, items: RowLists, read: RowLists | None = None) -> Columns:
+        """`items` has each ranking's items under ITEM, and their attributes. `read` has its actions, if they are."""
+        count, lengths = items.offsets[-1], items.lengths
+        values = {name: each for group in self._of_customers.values() for name, each in group.of_nothing(count).items()}
+        if not (count and values):
+            return values
+        has_dates = actions.has_dates and self._settings.cutoff == "ranking"
         instants = {key: group.instants(rankings, has_dates) for key, group in self._of_customers.items()}
-        columns = self._of_actions | {IS_DATE} if has_dates else self._of_actions
-        for chosen, lists, rows in _in_pieces(actions, rankings.customers, [*instants.values()], columns):
+        columns = self.action_columns if has_dates else self.action_columns - {IS_DATE}
+        pieces: Iterable[Piece] = _in_pieces(actions, rankings.customers, [*instants.values()], columns)
+        if read:
+            pieces = [(everyone := np.arange(len(rankings)), everyone, read)] if read.offsets[-1] else []
+        for chosen, lists, rows in pieces:
             counts = lengths[chosen]
             shown = ranges(items.offsets[chosen], counts)
             for key, group in self._of_customers.items():
@@ -135,12 +146,40 @@ class Features:
                     continue
                 wanted = as_keys(items[_column(key)][shown])
                 places, starts, stops = _pairs(rows.offsets, as_keys(rows[_column(key)]), lists.repeat(counts), wanted)
-                [found] = ((starts < stops) & (key == "item" or wanted != MISSING)).nonzero()
+                [found] = (starts < stops if key == "item" else (starts < stops) & (wanted != MISSING)).nonzero()
                 if len(found):
                     asked = Questions(starts[found], stops[found], chosen.repeat(counts)[found])
                     of_pairs, targets = {name: each[places] for name, each in rows.columns.items()}, shown[found]
                     for name, answer in group.answers(of_pairs, asked, instants[key]):
                         values[name][targets] = answer
+        return values
+
+    def of_totals(self, totalled: Totalled, totals: Rows, rankings: Rankings, keys: Ints, owners: Ints) -> Columns:
+        """`owners` says which ranking asks for each key."""
+        group = self._of_totals[totalled]
+        values, instants = group.of_nothing(len(keys)), group.instants_in_days(rankings)
+        if not len(keys):
+            return values
+        # A key has a row a day for each type of action at most, so its rows need no counting.
+        days = int(instants.max() - instants.min()) // (DAY_SECONDS * 10**6) + 1
+        columns, most = {*group.columns, *total_types(totalled)}, days * len(self._settings.action_names)
+        for shown, lists, rows in _in_pieces(totals, keys, [instants], columns, most):
+            asked = Questions(rows.offsets[lists], rows.offsets[lists + 1], owners[shown])
+            for name, answer in group.answers(rows.columns, asked, instants):
+                values[name][shown] = answer
+        return values
+
+    def table(self, totalled: Totalled, totals: Rows, ranking: Rankings, most_values: int) -> Table | None:
+        """For one ranking's day, unless that has more values."""
+        group, keys = self._of_totals[totalled], np.array([MISSING])
+        instants, nothing = group.instants_in_days(ranking), group.of_nothing(1)
+        for more in totals.keys(int(instants.min()), int(instants.max())):
+            if (len(keys) + len(more)) * (1 + len(nothing)) > 2 * most_values:
+                return None
+            keys = np.sort(np.concatenate([keys, more]), kind="stable")
+            keys = keys[is_first(keys)]
+        values = self.of_totals(totalled, totals, ranking, keys, np.zeros(len(keys), np.int64))
+        return Table(keys, {name: np.append(each, nothing[name]) for name, each in values.items()})
 
 
 def _column(key: str) -> str:
@@ -149,8 +188,8 @@ def _column(key: str) -> str:
 
 def _in_pieces(
     store: Rows, keys: Ints, instants: list[Ints], columns: set[str], most_rows: int | None = None
-) -> Iterator[tuple[Ints, Ints, RowLists]]:
-    """For each piece that has rows: the places in `keys` that it serves, which of its lists each has, and the lists."""
+) -> Iterator[Piece]:
+    """Only those that have rows."""
     order = order_of([keys])
     is_new = is_first(ordered := keys[order])
     distinct, lists = ordered[is_new], is_new.cumsum() - 1

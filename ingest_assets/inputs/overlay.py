@@ -58,3 +58,6 @@ class Overlay:
     def count(self, keys: Ints, since: Ints, until: Ints) -> Ints:
         held = (np.bincount(each.find(keys, since, until)[0], minlength=len(keys)) for each in self._held)
         return sum(held, self._store.count(keys, since, until))
+
+    def keys(self, since: int, until: int) -> list[Ints]:
+        return [*self._store.keys(since, until), *(each.keys for each in self._held)]

@@ -24,18 +24,22 @@ class Rankings:
     cutoffs: Ints
 
     @classmethod
-    def of_day(cls, settings: Settings, day: date, customers: Ints, shown_at: Ints | None = None) -> "Rankings":
+    def of_day(cls, settings: Settings, day: date, customers: Ints, shown_at: Ints) -> "Rankings":
         """A `shown_at` that is MISSING is the start of the day."""
-        since = np.full(len(customers), microseconds(day_start(settings, lookback_start(settings, day))))
-        cutoffs = np.full(len(customers), microseconds(cutoff_of(settings, day, None)))
-        if settings.cutoff == "ranking" and shown_at is not None:
-            delayed = np.minimum(np.maximum(shown_at, ALL_TIME[0]), ALL_TIME[1]) - settings.cutoff_delay_seconds * 10**6
-            cutoffs = np.where(shown_at == MISSING, cutoffs, delayed)
-        return cls(customers, since, cutoffs)
+        at_the_start = cls.at_once(settings, day, customers, None)
+        if settings.cutoff == "day":
+            return at_the_start
+        delayed = shown_at.clip(*ALL_TIME) - settings.cutoff_delay_seconds * 10**6
+        return replace(at_the_start, cutoffs=np.where(shown_at == MISSING, at_the_start.cutoffs, delayed))
 
     @classmethod
     def of_one(cls, settings: Settings, day: date, customer: int, shown_at: datetime | None) -> "Rankings":
-        return cls.of_day(settings, day, np.array([customer]), np.array([microseconds(shown_at)]) if shown_at else None)
+        return cls.at_once(settings, day, np.array([customer]), shown_at)
+
+    @classmethod
+    def at_once(cls, settings: Settings, day: date, customers: Ints, shown_at: datetime | None) -> "Rankings":
+        since, cutoff = day_start(settings, lookback_start(settings, day)), cutoff_of(settings, day, shown_at)
+        return cls(customers, *np.array([[microseconds(since)], [microseconds(cutoff)]]).repeat(len(customers), axis=1))
 
     @classmethod
     def joined(cls, pieces: Sequence["Rankings"]) -> "Rankings":

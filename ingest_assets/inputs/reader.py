@@ -14,7 +14,7 @@ from ingest_assets.core.names import ATTRIBUTES_NAME, STORE_NAME, TOTALS_NAME
 from ingest_assets.core.settings import Settings
 from ingest_assets.inputs import attributes
 from ingest_assets.inputs.attributes import DatasetAttributes
-from ingest_assets.inputs.features import Features
+from ingest_assets.inputs.features import Features, Table
 from ingest_assets.inputs.overlay import Held, Overlay
 from ingest_assets.inputs.packing import DTYPES, IS_DATE, ITEM, TIME, TYPE
 from ingest_assets.inputs.rankings import Rankings, day_starts
@@ -25,6 +25,7 @@ from ingest_assets.inputs.totals import as_floats, as_keys, total_types, totals_
 Folders = Mapping[str, Sequence[Path]]  # of each output's partitions
 CUSTOMER = "_customer"
 HeldTotals = dict[Totalled, Held]
+Tables = Mapping[Totalled, Table | None]
 
 
 class Inputs:
@@ -42,9 +43,11 @@ class Inputs:
             for folder in folders.get(ATTRIBUTES_NAME, ())
             for dataset in [unquote(folder.name.split(".", 2)[2])]
         ]
+        self._history_columns = [ITEM, TYPE, *(field.name for field in self.history_fields)]
         self._features = Features(settings)
         self._actions: Rows = self.store
         self._totals: Mapping[Totalled, Rows] = self.totals
+        self._tables: Tables = {}
 
     def actions(self, rankings: Rankings, columns: Iterable[str], most: int | None = None) -> RowLists:
         """Each ranking's customer's actions from before its cut-off, newest first."""
@@ -63,24 +66,51 @@ class Inputs:
         return self._actions.has_dates and self.settings.cutoff == "ranking"
 
     def histories(self, rankings: Rankings, length: int) -> RowLists:
-        return self.actions(rankings, [ITEM, TYPE, *(field.name for field in self.history_fields)], length)
+        return self.actions(rankings, self._history_columns, length)
 
     def history_lengths(self, rankings: Rankings, length: int) -> Ints:
         if self._dates_wait:
             return self.actions(rankings, (), length).lengths
         return np.minimum(self._actions.count(rankings.customers, rankings.since, rankings.cutoffs), length)
 
-    def of_items(self, rankings: Rankings, offsets: Ints, items: Ints) -> Columns:
+    def of_ranking(self, ranking: Rankings, items: Ints, length: int) -> tuple[RowLists, Columns]:
+        """`histories` and `of_items` for one ranking, whose actions are read once where the features need them all."""
+        offsets = np.array([0, len(items)])
+        if not self._features.read_all_actions:
+            return self.histories(ranking, length), self.of_items(ranking, offsets, items)
+        actions = self.actions(ranking, {*self._history_columns, *self._features.action_columns})
+        latest = {name: actions[name][:length].copy() for name in self._history_columns}
+        return RowLists(np.minimum(actions.offsets, length), latest), self.of_items(ranking, offsets, items, actions)
+
+    def of_items(self, rankings: Rankings, offsets: Ints, items: Ints, actions: RowLists | None = None) -> Columns:
         """The attributes and the features of each ranking's items, as the store would hold them."""
         shown = RowLists(offsets, {ITEM: items})
-        lengths, moments = shown.lengths, attributes.before(rankings.cutoffs)
         for dataset in self.attributes:
+            lengths, moments = shown.lengths, attributes.before(rankings.cutoffs)
             if dataset.role == "item":
                 shown.columns.update(dataset.held(items, moments.repeat(lengths)))
             else:
                 of_customers = dataset.held(rankings.customers, moments)
                 shown.columns.update({name: values.repeat(lengths) for name, values in of_customers.items()})
-        return shown.columns | self._features.of(self._actions, self._totals, rankings, shown)
+        values = shown.columns | self._features.of_customers(self._actions, rankings, shown, actions)
+        for totalled, totals in self._totals.items():
+            keys = as_keys(shown[ITEM if totalled.key == "item" else totalled.key])
+            table = self._tables.get(totalled)
+            values |= (
+                table.of(keys) if table else self._features.of_totals(totalled, totals, rankings, keys, shown.owners)
+            )
+        return values
+
+    def tables(self, ranking: Rankings, most_values: int) -> Tables:
+        """The features without a customer, for every key. They are the same for all rankings of a day."""
+        share = most_values // len(self._totals)
+        return {key: self._features.table(key, totals, ranking, share) for key, totals in self._totals.items()}
+
+    def with_tables(self, tables: Tables) -> Self:
+        """For the rankings of the day that they were made for."""
+        with_tables = copy(self)
+        with_tables._tables = tables
+        return with_tables
 
     def unloaded(self, actions: Columns) -> Columns:
         """Those that the store lacks, with the attributes that held at their times. They have a CUSTOMER."""

@@ -76,8 +76,8 @@ class Segment:
         rows = unpacked([(self, slice(offsets[0], offsets[-1]))], (*DTYPES, *self.fields))
         return self.keys[places], RowLists(offsets - offsets[0], rows)
 
-    def release(self, keys_too: bool = False) -> None:
-        for values in self._mapped[0 if keys_too else 2 :]:
+    def release(self) -> None:
+        for values in self._mapped:
             release(values)
 
 

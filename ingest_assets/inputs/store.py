@@ -16,10 +16,11 @@ from ingest_assets.core.clock import EARLIEST, LATEST, microseconds
 from ingest_assets.inputs.packing import DTYPES, ITEM
 from ingest_assets.inputs.row_lists import Ints, RowLists, offsets_of, ranges
 from ingest_assets.inputs.segment import Segment, unpacked, write_segment
+from ingest_assets.storage.mapping import note_touched
 
 ALL_TIME = microseconds(EARLIEST), microseconds(LATEST)
-# Pages are given back once about this much may have been touched. A run touches more than its own rows.
-_BYTES_BEFORE_RELEASE, _BYTES_FOR_A_RUN, _BYTES_FOR_A_ROW = 200_000_000, 1 << 17, 16
+# A run brings more into memory than its own rows.
+_BYTES_FOR_A_RUN, _BYTES_FOR_A_ROW = 1 << 18, 16
 _ROWS_TOGETHER = 20_000
 
 
@@ -34,6 +35,9 @@ class Rows(Protocol):
 
     def count(self, keys: Ints, since: Ints, until: Ints) -> Ints: ...
 
+    def keys(self, since: int, until: int) -> list[Ints]:
+        """Runs of ascending keys, among which are all that have rows in that time."""
+
 
 class Store:
     def __init__(self, folders: Iterable[Path], field_types: Mapping[str, str]) -> None:
@@ -41,7 +45,6 @@ class Store:
         self.segments = sorted(segments, key=lambda segment: segment.extent.last, reverse=True)
         self.dtypes = DTYPES | dict(field_types)
         self.has_dates = any(segment.extent.has_dates for segment in self.segments)
-        self._touched = 0
 
     def read(
         self, keys: Ints, since: Ints, until: Ints, columns: Iterable[str], most: Ints | int | None = None
@@ -64,7 +67,7 @@ class Store:
             rows += moves[alike].ravel().repeat(run_lengths)
             for name, target in lists.columns.items():
                 target[rows] = values[name]
-        self._touch(int(np.count_nonzero(lengths)), int(offsets[-1]))
+            note_touched(len(run_lengths) * _BYTES_FOR_A_RUN + len(rows) * _BYTES_FOR_A_ROW)
         return lists
 
     def _read_one(self, key: int, since: int, until: int, columns: list[str], most: int) -> RowLists:
@@ -76,7 +79,7 @@ class Store:
                 if (count := count + stop - start) == most:
                     break
         pieces = [unpacked([*alike], columns) for _, alike in groupby(places, lambda place: place[0].layout)]
-        self._touch(len(places), count)
+        note_touched(len(places) * _BYTES_FOR_A_RUN + count * _BYTES_FOR_A_ROW)
         return RowLists(
             np.array([0, count]),
             {
@@ -89,6 +92,9 @@ class Store:
         """How many rows `read` would give for each."""
         counts: Ints = self._runs(keys, since, until)[2].sum(axis=0)
         return counts
+
+    def keys(self, since: int, until: int) -> list[Ints]:
+        return [segment.keys for segment in self._in_reach(since, until)]
 
     def _runs(self, keys: Ints, since: Ints, until: Ints) -> tuple[list[Segment], Ints, Ints]:
         """The segments in reach, and the start and the length of each key's run in each."""
@@ -103,17 +109,11 @@ class Store:
                 starts[index] = segment.first_before(starts[index], stops[index], until)
             if segment.extent.first < last_since:
                 stops[index] = segment.first_before(starts[index], stops[index], since)
+        note_touched(starts.size * _BYTES_FOR_A_RUN)
         return segments, starts, stops - starts
 
     def _in_reach(self, since: int, until: int) -> list[Segment]:
         return [each for each in self.segments if each.extent.last >= since and each.extent.first < until]
-
-    def _touch(self, runs: int, rows: int) -> None:
-        self._touched += runs * _BYTES_FOR_A_RUN + rows * _BYTES_FOR_A_ROW
-        if self._touched > _BYTES_BEFORE_RELEASE:
-            self._touched = 0
-            for segment in self.segments:
-                segment.release()
 
 
 def _unpacked_together(segments: list[Segment], counts: list[int]) -> Iterator[slice]:

@@ -118,7 +118,7 @@ def _measure(settings: Settings, files: list[Path], connection: Connection) -> t
     return figures, _distinct(*items)
 
 
-def _distinct(*pieces: Ints) -> Ints:
+def _distinct(*pieces: NDArray[Any]) -> Ints:
     """Ascending. Sorting is several times quicker than the hashing of `np.unique`."""
     values = np.concatenate(pieces)
     if (values[1:] < values[:-1]).any():

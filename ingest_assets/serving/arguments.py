@@ -27,8 +27,9 @@ def as_id(key: str, given: object, kind: str) -> str:
 def stored_ids(key: str, given: object, kind: str) -> Ints:
     """Of one source id, or of several."""
     ids = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
-    if kind == "integer" and all(type(each) is int and -(2**63) <= each < 2**63 for each in ids):
-        return np.array(ids, np.int64)
+    if kind == "integer" and set(map(type, ids)) == {int}:
+        with suppress(OverflowError):
+            return np.array(ids, np.int64)
     texts = (as_id(key, each, kind) for each in ids)
     return np.array(list(map(id_key if kind == "text" else int, texts)), np.int64)
 

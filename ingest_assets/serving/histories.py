@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 
-from ingest_assets.core.clock import cutoff_of, day_of, lookback_start, microseconds, require_unexpired
+from ingest_assets.core.clock import cutoff_of, day_of, lookback_start, require_unexpired
 from ingest_assets.core.names import STORE_NAME
 from ingest_assets.core.phrases import spans
 from ingest_assets.errors import StaleDayError, UsageError
@@ -72,15 +72,14 @@ class Histories:
         if served.commit.lacks_inputs:
             raise StaleDayError("the attributes or the totals are stale; `ingest-assets run` rebuilds them")
         settings, ids = served.settings, stored_ids("items", items, served.settings.item_ids)
-        offsets = np.array([0, len(ids)])
-        histories = inputs.histories(rankings, settings.past_actions_count)
+        histories, values = inputs.of_ranking(rankings, ids, settings.past_actions_count)
         return {
             "action_offsets": histories.offsets,
-            "item_offsets": offsets,
+            "item_offsets": np.array([0, len(ids)]),
             **history_arrays(histories, inputs.history_fields, self._encode).columns,
             "item_id": self._encode(ids) if self._encode else ids,
             "position": np.arange(1, len(ids) + 1, dtype=np.int32),
-            **item_arrays(settings, inputs.of_items(rankings, offsets, ids)),
+            **item_arrays(settings, values),
             "is_sampled": np.zeros(len(ids), np.bool_),
         }
 
@@ -92,8 +91,7 @@ class Histories:
             last = day_of(settings, cutoff_of(settings, day, shown_at) - timedelta.resolution)
             if stale := [each for each in stale if lookback_start(settings, day) <= each <= last]:
                 raise StaleDayError(f"the actions of {spans(stale)} are stale; `ingest-assets run` rebuilds them")
-        times = np.full(len(customers), microseconds(shown_at)) if shown_at else None
-        rankings, erasures = Rankings.of_day(settings, day, customers, times), self.erasures.now()
+        rankings, erasures = Rankings.at_once(settings, day, customers, shown_at), self.erasures.now()
         if not erasures.customers:
             return rankings
         return rankings.without([erasures.holds_stored(each, settings.customer_ids) for each in customers.tolist()])

@@ -12,10 +12,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ingest_assets.core.clock import EARLIEST, microseconds
+from ingest_assets.core.ids import stored_id
 from ingest_assets.errors import StaleDayError, UsageError
 from ingest_assets.inputs.rankings import day_starts
-from ingest_assets.serving.arguments import as_id, stored_ids
+from ingest_assets.serving.arguments import as_id
+from ingest_assets.serving.day_tables import DayTables
 from ingest_assets.serving.following import Served
 from ingest_assets.serving.histories import Histories
 from ingest_assets.serving.live_totals import LiveTotals
@@ -34,7 +38,7 @@ Answer = dict[str, Any]
 class Service:
     def __init__(self, root: Path, live_folder: Path, vocabulary: Vocabulary | None) -> None:
         self.histories, self._live_folder = Histories(root, vocabulary), live_folder
-        self._connections, self._totals = threading.local(), LiveTotals()
+        self._connections, self._totals, self._tables = threading.local(), LiveTotals(), DayTables()
 
     @property
     def _live(self) -> LiveActions:
@@ -49,12 +53,14 @@ class Service:
         kind, inputs, since = served.settings.customer_ids, served.inputs, _live_since(served)
         customer = as_id("customer_id", body.get("customer_id"), kind)
         at = datetime.now(UTC) if body.get("at") is None else body["at"]
-        rankings = histories.rankings_of(served, stored_ids("customer_id", customer, kind), at)
+        rankings = histories.rankings_of(served, np.array([stored_id(customer, kind)]), at)
         own = self._live.of_customer(customer, since)
         midnight = int(day_starts(served.settings, rankings.cutoffs)[0]) if inputs.totals else since
-        totals = self._totals.before(served, self._live, since, midnight) if since < midnight else []
+        totals, mark = self._totals.before(served, self._live, since, midnight) if since < midnight else ([], None)
         if own or totals:
             inputs = inputs.including(inputs.unloaded(served.reader.columns(own)), totals)
+        if inputs.totals:
+            inputs = self._tables.added_to(inputs, rankings, (served.commit.id, rankings.since.item(), midnight, mark))
         arrays = histories.answer(served, inputs, rankings, body["items"])
         return {name: values.tolist() for name, values in arrays.items()} | _provenance(served)
 

@@ -8,6 +8,7 @@ import errno
 import mmap
 import os
 import weakref
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,20 @@ _LIBC.munmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t)
 _LIBC.madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 _FAILED = ctypes.c_void_p(-1).value
 
+MOST_RESIDENT_BYTES, BYTES_BETWEEN_LOOKS = 600_000_000, 25_000_000
+_MEMORY_FIGURES = Path("/proc/self/statm")
+
 
 class _Mapping:
     def __init__(self, address: int, size: int) -> None:
+        self.address, self.size = address, size
         self.__array_interface__ = {"data": (address, True), "shape": (size,), "typestr": "|u1", "version": 3}
         weakref.finalize(self, _LIBC.munmap, address, size).atexit = False
+        _MAPPINGS[address] = self
+
+
+_MAPPINGS = weakref.WeakValueDictionary[int, _Mapping]()
+_unchecked_bytes = 0
 
 
 def mapped(file: Path, size: int) -> NDArray[np.uint8]:
@@ -44,3 +54,24 @@ def release(whole: NDArray[Any]) -> None:
     """Pages that were read count as this process's memory until they are given back. They stay in the page cache."""
     if whole.nbytes:
         _LIBC.madvise(whole.ctypes.data, whole.nbytes, mmap.MADV_DONTNEED)
+
+
+def note_touched(size: int) -> None:
+    """Keeps the pages that were read within MOST_RESIDENT_BYTES. The largest files go first, as theirs are the least
+    likely to be read again. `size` is a generous guess, which only says when to look.
+    """
+    global _unchecked_bytes
+    _unchecked_bytes += size
+    if _unchecked_bytes > BYTES_BETWEEN_LOOKS:
+        _unchecked_bytes, mappings = 0, (each for reference in _MAPPINGS.valuerefs() if (each := reference()))
+        for each in sorted(mappings, key=lambda each: -each.size) if _holds_too_much() else ():
+            _LIBC.madvise(each.address, each.size, mmap.MADV_DONTNEED)
+            if not _holds_too_much():
+                break
+
+
+def _holds_too_much() -> bool:
+    """Only Linux says how much of its files a process holds."""
+    with suppress(OSError):
+        return int(_MEMORY_FIGURES.read_bytes().split()[2]) * mmap.PAGESIZE > MOST_RESIDENT_BYTES
+    return True

@@ -53,7 +53,7 @@ def test_any_rows_come_back_for_any_keys_spans_and_limits(tmp_path, seed):
 def test_histories_cross_pieces_row_groups_slices_and_segments(shop, monkeypatch, largest_item):
     monkeypatch.setattr(grouping, "ROWS_AT_ONCE", 2048)
     monkeypatch.setattr(enrichment, "CELLS_IN_A_ROW_GROUP", 3000 * 20)
-    monkeypatch.setattr("ingest_assets.inputs.store._BYTES_BEFORE_RELEASE", 1)
+    monkeypatch.setattr("ingest_assets.storage.mapping.MOST_RESIDENT_BYTES", 1)
     generator = random.Random(1)
     customers = [-(2**63), 2**63 - 1, *range(-50, 250)]
     weights = [1, 1, *([1] * 150), 200, *([1] * 149)]
