@@ -316,6 +316,8 @@ def main() -> None:
     # Dagster's imports make many objects that stay. Searching them for cycles, also at exit, would cost a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # A thread that comes back from DuckDB or NumPy would wait 5 ms for one that runs Python.
+    sys.setswitchinterval(0.0005)
     log = logging.getLogger("ingest_assets")
     log.handlers = [AsideHandler()]
     log.setLevel(logging.INFO)

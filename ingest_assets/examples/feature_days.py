@@ -23,13 +23,13 @@ from ingest_assets.history.enriched_days import DAYS_AT_ONCE
 from ingest_assets.history.store import BYTES_FOR_A_PIECE
 from ingest_assets.inputs.ranking_files import RowGroups, example_keys, feature_arrays, items_in, rankings_in
 from ingest_assets.inputs.rankings import Rankings
-from ingest_assets.inputs.reader import Folders, Inputs
+from ingest_assets.inputs.reader import Folders, Inputs, joined
 from ingest_assets.inputs.row_lists import offsets_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import DAY_FILE, Staged
 
-VALUES_IN_A_UNIT, FEWEST_TO_SHARE = 10_000_000, 20_000
+VALUES_IN_A_UNIT, FEWEST_TO_SHARE = 13_000_000, 20_000
 COLUMNS_OF_WORK = 10  # what is held for each item beside its values
 
 
@@ -38,7 +38,7 @@ class Cohort:
     """The rankings of some customers."""
 
     home: Home
-    folders: Folders
+    inputs: Inputs
     rows: Mapping[date, tuple[Path, range]]  # of each day's file
 
 
@@ -48,17 +48,15 @@ def stage_features(plan: Plan, engine: Engine, days: Mapping[date, Folders]) -> 
     filled = [day for day in days if counts[day]]
     with Progress("example_features", sum(counts.values()), "rankings") as progress:
         for together in (filled[start : start + DAYS_AT_ONCE] for start in range(0, len(filled), DAYS_AT_ONCE)):
-            folders = {
-                name: list(dict.fromkeys(f for day in together for f in days[day][name])) for name in days[together[0]]
-            }
-            yield from _stage_together(plan, engine, together, folders, progress)
+            inputs = Inputs(plan.settings, joined(days[day] for day in together))
+            yield from _stage_together(plan, engine, together, inputs, progress)
 
 
 def _stage_together(
-    plan: Plan, engine: Engine, days: list[date], folders: Folders, progress: Progress
+    plan: Plan, engine: Engine, days: list[date], inputs: Inputs, progress: Progress
 ) -> Iterator[tuple[date, Staged | Problem]]:
     home, files = plan.home, {day: plan[IMPRESSIONS].folder(day) / DAY_FILE for day in days}
-    cohorts, staged = _cohorts(home, folders, files), {day: home.stage() for day in days}
+    cohorts, staged = _cohorts(home, inputs, files), {day: home.stage() for day in days}
     units = [partial(attempt, partial(write_cohort, cohort)) for cohort in cohorts]
     results = list[Path | Problem]()
     for cohort, result in zip(cohorts, engine.map(units, side_by_side(plan.settings, BYTES_FOR_A_PIECE)), strict=True):
@@ -67,11 +65,11 @@ def _stage_together(
         results.append(result)
         progress.advance(sum(len(rows) for _, rows in cohort.rows.values()))
     problem = next((result for result in results if isinstance(result, Problem)), None)
-    checked = problem or next(engine.map([partial(attempt, partial(check_features, home, folders, files, staged))]))
+    checked = problem or next(engine.map([partial(attempt, partial(check_features, home, inputs, files, staged))]))
     yield from ((day, checked if isinstance(checked, Problem) else checked[day]) for day in days)
 
 
-def _cohorts(home: Home, folders: Folders, files: Mapping[date, Path]) -> list[Cohort]:
+def _cohorts(home: Home, inputs: Inputs, files: Mapping[date, Path]) -> list[Cohort]:
     """Of about equal numbers of rankings, and one for each core unless they are few."""
     readers = {day: pq.ParquetFile(file) for day, file in files.items()}
     customers = {day: arrays.as_numpy(file.read(["customer_id"])["customer_id"]) for day, file in readers.items()}
@@ -84,7 +82,7 @@ def _cohorts(home: Home, folders: Folders, files: Mapping[date, Path]) -> list[C
     firsts = np.unique(everyone[np.arange(count) * len(everyone) // count])
     edges = {day: pairwise([*of_day.searchsorted(firsts).tolist(), len(of_day)]) for day, of_day in customers.items()}
     cohorts = ({day: (files[day], range(*next(edges[day]))) for day in files} for _ in firsts)
-    return [Cohort(home, folders, {day: each for day, each in cohort.items() if each[1]}) for cohort in cohorts]
+    return [Cohort(home, inputs, {day: each for day, each in cohort.items() if each[1]}) for cohort in cohorts]
 
 
 def write_cohort(cohort: Cohort, _: Connection) -> Path:
@@ -94,7 +92,7 @@ def write_cohort(cohort: Cohort, _: Connection) -> Path:
         with pq.ParquetFile(file) as source:
             columns = ["ranking_id", "customer_id", "impressions", "shown_at"]
             tables[day] = RowGroups([source]).rows(rows.start, rows.stop, columns)
-    shown, inputs = {day: items_in(table) for day, table in tables.items()}, Inputs(settings, cohort.folders)
+    shown, inputs = {day: items_in(table) for day, table in tables.items()}, cohort.inputs
     values = inputs.of_items(
         Rankings.joined([rankings_in(settings, day, table) for day, table in tables.items()]),
         offsets_of(np.concatenate([np.diff(offsets) for offsets, _ in shown.values()])),

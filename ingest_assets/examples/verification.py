@@ -17,7 +17,7 @@ from ingest_assets.core.names import ATTRIBUTES_NAME, CHANGES_FILE
 from ingest_assets.core.sql import Connection
 from ingest_assets.examples.plain_sql import asked_key, asked_rows, value_of
 from ingest_assets.history.verification import stored_column, stored_rows
-from ingest_assets.inputs.reader import Folders, Inputs
+from ingest_assets.inputs.reader import Inputs
 from ingest_assets.inputs.store import Store
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import Staged, parts
@@ -26,9 +26,9 @@ SAMPLED_RANKINGS, SAMPLED_ITEMS = 3, 5  # of a day, and of each of those
 
 
 def check_features(
-    home: Home, folders: Folders, rankings: Mapping[date, Path], staged: Mapping[date, Path], connection: Connection
+    home: Home, inputs: Inputs, rankings: Mapping[date, Path], staged: Mapping[date, Path], connection: Connection
 ) -> dict[date, Staged]:
-    settings, inputs = home.settings, Inputs(home.settings, folders)
+    settings, folders = home.settings, inputs.folders
 
     def by_day(files: Mapping[date, list[Path]]) -> str:
         return " union all ".join(

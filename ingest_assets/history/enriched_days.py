@@ -16,7 +16,7 @@ from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.history.enrichment import RankingsOfDay, enrich_slice
 from ingest_assets.history.store import BYTES_FOR_A_PIECE
 from ingest_assets.history.verification import check_histories
-from ingest_assets.inputs.reader import Folders
+from ingest_assets.inputs.reader import Folders, Inputs, joined
 from ingest_assets.inputs.row_lists import Ints
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.partitions import DAY_FILE, Staged
@@ -28,14 +28,12 @@ DAYS_AT_ONCE = 16
 def enrich(plan: Plan, engine: Engine, days: Mapping[date, Folders]) -> Iterator[tuple[date, Staged | Problem]]:
     counts = {day: plan[IMPRESSIONS].rows_of(day) for day in days}
     yield from ((day, Staged(plan.home.stage(), 0)) for day in days if not counts[day])
-    work = [
-        RankingsOfDay(plan.home, day, plan[IMPRESSIONS].folder(day) / DAY_FILE, days[day])
-        for day in days
-        if counts[day]
-    ]
+    filled = [day for day in days if counts[day]]
     with Progress("enriched_impressions", sum(counts.values()), "rankings") as progress:
-        for start in range(0, len(work), DAYS_AT_ONCE):
-            yield from _enrich_together(plan, engine, work[start : start + DAYS_AT_ONCE], progress)
+        for together in (filled[start : start + DAYS_AT_ONCE] for start in range(0, len(filled), DAYS_AT_ONCE)):
+            inputs, rankings = Inputs(plan.settings, joined(days[day] for day in together)), plan[IMPRESSIONS]
+            work = [RankingsOfDay(plan.home, day, rankings.folder(day) / DAY_FILE, inputs) for day in together]
+            yield from _enrich_together(plan, engine, work, progress)
 
 
 def _enrich_together(

@@ -32,7 +32,7 @@ class RankingsOfDay:
     home: Home
     dt: date
     file: Path  # of `impressions`
-    folders: Folders
+    inputs: Inputs
 
     def slices(self) -> list[range]:
         """Of whole row groups. There are two at least, or one of two cores would idle."""
@@ -61,7 +61,7 @@ def enrich_slice(day: RankingsOfDay, rows: range, _: Connection) -> Written:
     settings, length = day.home.settings, day.home.settings.past_actions_count
     with pq.ParquetFile(day.file) as source:
         table = RowGroups([source]).rows(rows.start, rows.stop)
-    inputs, file, counts = Inputs(settings, day.folders), day.home.stage() / "slice.parquet", []
+    inputs, file, counts = day.inputs, day.home.stage() / "slice.parquet", []
     with ExitStack() as stack:
         writer, step = None, day.group_rows()
         # A row group at a time, whose arrays stay in the processor's cache.

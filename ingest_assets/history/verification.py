@@ -85,7 +85,7 @@ def _sampled_output(day: RankingsOfDay, inputs: Inputs, folder: Path, customers:
 
 
 def check_histories(day: RankingsOfDay, folder: Path, without_history: int, connection: Connection) -> Staged:
-    settings, inputs = day.home.settings, Inputs(day.home.settings, day.folders)
+    settings, inputs = day.home.settings, day.inputs
     customers = sampled_customers(day, inputs.store)
     count = sql.count(connection, parts(folder))
     expected = sql.count(connection, [day.file]) - (0 if settings.zero_actions_padding else without_history)

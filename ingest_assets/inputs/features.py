@@ -19,7 +19,7 @@ from ingest_assets.inputs.store import Rows, pieces_of
 from ingest_assets.inputs.totals import COUNT, LAST, SUM, as_floats, as_keys, total_types
 from ingest_assets.inputs.windows import Windows, aggregate
 
-ROWS_AT_ONCE = 1 << 19
+ROWS_AT_ONCE = 1 << 20
 _FOR_EVER = 10**12  # seconds
 
 Piece = tuple[Ints, Ints, RowLists]  # the places of the keys that it serves, which of its lists each has, and the lists
@@ -195,7 +195,7 @@ def _in_pieces(
     distinct, lists = ordered[is_new], is_new.cumsum() - 1
     since = np.full(len(distinct), min(each.min() for each in instants))
     until = np.full(len(distinct), max(each.max() for each in instants))
-    step = 4 * ROWS_AT_ONCE // most_rows + 1 if most_rows else 1
+    step = 2 * ROWS_AT_ONCE // most_rows + 1 if most_rows else 1
     pieces = [slice(start, start + step) for start in range(0, len(distinct), step)]
     if not most_rows and len(distinct) > 1:
         pieces = pieces_of(store.count(distinct, since, until), ROWS_AT_ONCE)

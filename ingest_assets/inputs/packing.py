@@ -64,7 +64,8 @@ class Packing:
     @property
     def layout(self) -> tuple[object, ...]:
         """Equal for packings that differ only in their first time and their least item."""
-        return self.head_dtype, self.tail_dtype, self._high_bits, self._type_shift, self._time_shift, self.extent.unit
+        widths = self.head_dtype.itemsize, self._tail_bits
+        return *widths, self._high_bits, self._type_shift, self._time_shift, self.extent.unit
 
     def pack(self, rows: Columns) -> tuple[NDArray[Any], NDArray[Any]]:
         extent, dtype = self.extent, self.head_dtype
@@ -77,22 +78,24 @@ class Packing:
             head |= (items >> self._tail_bits).astype(dtype)
         return head, items.astype(self.tail_dtype)
 
-    def items(self, head: NDArray[Any], tail: NDArray[Any]) -> NDArray[Any]:
+    def items(self, head: NDArray[Any], tail: NDArray[Any], into: Ints) -> None:
+        """Less the least item."""
         if self._high_bits:
             high = (head & ((1 << self._high_bits) - 1)).astype(self._item_dtype, copy=False)
             high <<= self._tail_bits
             tail = np.bitwise_or(high, tail, out=high)
-        items: Ints = np.add(tail, self.extent.least_item, dtype=np.int64, casting="unsafe")
-        return items
+        into[:] = tail
 
-    def from_head(self, column: str, head: NDArray[Any]) -> NDArray[Any]:
+    def from_head(self, column: str, head: NDArray[Any], into: NDArray[Any]) -> None:
+        """A time is less the first."""
         if column == TYPE:
-            return np.asarray((head >> self._type_shift).astype(np.int8) & self._type_mask)
-        if column == IS_DATE:
-            return np.asarray((head >> self._high_bits) & int(self.extent.has_dates), np.bool_)
-        times: Ints = np.multiply(head >> self._time_shift, self.extent.unit, dtype=np.int64, casting="unsafe")
-        times += self.extent.first
-        return times
+            into[:] = head >> self._type_shift
+            into &= self._type_mask
+        elif column == IS_DATE:
+            into[:] = (head >> self._high_bits) & 1 if self.extent.has_dates else False
+        else:
+            into[:] = head >> self._time_shift
+            into *= self.extent.unit
 
     def least_head(self, time: int) -> int:
         """That of a row at or after the time."""

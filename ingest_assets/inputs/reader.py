@@ -1,7 +1,7 @@
 """`Inputs`: what a model is given for a ranking, the same wherever it is asked for."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -28,6 +28,14 @@ HeldTotals = dict[Totalled, Held]
 Tables = Mapping[Totalled, Table | None]
 
 
+def joined(of_days: Iterable[Folders]) -> Folders:
+    """Those that any of the days reads."""
+    folders: dict[str, dict[Path, None]] = defaultdict(dict)
+    for output, of_output in (item for each in of_days for item in each.items()):
+        folders[output] |= dict.fromkeys(of_output)
+    return {output: list(of_output) for output, of_output in folders.items()}
+
+
 class Inputs:
     def __init__(self, settings: Settings, folders: Folders) -> None:
         """Maps all that it will read, so that nothing can be taken from it later."""
@@ -35,7 +43,7 @@ class Inputs:
         def under(output: str, prefix: str) -> list[Path]:
             return [folder for folder in folders.get(output, ()) if folder.name.split(".", 2)[2].startswith(prefix)]
 
-        self.settings, self.history_fields = settings, history_fields(settings)
+        self.settings, self.folders, self.history_fields = settings, folders, history_fields(settings)
         self.store = Store(folders.get(STORE_NAME, ()), {field.name: field.dtype for field in stored_fields(settings)})
         self.totals = {each: Store(under(TOTALS_NAME, each.name), total_types(each)) for each in all_totalled(settings)}
         self.attributes = [
@@ -48,6 +56,18 @@ class Inputs:
         self._actions: Rows = self.store
         self._totals: Mapping[Totalled, Rows] = self.totals
         self._tables: Tables = {}
+
+    def __getstate__(self) -> tuple[Settings, Folders]:
+        """Another process maps the files for itself."""
+        return self.settings, self.folders
+
+    def __setstate__(self, state: tuple[Settings, Folders]) -> None:
+        Inputs.__init__(self, *state)
+
+    def _with(self, **changes: object) -> Self:
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **changes)
+        return changed
 
     def actions(self, rankings: Rankings, columns: Iterable[str], most: int | None = None) -> RowLists:
         """Each ranking's customer's actions from before its cut-off, newest first."""
@@ -108,9 +128,7 @@ class Inputs:
 
     def with_tables(self, tables: Tables) -> Self:
         """For the rankings of the day that they were made for."""
-        with_tables = copy(self)
-        with_tables._tables = tables
-        return with_tables
+        return self._with(_tables=tables)
 
     def unloaded(self, actions: Columns) -> Columns:
         """Those that the store lacks, with the attributes that held at their times. They have a CUSTOMER."""
@@ -145,7 +163,7 @@ class Inputs:
 
     def including(self, unloaded: Columns, totals: Sequence[HeldTotals] = ()) -> Self:
         """As if these actions were loaded too. The features without a customer see only `totals`."""
-        including = copy(self)
+        including = self._with()
         if len(unloaded[TIME]):
             rows = {name: unloaded[name] for name in self.store.dtypes}
             including._actions = Overlay(self.store, [Held.of(unloaded[CUSTOMER], rows)])

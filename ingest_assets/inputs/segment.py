@@ -73,7 +73,8 @@ class Segment:
     def lists(self, places: slice) -> tuple[Ints, RowLists]:
         """The keys at these places, with all their rows."""
         offsets = self.offsets[places.start : places.stop + 1].astype(np.int64)
-        rows = unpacked([(self, slice(offsets[0], offsets[-1]))], (*DTYPES, *self.fields))
+        rows = {name: np.empty(offsets[-1] - offsets[0], dtype) for name, dtype in (DTYPES | self.field_types).items()}
+        unpack([(self, slice(offsets[0], offsets[-1]))], rows)
         return self.keys[places], RowLists(offsets - offsets[0], rows)
 
     def release(self) -> None:
@@ -81,27 +82,27 @@ class Segment:
             release(values)
 
 
-def unpacked(places: Sequence[tuple[Segment, Ints | slice]], columns: Iterable[str]) -> Columns:
+Place = tuple[Segment, Ints | slice]
+
+
+def unpack(places: Sequence[Place], into: Columns) -> None:
     """Rows of segments that have one layout, end to end. Few rows take hardly longer for many segments than for one."""
     packing, heads = places[0][0].packing, [_at(segment.heads, rows) for segment, rows in places]
-    head, values = _joined(heads), {}
+    head = _joined(heads)
 
-    def moved(numbers: Ints, origins: list[int]) -> Ints:
-        if len(set(origins)) > 1:
-            numbers += (np.array(origins) - origins[0]).repeat(list(map(len, heads)))
-        return numbers
+    def add(numbers: Ints, origins: list[int]) -> None:
+        numbers += np.array(origins).repeat(list(map(len, heads))) if len(set(origins)) > 1 else origins[0]
 
-    for name in columns:
+    for name, target in into.items():
         if name == ITEM:
-            items = packing.items(head, _joined([_at(segment.tails, rows) for segment, rows in places]))
-            values[name] = moved(items, [segment.extent.least_item for segment, _ in places])
-        elif name == TIME:
-            values[name] = moved(packing.from_head(name, head), [segment.extent.first for segment, _ in places])
+            packing.items(head, _joined([_at(segment.tails, rows) for segment, rows in places]), target)
+            add(target, [segment.extent.least_item for segment, _ in places])
         elif name in DTYPES:
-            values[name] = packing.from_head(name, head)
+            packing.from_head(name, head, target)
+            if name == TIME:
+                add(target, [segment.extent.first for segment, _ in places])
         else:
-            values[name] = np.concatenate([_at(segment.fields[name], rows) for segment, rows in places])
-    return values
+            np.concatenate([_at(segment.fields[name], rows) for segment, rows in places], out=target)
 
 
 def _at(values: NDArray[Any], rows: Ints | slice) -> NDArray[Any]:

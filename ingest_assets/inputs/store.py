@@ -6,7 +6,7 @@ first, and copying those into place needs no sort and no hashing.
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import accumulate, groupby, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
 
@@ -14,8 +14,8 @@ import numpy as np
 
 from ingest_assets.core.clock import EARLIEST, LATEST, microseconds
 from ingest_assets.inputs.packing import DTYPES, ITEM
-from ingest_assets.inputs.row_lists import Ints, RowLists, offsets_of, ranges
-from ingest_assets.inputs.segment import Segment, unpacked, write_segment
+from ingest_assets.inputs.row_lists import Columns, Ints, RowLists, offsets_of, ranges
+from ingest_assets.inputs.segment import Place, Segment, unpack, write_segment
 from ingest_assets.storage.mapping import note_touched
 
 ALL_TIME = microseconds(EARLIEST), microseconds(LATEST)
@@ -52,41 +52,43 @@ class Store:
         """For each key, its rows from `since` up to but not at `until`, newest first, and no more than `most`."""
         if len(keys) == 1:
             room = sys.maxsize if most is None else np.asarray(most).item()
-            return self._read_one(keys.item(), since.item(), until.item(), [*columns], room)
+            return self._read_one(keys.item(), since.item(), until.item(), columns, room)
         segments, starts, lengths = self._runs(keys, since, until)
         if most is not None:
             ends = lengths.cumsum(axis=0)
             lengths = np.maximum(np.minimum(ends, most) - (ends - lengths), 0)
-        offsets, counts = offsets_of(lengths.sum(axis=0)), lengths.sum(axis=1).tolist()
-        lists = RowLists(offsets, {name: np.empty(offsets[-1], self.dtypes[name]) for name in columns})
-        moves = offsets[:-1] + lengths.cumsum(axis=0) - lengths - starts
-        for alike in _unpacked_together(segments, counts):
-            rows = ranges(starts[alike].ravel(), run_lengths := lengths[alike].ravel())
-            of_each = (rows[start:stop] for start, stop in pairwise(accumulate(counts[alike], initial=0)))
-            values = unpacked([*zip(segments[alike], of_each, strict=True)], lists.columns)
-            rows += moves[alike].ravel().repeat(run_lengths)
-            for name, target in lists.columns.items():
-                target[rows] = values[name]
-            note_touched(len(run_lengths) * _BYTES_FOR_A_RUN + len(rows) * _BYTES_FOR_A_ROW)
-        return lists
+        places, counts = [], []
+        for segment, of_runs, run_lengths in zip(segments, starts, lengths, strict=True):
+            rows, count, of_runs[:] = _rows_with(of_runs, run_lengths)
+            of_runs += sum(counts)
+            places.append((segment, rows))
+            counts.append(count)
+        # They are unpacked segment by segment, and wanted key by key.
+        order = ranges(starts.T.ravel(), lengths.T.ravel())
+        by_key = {
+            name: values.take(order) for name, values in self._unpacked(places, counts, columns, len(keys)).items()
+        }
+        return RowLists(offsets_of(lengths.sum(axis=0)), by_key)
 
-    def _read_one(self, key: int, since: int, until: int, columns: list[str], most: int) -> RowLists:
-        places, count = [], 0
+    def _unpacked(self, places: list[Place], counts: list[int], columns: Iterable[str], runs: int) -> Columns:
+        values, first = {name: np.empty(sum(counts), self.dtypes[name]) for name in columns}, 0
+        for alike in _unpacked_together(places, counts):
+            count = sum(counts[alike])
+            unpack(places[alike], {name: each[first : first + count] for name, each in values.items()})
+            note_touched(runs * len(counts[alike]) * _BYTES_FOR_A_RUN + count * _BYTES_FOR_A_ROW)
+            first += count
+        return values
+
+    def _read_one(self, key: int, since: int, until: int, columns: Iterable[str], most: int) -> RowLists:
+        places, counts, total = list[Place](), [], 0
         for segment in self._in_reach(since, until):
             start, stop = segment.run(key, since, until)
-            if stop := start < stop and min(stop, start + most - count):
-                places.append((segment, slice(start, stop)))
-                if (count := count + stop - start) == most:
+            if count := min(stop - start, most - total) if start < stop else 0:
+                places.append((segment, slice(start, start + count)))
+                counts.append(count)
+                if (total := total + count) == most:
                     break
-        pieces = [unpacked([*alike], columns) for _, alike in groupby(places, lambda place: place[0].layout)]
-        note_touched(len(places) * _BYTES_FOR_A_RUN + count * _BYTES_FOR_A_ROW)
-        return RowLists(
-            np.array([0, count]),
-            {
-                name: np.concatenate([each[name] for each in pieces] or [np.empty(0, self.dtypes[name])])
-                for name in columns
-            },
-        )
+        return RowLists(np.array([0, total]), self._unpacked(places, counts, columns, 1))
 
     def count(self, keys: Ints, since: Ints, until: Ints) -> Ints:
         """How many rows `read` would give for each."""
@@ -116,14 +118,22 @@ class Store:
         return [each for each in self.segments if each.extent.last >= since and each.extent.first < until]
 
 
-def _unpacked_together(segments: list[Segment], counts: list[int]) -> Iterator[slice]:
+def _rows_with(starts: Ints, lengths: Ints) -> tuple[Ints | slice, int, Ints]:
+    """Rows that hold these runs, their number, and where each run starts among them. Small gaps are read too."""
+    offsets, first, last = offsets_of(lengths), int(starts.min()), int((starts + lengths).max())
+    if last - first < 1.5 * offsets[-1]:
+        return slice(first, last), last - first, starts - first
+    return ranges(starts, lengths), int(offsets[-1]), offsets[:-1]
+
+
+def _unpacked_together(places: list[Place], counts: list[int]) -> Iterator[slice]:
     """Neighbours with one layout, while their rows are few enough to stay in the processor's cache."""
     start = rows = 0
-    for index, count in enumerate(counts):
+    for index, count in enumerate(counts, 1):
         rows += count
-        if index + 1 == len(counts) or segments[index + 1].layout != segments[start].layout or rows > _ROWS_TOGETHER:
-            yield from [slice(start, index + 1)] if rows else ()
-            start, rows = index + 1, 0
+        if index == len(counts) or places[index][0].layout != places[start][0].layout or rows > _ROWS_TOGETHER:
+            yield from [slice(start, index)] if rows else ()
+            start, rows = index, 0
 
 
 def copy_without(folder: Path, gone: list[int], target: Path, items_are_places: bool) -> int:
