@@ -36,7 +36,7 @@ def test_a_day_that_fails_is_not_published_and_the_others_are(shop, monkeypatch,
 def test_a_missing_ranking_outside_the_sample_is_caught_by_the_count(shop, monkeypatch):
     shop.put_rankings("impressions/a.csv", *(("2025-01-01", f"r{n}", n, [1]) for n in range(5)))
     enrich = enrichment.with_histories
-    monkeypatch.setattr("ingest_assets.history.verification.sampled_customers", lambda day: [4])
+    monkeypatch.setattr("ingest_assets.history.verification.sampled_customers", lambda *_: [4])
     monkeypatch.setattr(enrichment, "with_histories", lambda *arguments: enrich(*arguments).slice(1))
     assert shop.run().errors == ["enriched_impressions, 2025-01-01: 4 rows, but there are 5 rankings to enrich"]
     assert shop.histories() == {}
