@@ -2,7 +2,6 @@
 
 from ingest_assets.events import cleaning
 from ingest_assets.history import capping
-from ingest_assets.history.grouping import Grouped
 from ingest_assets.inputs.packing import ITEM
 from ingest_assets.inputs.reader import Inputs
 
@@ -25,14 +24,13 @@ def lose_clean_rows(monkeypatch):
 
 
 def lose_an_extracted_row(monkeypatch):
-    pieces = Grouped.pieces
+    capped = capping._capped
 
-    def fewer(grouped):
-        for keys, rows in pieces(grouped):
-            is_kept = rows[ITEM] != 21
-            yield keys[is_kept], {name: values[is_kept] for name, values in rows.items()}
+    def fewer(most, customers, rows):
+        is_kept = rows[ITEM] != 21
+        return capped(most, customers[is_kept], {name: values[is_kept] for name, values in rows.items()})
 
-    monkeypatch.setattr(capping, "Grouped", type("Lossy", (Grouped,), {"pieces": fewer}))
+    monkeypatch.setattr(capping, "_capped", fewer)
 
 
 def misplace_an_action(monkeypatch):

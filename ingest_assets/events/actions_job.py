@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ingest_assets.core import ids, sql
+from ingest_assets.core.actions import ACTION_TYPES
 from ingest_assets.core.headers import position_of
 from ingest_assets.core.kinds import KINDS, Role
 from ingest_assets.core.phrases import listed
@@ -42,7 +43,7 @@ class ActionsJob(EventJob):
         sql.define(
             connection, typed_rows=f"select *{hashes} from (select *, {action}, {source} as _group from ({typed_rows}))"
         )
-        days = sql.records(connection, sql.statement("events/summarise_events"))
+        days = sql.records(connection, sql.statement("events/summarise_events"), types=[*ACTION_TYPES])
         return [
             day | {"field_digests": dict(zip(groups, [*day.values()][-len(groups) :], strict=True))} for day in days
         ]

@@ -1,6 +1,7 @@
 """Writing a day of an extract: the actions of some types, less each customer's oldest past the cap."""
 
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -32,16 +33,21 @@ def extract_day(home: Home, codes: Collection[int], events: list[Path], connecti
         (folder / DAY_FILE).open("wb") as file,
         pq.ParquetWriter(file, _SCHEMA, store_schema=False, **options) as writer,
     ):
-        for customers, rows in grouped.pieces():
-            # In order of time, a row takes two bytes less.
-            order, (past_the_cap, count) = order_of([rows[TIME]]), _past_the_cap(customers, rows, most)
-            order, excess = order[~np.isin(order, past_the_cap)] if count else order, excess + count
-            columns = (arrays.numbers(each.take(order)) for each in (customers, rows[TIME], rows[TYPE], rows[ITEM]))
-            typed = [column.view(type) for column, type in zip(columns, _SCHEMA.types, strict=True)]
-            writer.write_table(pa.Table.from_arrays(typed, schema=_SCHEMA), ROWS_IN_A_GROUP)
+        for table, over_cap in grouped.map(partial(_capped, most)):
+            writer.write_table(table, ROWS_IN_A_GROUP)
+            excess += over_cap
     written, expected = pq.read_metadata(folder / DAY_FILE).num_rows, grouped.rows - excess
     miscount = f"{written:,} rows, but clean_events has {expected:,} after the cap"
     return Staged(folder, written, {"over_cap": excess}, "" if written == expected else miscount)
+
+
+def _capped(most: int, customers: Ints, rows: Columns) -> tuple[pa.Table, int]:
+    """In order of time, in which a row takes two bytes less. Also returns how many rows should be gone."""
+    order, (past_the_cap, count) = order_of([rows[TIME]]), _past_the_cap(customers, rows, most)
+    order = order[~np.isin(order, past_the_cap)] if count else order
+    columns = (arrays.numbers(each.take(order)) for each in (customers, rows[TIME], rows[TYPE], rows[ITEM]))
+    typed = [column.view(type) for column, type in zip(columns, _SCHEMA.types, strict=True)]
+    return pa.Table.from_arrays(typed, schema=_SCHEMA), count
 
 
 def _past_the_cap(customers: Ints, rows: Columns, most: int) -> tuple[Ints, int]:

@@ -1,7 +1,7 @@
 """Any number of actions, in pieces that fit in memory and each have all the rows of their keys."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import chain, islice, pairwise
 from operator import or_
@@ -13,12 +13,13 @@ from ingest_assets.core.arrays import tables_of
 from ingest_assets.core.fields import StoredField
 from ingest_assets.core.ordering import order_of
 from ingest_assets.core.sql import Connection
+from ingest_assets.core.threads import Made, in_order
 from ingest_assets.inputs.packing import IS_DATE, ITEM, TIME, TYPE, Extent
 from ingest_assets.inputs.row_lists import Columns, Ints, by_key
 from ingest_assets.inputs.segment import Segment, write_segment
 from ingest_assets.storage.home import Home
 
-ROWS_AT_ONCE, SAMPLES_IN_A_PIECE = 1 << 20, 256
+ROWS_AT_ONCE, SAMPLES_IN_A_PIECE, MOST_THREADS = 1 << 20, 256, 2
 
 Piece = tuple[Ints, Columns]  # a key for each row, and the rows
 
@@ -38,9 +39,10 @@ class Grouped:
 
     def __init__(self, home: Home, batches: Iterator[Piece]) -> None:
         self._held, self._aside = [*islice(batches, 2)], list[Segment]()
+        self._threads = min(home.settings.threads, MOST_THREADS)
         if len(self._held) > 1:
             batches, self._held = chain(iter(self._held), batches), []
-            self._aside = [_put_aside(home, *batch) for batch in batches]
+            self._aside = [*in_order(lambda batch: _put_aside(home, *batch), batches, self._threads)]
         self.rows = sum(len(keys) for keys, _ in self._held) + sum(each.rows for each in self._aside)
 
     @property
@@ -48,19 +50,20 @@ class Grouped:
         extents = [*(Extent.of(rows) for _, rows in self._held), *(each.extent for each in self._aside)]
         return reduce(or_, extents) if extents else Extent(0, 0)
 
-    def pieces(self) -> Iterator[Piece]:
-        """Each has greater keys than the last, in no order."""
-        yield from self._held
+    def map(self, work: Callable[[Ints, Columns], Made]) -> Iterator[Made]:
+        """What the work makes of each piece. A piece is in no order, and has greater keys than the last."""
+        yield from (work(*piece) for piece in self._held)
         edges = self._edges()
         spans = [pairwise([0, *each.keys.searchsorted(edges).tolist(), len(each.keys)]) for each in self._aside]
-        for of_piece in zip(*spans, strict=True):
-            lists = [each.lists(slice(*span)) for each, span in zip(self._aside, of_piece, strict=True)]
-            keys = np.concatenate([keys.repeat(rows.lengths) for keys, rows in lists])
-            columns = {name: np.concatenate([rows[name] for _, rows in lists]) for name in lists[0][1].columns}
-            del lists
-            for each in self._aside:
-                each.release()
-            yield from [(keys, columns)] if len(keys) else ()
+        filled = (each for each in zip(*spans, strict=True) if any(start < stop for start, stop in each))
+        yield from in_order(lambda each: work(*self._piece(each)), filled, self._threads)
+
+    def _piece(self, spans: Sequence[tuple[int, int]]) -> Piece:
+        lists = [each.lists(slice(*span)) for each, span in zip(self._aside, spans, strict=True)]
+        keys = np.concatenate([keys.repeat(rows.lengths) for keys, rows in lists])
+        for each in self._aside:
+            each.release()
+        return keys, {name: np.concatenate([rows[name] for _, rows in lists]) for name in lists[0][1].columns}
 
     def _edges(self) -> Ints:
         samples = [np.empty(0, np.int64)]

@@ -49,7 +49,7 @@ class SegmentSource:
 def build_segment(source: SegmentSource, connection: Connection) -> Staged:
     folder, types = source.home.stage(), {field.name: field.dtype for field in source.fields}
     grouped = Grouped(source.home, batches_of(connection, source.actions(), source.fields))
-    rows = write_segment(folder, grouped.extent, types, (by_key(*in_store_order(*each)) for each in grouped.pieces()))
+    rows = write_segment(folder, grouped.extent, types, grouped.map(lambda *piece: by_key(*in_store_order(*piece))))
     store, is_right = Store([folder], types), rows == grouped.rows
     for day in source.sampled_days() if rows else ():
         keys = _sampled_keys(store, day)
@@ -82,7 +82,7 @@ def build_totals(source: SegmentSource, totalled: Totalled, connection: Connecti
 
     folder, types = source.home.stage(), total_types(totalled)
     grouped = Grouped(source.home, batches_of(connection, actions(), source.fields))
-    pieces = (by_key(*totals(*in_store_order(*each))) for each in grouped.pieces())
+    pieces = grouped.map(lambda *piece: by_key(*totals(*in_store_order(*piece))))
     rows = write_segment(folder, grouped.extent, types, pieces)
     store, is_right = Store([folder], types), True
     for day in source.sampled_days() if rows else ():

@@ -99,7 +99,8 @@ class HeldFiles:
         if self.filesystem:
             is_small = sum(size for _, size in self.files) <= LARGEST_WHOLE_DAY
             with ThreadPoolExecutor(8) as pool:
-                return RowGroups(list(pool.map(partial(_open_published, self.filesystem, is_small), self.files)))
+                opened = pool.map(partial(_open_published, self.filesystem, is_small), (path for path, _ in self.files))
+                return RowGroups(list(opened))
         return RowGroups([pq.ParquetFile(pa.BufferReader(pa.py_buffer(each)), pre_buffer=False) for each in self.files])
 
     def release(self) -> None:
@@ -107,9 +108,9 @@ class HeldFiles:
             release(each)
 
 
-def _open_published(filesystem: FileSystem, is_small: bool, file: tuple[str, int]) -> pq.ParquetFile:
+def _open_published(filesystem: FileSystem, is_small: bool, path: str) -> pq.ParquetFile:
     """A small day's files are fetched whole. Of a large day's, neighbouring row groups share a request."""
-    opened = filesystem.open_input_file(file[0])
+    opened = filesystem.open_input_file(path)
     return pq.ParquetFile(pa.BufferReader(opened.read_buffer()) if is_small else opened, pre_buffer=not is_small)
 
 
