@@ -239,6 +239,7 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "timed-backfill": lambda bench: bench.timed.backfill(with_peer="duckdb" in bench.peers),
     "serving": lambda bench: bench.timed.serving(),
     "http": lambda bench: bench.timed.http(),
+    "http-changes": lambda bench: bench.timed.http_changes(),
     "dlt": lambda bench: bench.loading.against_dlt(),
     "reshaped": lambda bench: bench.loading.reshaped(),
     "wide": lambda bench: bench.loading.wide(),
@@ -263,4 +264,4 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "publish": Bench.publish,
 }
 # These repeat within themselves, or give the same figure every time.
-ONE_ROUND = ("s3-tick", "big-json", "idle", "disk", "serving", "http")
+ONE_ROUND = ("s3-tick", "big-json", "idle", "disk", "serving", "http", "http-changes")

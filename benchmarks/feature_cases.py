@@ -55,20 +55,32 @@ def on_read(home: Home, stored: Home, workload: Workload) -> Sides:
 
 def over_http(home: Home, workload: Workload) -> Sides:
     """The seconds are the median answer. `home` has the ranking cut-off."""
-    [rankings] = workload.timed_impressions([LAST_DAY])
-    steps = (run := measure_module("http_client", with_settings(home, FEATURES).path, rankings)).steps
-
-    def times(name: str) -> Measurement:
-        median, p99 = steps[f"{name}_median"], steps[f"{name}_p99"]
-        return Measurement(
-            median, steps={"p99": p99}, note=f"median {median * 1e3:.2f} ms, 99th percentile {p99 * 1e3:.2f} ms"
-        )
-
+    run = _http_client("speed", home, workload)
     return {
-        OURS: replace(times("ranking"), peak_bytes=run.peak_bytes),
-        FLOOR: times("floor"),
-        "from a post to the first answer that holds it": times("live"),
-        "beside a customer with a million actions": times("beside"),
-        "two workers and four clients": Measurement(note=f"{1 / steps['each_request']:,.0f} requests a second"),
-        "through a run, an erasure and an edit": replace(times("during"), note=f"{times('during').note}; none failed"),
+        OURS: replace(_times(run, "ranking"), peak_bytes=run.peak_bytes),
+        FLOOR: _times(run, "floor"),
+        "a server's first 200 answers": _times(run, "first"),
+        "from a post to the first answer that holds it": _times(run, "live"),
+        "two workers and four clients": Measurement(note=f"{1 / run.steps['each_request']:,.0f} requests a second"),
     }
+
+
+def through_changes(home: Home, workload: Workload) -> Sides:
+    run = _http_client("changes", home, workload)
+    during = _times(run, "during")
+    return {
+        OURS: replace(during, note=f"through a run, an erasure and an edit: {during.note}; none failed"),
+        "beside a customer with a million actions": _times(run, "beside"),
+    }
+
+
+def _http_client(way: str, home: Home, workload: Workload) -> Measurement:
+    return measure_module(
+        "http_client", way, with_settings(home, FEATURES).path, *workload.timed_impressions([LAST_DAY])
+    )
+
+
+def _times(run: Measurement, name: str) -> Measurement:
+    median, p99 = run.steps[f"{name}_median"], run.steps[f"{name}_p99"]
+    note = f"median {median * 1e3:.2f} ms, 99th percentile {p99 * 1e3:.2f} ms"
+    return Measurement(median, steps={"p99": p99}, note=note)

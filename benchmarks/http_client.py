@@ -1,4 +1,6 @@
-"""Times `serve` on loopback, and fails if any request does. Arguments: HOME RANKINGS; or `floor HOME PORT`."""
+"""Times `serve` on loopback, and fails if any request does. Arguments: `speed` or `changes`, HOME and RANKINGS; or
+`floor`, HOME and PORT.
+"""
 
 import http.client
 import json
@@ -38,8 +40,8 @@ class Client:
 
 
 @contextmanager
-def server(command: Callable[[int], list[object]], first: bytes) -> Iterator[int]:
-    with subprocess.Popen([sys.executable, "-m", *map(str, command(port := free_port()))]) as process:
+def server(arguments: Callable[[int], list[object]], first: bytes) -> Iterator[int]:
+    with subprocess.Popen([sys.executable, "-m", *map(str, arguments(port := free_port()))]) as process:
         try:
             while process.poll() is None:
                 try:
@@ -78,55 +80,75 @@ def post_and_ask(client: Client, body: bytes) -> None:
         sys.exit("An answer lacks the action that was just posted.")
 
 
-def change_the_home(home: Path, customer: int, at: object) -> None:
-    """Loads a customer with a million actions, erases another, and edits a setting."""
+def add_a_busy_customer(home: Path, at: object) -> None:
     times = np.datetime64(at, "us") - np.arange(1, 10**6 + 1) * np.timedelta64(1, "s")
     columns = {"event_time": times, "event_type": ["view"] * 10**6, "product_id": np.arange(10**6) % 50_000}
     pq.write_table(pa.table(columns | {"user_id": [BUSY_CUSTOMER] * 10**6}), home / "inbox/events/busy.parquet")
-    program, settings = [sys.executable, "-m", "ingest_assets", "--home", str(home)], home / "ingest.toml"
+    command(home, "run")
+
+
+def edit_and_erase(home: Path, customer: int) -> None:
+    settings = home / "ingest.toml"
     settings.write_text(settings.read_text().replace('windows = ["7d", "all"]', 'windows = ["3d", "all"]'))
-    for command in (["run"], ["forget", str(customer)]):
-        subprocess.run([*program, *command], check=True, capture_output=True)
+    command(home, "run")
+    command(home, "forget", customer)
 
 
-def main(home: Path, rankings: Path) -> None:
-    asked, random = requests(rankings, REQUESTS), np.random.default_rng(0)
-    bodies = [
+def command(home: Path, *arguments: object) -> None:
+    line = [sys.executable, "-m", "ingest_assets", "--home", home, *arguments]
+    subprocess.run(list(map(str, line)), check=True, capture_output=True)
+
+
+def serving(home: Path, workers: int) -> Callable[[int], list[object]]:
+    return lambda port: ["ingest_assets", "--home", home, "serve", "--port", port, "--workers", workers]
+
+
+def bodies_for(asked: list[dict]) -> list[bytes]:
+    random = np.random.default_rng(0)
+    return [
         body_of(customer, (1 + 1e6 * random.random(ITEMS) ** 3).astype(int).tolist(), at)
         for customer, at in map(dict.values, asked)
     ]
 
-    def command(workers: int) -> Callable[[int], list[object]]:
-        return lambda port: ["ingest_assets", "--home", home, "serve", "--port", port, "--workers", workers]
 
-    with server(command(2), bodies[0]) as port, ThreadPoolExecutor(4) as pool:
-        for _ in range(2):
-            start = time.perf_counter()
-            list(
-                pool.map(lambda client: [client.post(body) for body in bodies[:500]], [Client(port) for _ in range(4)])
-            )
-        print(f"each_request: answered in {(time.perf_counter() - start) / (4 * len(bodies[:500])):.6f} s")
-    with server(command(1), bodies[0]) as port, ThreadPoolExecutor(1) as pool:
+def report_during(name: str, client: Client, bodies: list[bytes], work: Callable[[], object], pause: float) -> None:
+    with ThreadPoolExecutor(1) as pool:
+        working = pool.submit(work)
+        report(name, client.post, takewhile(lambda _: not wait([working], pause).done, cycle(bodies)))
+        working.result()
+
+
+def speed(home: Path, rankings: Path) -> None:
+    """The requests that are timed are others than those that warm the server up."""
+    bodies = bodies_for(requests(rankings, 2 * REQUESTS))
+    warming, bodies = bodies[: len(bodies) // 2], bodies[len(bodies) // 2 :]
+    with server(serving(home, 2), bodies[0]) as port, ThreadPoolExecutor(4) as pool:
+        for each in (warming, warming, bodies):
+            start, shares = time.perf_counter(), [each[client::4] for client in range(4)]
+            list(pool.map(lambda share: list(map(Client(port).post, share)), shares))
+        print(f"each_request: answered in {(time.perf_counter() - start) / len(bodies):.6f} s")
+    with server(serving(home, 1), bodies[0]) as port:
         client = Client(port)
-        answers = sorted(map(client.post, bodies), key=len)
+        report("first", client.post, iter(warming[:200]))
+        answers = sorted(map(client.post, warming), key=len)
         report("ranking", client.post, iter(bodies))
-        (home / "answer.json").write_bytes(answers[len(answers) // 2])
-        with server(lambda port: ["benchmarks.http_client", "floor", home, port], bodies[0]) as floor_port:
-            report("floor", Client(floor_port).post, iter(bodies))
-        report("live", partial(post_and_ask, client := Client(port)), iter(bodies[:200]))
+        report("live", partial(post_and_ask, client), iter(bodies[:200]))
+    (home / "answer.json").write_bytes(answers[len(answers) // 2])
+    with server(lambda port: ["benchmarks.http_client", "floor", home, port], bodies[0]) as port:
+        report("floor", Client(port).post, iter(bodies))
 
-        changing = pool.submit(change_the_home, home, *asked[0].values())
-        # With pauses, so that the run has the machine.
-        report(
-            "during",
-            client.post,
-            (body for body in takewhile(lambda _: not wait([changing], 0.05).done, cycle(bodies))),
+
+def changes(home: Path, rankings: Path) -> None:
+    """With pauses between requests, so that the runs have the machine."""
+    bodies = bodies_for(asked := requests(rankings, REQUESTS))
+    customer, at = asked[0].values()
+    with server(serving(home, 1), bodies[0]) as port:
+        client = Client(port)
+        report_during(
+            "during", client, bodies, lambda: (add_a_busy_customer(home, at), edit_and_erase(home, customer)), 0.05
         )
-        changing.result()
-        busy, other = body_of(BUSY_CUSTOMER, list(range(ITEMS)), asked[0]["shown_at"]), Client(port)
-        asking = pool.submit(lambda: [other.post(busy) for _ in range(100)])
-        report("beside", client.post, takewhile(lambda _: not asking.done(), cycle(bodies)))
-        asking.result()
+        busy = body_of(BUSY_CUSTOMER, list(range(ITEMS)), at)
+        report_during("beside", client, bodies, lambda: list(map(Client(port).post, [busy] * 100)), 0)
 
 
 def floor(home: Path, port: int) -> None:
@@ -137,7 +159,8 @@ def floor(home: Path, port: int) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "floor":
-        floor(Path(sys.argv[2]), int(sys.argv[3]))
+    way, home, last = sys.argv[1:]
+    if way == "floor":
+        floor(Path(home), int(last))
     else:
-        main(*map(Path, sys.argv[1:]))
+        {"speed": speed, "changes": changes}[way](Path(home), Path(last))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.equality import day_files, require_same_rankings
-from benchmarks.feature_cases import over_http
+from benchmarks.feature_cases import over_http, through_changes
 from benchmarks.homes import Home, emptied, kept
 from benchmarks.measuring import Measurement, disk_bytes, measure_module
 from benchmarks.peers import Task, with_duckdb, with_duckdb_timed
@@ -56,6 +56,9 @@ class TimedBench:
 
     def http(self) -> Sides:
         return over_http(self._prepared().clone(self.scratch / "home"), self.workload)
+
+    def http_changes(self) -> Sides:
+        return through_changes(self._prepared().clone(self.scratch / "home"), self.workload)
 
     def _prepared(self) -> Home:
         """With all the days of actions, and no rankings."""

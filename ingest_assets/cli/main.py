@@ -314,7 +314,7 @@ def main() -> None:
     # A script's background job starts with SIGINT ignored. Dagster would then ignore the SIGTERM of `kill` too.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Dagster's imports make many objects that stay. Searching them for cycles, also at exit, would cost a second.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     # A thread that comes back from DuckDB or NumPy would wait 5 ms for one that runs Python.
     sys.setswitchinterval(0.0005)

@@ -21,6 +21,10 @@ from ingest_assets.planning.selection import Selection
 _INTERRUPTS = ("DagsterExecutionInterruptedError", "KeyboardInterrupt")
 # DuckDB swallows what a signal raises, and has no class for what it raises instead.
 _DUCKDB_INTERRUPT = "RuntimeError: Query interrupted"
+# Dagster would pass the terminal's output through four more processes, which may lose its last lines.
+_UNCAPTURED = {
+    "compute_logs": {"module": "dagster.core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+}
 
 
 class _HeldHome(HomeResource):
@@ -39,7 +43,7 @@ class _HeldHome(HomeResource):
 class Launcher:
     def __init__(self, update: Update) -> None:
         self.update, self.scope = update, Scope(update.home)
-        self.instance = dg.DagsterInstance.from_config(str(instance_folder(update.home)))
+        self.instance = dg.DagsterInstance.local_temp(str(instance_folder(update.home)), _UNCAPTURED)
         resource = _HeldHome(root=str(update.home.root))
         resource._update = update
         self.definitions = assemble(self.scope, dg.ResourceDefinition.hardcoded_resource(resource))

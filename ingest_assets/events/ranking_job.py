@@ -178,7 +178,10 @@ class RankingsJob(EventJob):
             reading.dropping.append(rejects.unreadable(reader, cells["position"], "item_position", "integer"))
 
     def _lists_have_is_order(self, connection: Connection) -> bool:
-        naming = f"contains({self.cells['impressions'].column}::varchar, 'is_order')"
+        cell = self.cells["impressions"]
+        naming = (
+            f"len({cell.column}) > 0" if cell.type == _TYPED_ITEMS else f"contains({cell.column}::varchar, 'is_order')"
+        )
         return bool(sql.rows(connection, f"select 1 from usable_rows where {naming} limit 1"))
 
     def _add_list(self, reader: ValueReader, reading: Reading, kept: Mapping[str, str], has_is_order: bool) -> None:
@@ -244,8 +247,9 @@ def _item_value(reader: ValueReader, cell: Cell, type: str) -> str:
 
 def _longest_ranking(connection: Connection) -> int:
     """Of `ranking_sizes`. One past the limit refuses the file, before any list is built."""
-    [(line, items)] = sql.rows(connection, "select arg_max(_line, (items, -_line)), max(items) from ranking_sizes")
+    [(items,)] = sql.rows(connection, "select max(items) from ranking_sizes")
     if (items or 0) > MOST_ITEMS:
+        [(line,)] = sql.rows(connection, f"select min(_line) from ranking_sizes where items = {items}")
         raise Refused(
             f"line {line}: a ranking has {items:,} items, past the limit of {MOST_ITEMS:,}; "
             "check that ranking_id tells rankings apart"

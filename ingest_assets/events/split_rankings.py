@@ -27,8 +27,11 @@ def join_pieces(
         typed_rows=f"select * from {typed}",
         day_sources=f"from (values {values}) as files (_source, place, delivery, is_by_item, is_a_tables)",
     )
-    if not sql.keep(connection, "ranking_pieces", "events/judge_ranking_pieces"):
+    if not sql.rows(
+        connection, "select 1 from typed_rows group by customer_id, ranking_id having count(*) > 1 limit 1"
+    ):
         return f"select * from {typed}", {}
+    sql.keep(connection, "ranking_pieces", "events/judge_ranking_pieces")
     sql.keep(connection, "ranking_items", "events/place_ranking_items")
     sql.write(connection, sql.statement("events/join_ranking_pieces"), scratch / "joined.parquet", most=MOST_ITEMS)
     facts: dict[str, Any] = {}

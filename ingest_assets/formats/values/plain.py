@@ -26,7 +26,7 @@ class PlainReader(ValueReader):
     def is_proven(self, in_one_scan: bool = False) -> bool:
         """One scan is the quicker where opening the files costs more than reading them."""
         view = sql.identifier(self._rows.view)
-        proofs = [f"({proof}) is not false" for proof in self.proofs.values() if proof]
+        proofs = [f"({proof}) is not false" for proof in self.proofs.values()]
         scans = [" and ".join(proofs)] if proofs and in_one_scan else proofs
         queries = (f"select {proof}, count(*) from {view}" for proof in scans)
         return all(sql.rows(self._rows.connection, query)[0][0] for query in queries)
@@ -44,8 +44,6 @@ class PlainReader(ValueReader):
         return cell.column if cell in self._words and self._is_plain(cell, proof, "VARCHAR") else super().text(cell)
 
     def id(self, cell: Cell) -> str:
-        if self._is_plain(cell, "", "BIGINT", "INTEGER"):
-            return f"{cell.column}::bigint"
         value = f"try_cast({cell.column} as bigint)"
         proof = f"bool_and({value}::varchar is not distinct from {cell.column})"
         if cell.is_packed:

@@ -88,11 +88,17 @@ class ValueReader:
 
     def is_present(self, cell: Cell) -> str:
         """False where a cell that gave no value was meant to be empty."""
+        if self._is_native(cell):
+            return f"({cell.column} is not null)"
         present = f"not {matches('_text', MISSING)}"
         if self._numeric_codes:
             number = "try_cast(replace(_text, ',', '.') as double)"
             present += f" and coalesce({number} not in ({self._numeric_codes}), true)"
         return f"coalesce({let('_text', self.text(cell), present)}, false)"
+
+    def _is_native(self, cell: Cell) -> bool:
+        """Such a cell is NULL or a number. The SQL for any other takes longer to plan than most files to read."""
+        return cell.type in ("BIGINT", "INTEGER") and not self._codes
 
     def id(self, cell: Cell) -> str:
         return self._uncoded_number(cell, numbers.identifier(cell, self._options.decimal))
@@ -136,6 +142,8 @@ class ValueReader:
 
     def reason(self, cell: Cell, wanted: Wanted) -> str:
         """Why a cell gave no value."""
+        if wanted == "integer" and self._is_native(cell):
+            return "null::varchar"
         causes = {SPREADSHEET_ERROR: "spreadsheet error"}
         if wanted == "integer" and cell.is_float:
             causes[r"-?\d+\.0|.*e\+\d+"] = "too large for a float to hold exactly; export it as an integer"
