@@ -22,7 +22,7 @@ _LIBC.munmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t)
 _LIBC.madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 _FAILED = ctypes.c_void_p(-1).value
 
-MOST_RESIDENT_BYTES, BYTES_BETWEEN_LOOKS = 600_000_000, 25_000_000
+MOST_RESIDENT_BYTES, BYTES_BETWEEN_LOOKS = 400_000_000, 25_000_000
 _MEMORY_FIGURES = Path("/proc/self/statm")
 
 
