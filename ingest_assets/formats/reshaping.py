@@ -74,24 +74,24 @@ class Reshaper:
         if lacking and self.may_lack_columns and not sql.rows(self.connection, whole_row):
             self._select(dict.fromkeys(lacking, "null::varchar"), marks=f"{_MARKS}, _is_filtered")
         cells = "".join(f"c{index}, " for index in range(len(self.names)))
-        rows, counts = f"select {cells}{_MARKS} from ({self.query})", {}
-        for name, wanted in (
-            (RESHAPED, "not _is_filtered"),
-            *([(FILTERED, "_is_filtered")] if self.options.where else []),
-        ):
-            counts[name] = sql.write(self.connection, f"{rows} where {wanted}", folder / name, sql.FEW_DICTIONARIES)
+        rows, filtered = f"select {cells}{_MARKS} from ({self.query})", 0
+        kept = sql.write(self.connection, f"{rows} where not _is_filtered", folder / RESHAPED, sql.FEW_DICTIONARIES)
+        if self.options.where:
+            # To keep their order, DuckDB would hold all the rows of a delivered row group.
+            options = f"{sql.FEW_DICTIONARIES}, {sql.ANY_ORDER}"
+            filtered = sql.write(self.connection, f"{rows} where _is_filtered", folder / FILTERED, options)
         types = self._types(f"select * from {sql.parquet([folder / RESHAPED])}")
         absent = f"no record has {listed(sorted(self.absent))}, which [{self.section}] takes as NULL"
         return Reshaped(
             Landed(
                 columns=self.names,
                 types=types,
-                rows=counts[RESHAPED],
+                rows=kept,
                 first_line=None,
                 removed=landed.removed,
                 is_json=landed.is_json,
             ),
-            counts.get(FILTERED, 0),
+            filtered,
             [absent] if self.absent and landed.rows else [],
         )
 
