@@ -24,13 +24,14 @@ def lose_clean_rows(monkeypatch):
 
 
 def lose_an_extracted_row(monkeypatch):
-    capped = capping._capped
+    batches_of = capping.batches_of
 
-    def fewer(most, customers, rows):
-        is_kept = rows[ITEM] != 21
-        return capped(most, customers[is_kept], {name: values[is_kept] for name, values in rows.items()})
+    def fewer(*arguments):
+        for customers, rows in batches_of(*arguments):
+            is_kept = rows[ITEM] != 21
+            yield customers[is_kept], {name: values[is_kept] for name, values in rows.items()}
 
-    monkeypatch.setattr(capping, "_capped", fewer)
+    monkeypatch.setattr(capping, "batches_of", fewer)
 
 
 def misplace_an_action(monkeypatch):

@@ -1,6 +1,6 @@
 """Writing `example_features`. Several days are done together, so that a customer's actions are read once for all."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -19,15 +19,15 @@ from ingest_assets.errors import Problem
 from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.examples.columns import ROWS_IN_A_GROUP
 from ingest_assets.examples.verification import check_features
-from ingest_assets.history.enriched_days import DAYS_AT_ONCE
+from ingest_assets.history.enriched_days import Results, in_groups
 from ingest_assets.history.store import BYTES_FOR_A_PIECE
 from ingest_assets.inputs.ranking_files import RowGroups, example_keys, feature_arrays, items_in, rankings_in
 from ingest_assets.inputs.rankings import Rankings
-from ingest_assets.inputs.reader import Folders, Inputs, joined
+from ingest_assets.inputs.reader import Folders, Inputs
 from ingest_assets.inputs.row_lists import offsets_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.home import Home
-from ingest_assets.storage.partitions import DAY_FILE, Staged
+from ingest_assets.storage.partitions import DAY_FILE
 
 VALUES_IN_A_UNIT, FEWEST_TO_SHARE = 13_000_000, 20_000
 COLUMNS_OF_WORK = 10  # what is held for each item beside its values
@@ -42,19 +42,11 @@ class Cohort:
     rows: Mapping[date, tuple[Path, range]]  # of each day's file
 
 
-def stage_features(plan: Plan, engine: Engine, days: Mapping[date, Folders]) -> Iterator[tuple[date, Staged | Problem]]:
-    counts = {day: plan[IMPRESSIONS].rows_of(day) for day in days}
-    yield from ((day, Staged(plan.home.stage(), 0)) for day in days if not counts[day])
-    filled = [day for day in days if counts[day]]
-    with Progress("example_features", sum(counts.values()), "rankings") as progress:
-        for together in (filled[start : start + DAYS_AT_ONCE] for start in range(0, len(filled), DAYS_AT_ONCE)):
-            inputs = Inputs(plan.settings, joined(days[day] for day in together))
-            yield from _stage_together(plan, engine, together, inputs, progress)
+def stage_features(plan: Plan, engine: Engine, days: Mapping[date, Folders]) -> Results:
+    return in_groups(plan, "example_features", days, partial(_stage_together, plan, engine))
 
 
-def _stage_together(
-    plan: Plan, engine: Engine, days: list[date], inputs: Inputs, progress: Progress
-) -> Iterator[tuple[date, Staged | Problem]]:
+def _stage_together(plan: Plan, engine: Engine, days: list[date], inputs: Inputs, progress: Progress) -> Results:
     home, files = plan.home, {day: plan[IMPRESSIONS].folder(day) / DAY_FILE for day in days}
     cohorts, staged = _cohorts(home, inputs, files), {day: home.stage() for day in days}
     units = [partial(attempt, partial(write_cohort, cohort)) for cohort in cohorts]

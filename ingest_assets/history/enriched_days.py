@@ -1,7 +1,7 @@
 """Staging days of `enriched_impressions`: cutting them into units of work, and checking what those wrote."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -11,7 +11,7 @@ import numpy as np
 
 from ingest_assets.core.progress import Progress
 from ingest_assets.engines.engine import Engine, attempt, side_by_side
-from ingest_assets.errors import Problem
+from ingest_assets.errors import Problem, problem_of
 from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.history.enrichment import RankingsOfDay, enrich_slice
 from ingest_assets.history.store import BYTES_FOR_A_PIECE
@@ -24,21 +24,36 @@ from ingest_assets.storage.partitions import DAY_FILE, Staged
 # Days whose units are handed out together. They are sealed before the next begin.
 DAYS_AT_ONCE = 16
 
+Results = Iterator[tuple[date, Staged | Problem]]
 
-def enrich(plan: Plan, engine: Engine, days: Mapping[date, Folders]) -> Iterator[tuple[date, Staged | Problem]]:
+
+def enrich(plan: Plan, engine: Engine, days: Mapping[date, Folders]) -> Results:
+    return in_groups(plan, "enriched_impressions", days, partial(_enrich_together, plan, engine))
+
+
+def in_groups(
+    plan: Plan, title: str, days: Mapping[date, Folders], stage: Callable[[list[date], Inputs, Progress], Results]
+) -> Results:
+    """Stages the days that have rankings, some at a time, with all that those read mapped once."""
     counts = {day: plan[IMPRESSIONS].rows_of(day) for day in days}
     yield from ((day, Staged(plan.home.stage(), 0)) for day in days if not counts[day])
     filled = [day for day in days if counts[day]]
-    with Progress("enriched_impressions", sum(counts.values()), "rankings") as progress:
-        for together in (filled[start : start + DAYS_AT_ONCE] for start in range(0, len(filled), DAYS_AT_ONCE)):
-            inputs, rankings = Inputs(plan.settings, joined(days[day] for day in together)), plan[IMPRESSIONS]
-            work = [RankingsOfDay(plan.home, day, rankings.folder(day) / DAY_FILE, inputs) for day in together]
-            yield from _enrich_together(plan, engine, work, progress)
+    groups = [filled[start : start + DAYS_AT_ONCE] for start in range(0, len(filled), DAYS_AT_ONCE)]
+    with Progress(title, sum(counts.values()), "rankings") as progress:
+        while groups:
+            together = groups.pop(0)
+            try:
+                inputs = Inputs(plan.settings, joined(days[day] for day in together))
+            except OSError as error:
+                # A damaged segment spares the days that don't reach it.
+                groups[:0] = [[day] for day in together] if together[1:] else []
+                yield from () if together[1:] else [(together[0], problem_of(error))]
+            else:
+                yield from stage(together, inputs, progress)
 
 
-def _enrich_together(
-    plan: Plan, engine: Engine, days: list[RankingsOfDay], progress: Progress
-) -> Iterator[tuple[date, Staged | Problem]]:
+def _enrich_together(plan: Plan, engine: Engine, together: list[date], inputs: Inputs, progress: Progress) -> Results:
+    days = [RankingsOfDay(plan.home, day, plan[IMPRESSIONS].folder(day) / DAY_FILE, inputs) for day in together]
     at_once = side_by_side(plan.settings, BYTES_FOR_A_PIECE)
     slices = [(day, rows) for day in days for rows in day.slices()]
     units = [partial(attempt, partial(enrich_slice, day, rows)) for day, rows in slices]

@@ -5,7 +5,7 @@ from datetime import date
 from functools import partial
 from typing import Any
 
-from ingest_assets.core.actions import ACTION_TYPES, CART, CLICK, ORDER
+from ingest_assets.core.actions import CART, CLICK, ORDER
 from ingest_assets.core.columns import CUSTOMER, DT, Column
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.names import ACTIONS_NAME
@@ -62,8 +62,9 @@ class Extract(_OfActions):
         codes = {self.action_type} if self.action_type else set(plan.settings.action_types.values())
         # Cleaning has counted each built-in type.
         words = plan[CLEAN_EVENTS].facts(key)["action_event_types"]
-        has_any = not self.action_type or any(ACTION_TYPES.get(word) == self.action_type for word in words)
-        return partial(extract_day, plan.home, codes, plan[CLEAN_EVENTS].files(key) if has_any else [])
+        events = sum(words.get(word, 0) for word in plan.settings.event_types_of(codes))
+        files = plan[CLEAN_EVENTS].files(key) if events or not self.action_type else []
+        return partial(extract_day, plan.home, codes, files, events)
 
     def metadata(self, plan: Plan, day: date) -> dict[str, Any]:
         return plan[self].facts(day)

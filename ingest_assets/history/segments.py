@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from itertools import chain
 from pathlib import Path
 
@@ -10,13 +10,13 @@ import numpy as np
 
 from ingest_assets.attributes.output import Changes
 from ingest_assets.core import sql
-from ingest_assets.core.clock import day_start, microseconds
+from ingest_assets.core.clock import microseconds
 from ingest_assets.core.fields import StoredField, Totalled
 from ingest_assets.core.sql import Connection
 from ingest_assets.history.action_rows import actions_of, events_with, with_tie_order
-from ingest_assets.history.grouping import Grouped, batches_of
+from ingest_assets.history.grouping import Grouped, actions_among, batches_of
 from ingest_assets.inputs.packing import IS_DATE, TIME, in_store_order
-from ingest_assets.inputs.row_lists import Columns, Ints, by_key
+from ingest_assets.inputs.row_lists import Columns, Ints, RowLists, by_key
 from ingest_assets.inputs.segment import write_segment
 from ingest_assets.inputs.store import Store
 from ingest_assets.inputs.totals import COUNT, SUM, total_types, totals_of
@@ -32,6 +32,8 @@ class SegmentSource:
 
     home: Home
     days: Mapping[date, list[Path]]  # the files of each one's clean events
+    firsts: Sequence[datetime]  # the earliest time of each day, in order
+    events: int  # how many are of an action's type
     changes: Changes
     fields: Sequence[StoredField]
 
@@ -49,8 +51,9 @@ class SegmentSource:
 def build_segment(source: SegmentSource, connection: Connection) -> Staged:
     folder, types = source.home.stage(), {field.name: field.dtype for field in source.fields}
     grouped = Grouped(source.home, batches_of(connection, source.actions(), source.fields))
-    rows = write_segment(folder, grouped.extent, types, grouped.map(lambda *piece: by_key(*in_store_order(*piece))))
-    store, is_right = Store([folder], types), rows == grouped.rows
+    pieces = grouped.map(lambda *piece: by_key(*in_store_order(*piece)), cuts_keys=True)
+    rows = write_segment(folder, grouped.extent, types, pieces)
+    store, is_right = Store([folder], types), rows == actions_among(connection, source.actions(), source.events, rows)
     for day in source.sampled_days() if rows else ():
         keys = _sampled_keys(store, day)
         sql.define(connection, day_actions=f"from ({source.actions(day)}) where customer_id in {keys.tolist()}")
@@ -60,7 +63,7 @@ def build_segment(source: SegmentSource, connection: Connection) -> Staged:
             wanted = {
                 name: np.concatenate([each[name] for each in expected]) for name in store.dtypes.keys() - {IS_DATE}
             }
-            written = _read(store, keys, wanted[TIME].min(), wanted[TIME].max())
+            written = _read(store, keys, wanted[TIME].min(), wanted[TIME].max()).columns
             is_right &= all(np.array_equal(written[name], values, equal_nan=True) for name, values in wanted.items())
     return Staged(
         folder, rows, violation="" if is_right else "the actions of sampled customers differ from clean_events"
@@ -71,38 +74,39 @@ def build_totals(source: SegmentSource, totalled: Totalled, connection: Connecti
     stored = {field.name: f"_field_{index}" for index, field in enumerate(source.fields)}
     keys_by_name = {"item": "item_id"} | {field.name: field.as_key(stored[field.name]) for field in source.fields}
     key, value = keys_by_name[totalled.key], stored[totalled.column] if totalled.column else "0"
-    midnights = np.array([microseconds(day_start(source.home.settings, day)) for day in sorted(source.days)])
+    firsts = np.array([*map(microseconds, source.firsts)])
 
     def actions(day: date | None = None) -> str:
         counted = f"{key} is not null and {value} is not null"
         return f"select * replace ({key} as customer_id) from ({source.actions(day)}) where {counted}"
 
-    def totals(keys: Ints, rows: Columns) -> tuple[Ints, Columns]:
-        return totals_of(keys, midnights[1:].searchsorted(rows[TIME], "right"), rows, totalled.column)
+    def totals(keys: Ints, rows: Columns) -> tuple[Ints, RowLists]:
+        keys, rows = in_store_order(keys, rows)
+        return by_key(*totals_of(keys, firsts.searchsorted(rows[TIME], "right"), rows, totalled.column))
 
     folder, types = source.home.stage(), total_types(totalled)
     grouped = Grouped(source.home, batches_of(connection, actions(), source.fields))
-    pieces = grouped.map(lambda *piece: by_key(*totals(*in_store_order(*piece))))
-    rows = write_segment(folder, grouped.extent, types, pieces)
-    store, is_right = Store([folder], types), True
+    rows = write_segment(folder, grouped.extent, types, grouped.map(totals, cuts_keys=True))
+    store = Store([folder], types)
+    counted = sum(int(segment.fields[COUNT].sum()) for segment in store.segments)
+    is_right = counted == actions_among(connection, actions(), source.events, counted)
     for day in source.sampled_days() if rows else ():
-        keys, plain = _sampled_keys(store, day), f"count(*), sum({value})::double"
-        span = "min(epoch_us(action_time)), max(epoch_us(action_time))"
-        [(count, total, first, last)] = sql.rows(
-            connection, f"select {plain}, {span} from ({actions(day)}) where customer_id in {keys.tolist()}"
-        )
-        if count:
-            written = _read(store, keys, first, last)
-            is_right &= written[COUNT].sum() == count and np.allclose(np.sum(written.get(SUM, 0)), total, 1e-9, 1e-6)
+        plain = f"customer_id, min(epoch_us(action_time)), max(epoch_us(action_time)), count(*), sum({value})::double"
+        among = f"customer_id in {_sampled_keys(store, day).tolist()}"
+        if expected := sql.rows(connection, f"select {plain} from ({actions(day)}) where {among} group by 1"):
+            keys, earliest, latest, *sums = map(np.array, zip(*expected, strict=True))
+            written = _read(store, keys, earliest.min(), latest.max())
+            owners = written.owners
+            ours = [np.bincount(owners, written.columns.get(name, owners * 0), len(keys)) for name in (COUNT, SUM)]
+            is_right &= np.allclose(ours, sums, 1e-9, 1e-6)
     return Staged(folder, rows, violation="" if is_right else "the totals of sampled keys differ from clean_events")
 
 
 def _sampled_keys(store: Store, day: date) -> Ints:
     """Those of random rows, since a key with many is likely to have some on that day."""
     [segment] = store.segments
-    rows = np.random.default_rng(day.toordinal()).integers(segment.rows, size=SAMPLED_KEYS, dtype=segment.offsets.dtype)
-    return np.unique(segment.keys[segment.offsets.searchsorted(rows, "right") - 1])
+    return np.unique(segment.keys_at(np.random.default_rng(day.toordinal()).integers(segment.rows, size=SAMPLED_KEYS)))
 
 
-def _read(store: Store, keys: Ints, first: int, last: int) -> Columns:
-    return store.read(keys, np.full(len(keys), first), np.full(len(keys), last + 1), store.dtypes).columns
+def _read(store: Store, keys: Ints, first: int, last: int) -> RowLists:
+    return store.read(keys, np.full(len(keys), first), np.full(len(keys), last + 1), store.dtypes)

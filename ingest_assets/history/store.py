@@ -48,7 +48,9 @@ class ActionStore(Output[str]):
         from ingest_assets.history.segments import SegmentSource
 
         days = {day: plan[CLEAN_EVENTS].files(day) for day in plan[self].days_in[key]}
-        return SegmentSource(plan.home, days, changes_of(plan), self.fields(plan.settings, key))
+        firsts = sorted(min(file.typed.days[day].first for file in plan.loaded.events[day]) for day in days)
+        events = sum(sum(plan[CLEAN_EVENTS].facts(day)["action_event_types"].values()) for day in days)
+        return SegmentSource(plan.home, days, firsts, events, changes_of(plan), self.fields(plan.settings, key))
 
     def unit(self, plan: Plan, key: str) -> Unit[Staged]:
         from ingest_assets.history.segments import build_segment

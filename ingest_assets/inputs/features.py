@@ -132,9 +132,11 @@ class Features:
         has_dates = actions.has_dates and self._settings.cutoff == "ranking"
         instants = {key: group.instants(rankings, has_dates) for key, group in self._of_customers.items()}
         columns = self.action_columns if has_dates else self.action_columns - {IS_DATE}
-        pieces: Iterable[Piece] = _in_pieces(actions, rankings.customers, [*instants.values()], columns)
+        pieces: Iterable[Piece]
         if read:
             pieces = [(everyone := np.arange(len(rankings)), everyone, read)] if read.offsets[-1] else []
+        else:
+            pieces = _in_pieces(actions, rankings.customers, [*instants.values()], columns)
         for chosen, lists, rows in pieces:
             counts = lengths[chosen]
             shown = ranges(items.offsets[chosen], counts)

@@ -70,12 +70,17 @@ class Segment:
         """In each run, the first row from before its time."""
         return first_below(self.heads, starts, stops, self.packing.least_heads(times))
 
-    def lists(self, places: slice) -> tuple[Ints, RowLists]:
-        """The keys at these places, with all their rows."""
-        offsets = self.offsets[places.start : places.stop + 1].astype(np.int64)
-        rows = {name: np.empty(offsets[-1] - offsets[0], dtype) for name, dtype in (DTYPES | self.field_types).items()}
-        unpack([(self, slice(offsets[0], offsets[-1]))], rows)
-        return self.keys[places], RowLists(offsets - offsets[0], rows)
+    def lists(self, start: int, stop: int) -> tuple[Ints, RowLists]:
+        """These rows by key. The first and the last key may have more."""
+        first, end = bisect_right(self.offsets.data, start) - 1, bisect_left(self.offsets.data, stop)
+        rows = {name: np.empty(stop - start, dtype) for name, dtype in (DTYPES | self.field_types).items()}
+        unpack([(self, slice(start, stop))], rows)
+        return self.keys[first:end], RowLists(
+            self.offsets[first : end + 1].astype(np.int64).clip(start, stop) - start, rows
+        )
+
+    def keys_at(self, rows: Ints) -> Ints:
+        return self.keys[self.offsets.searchsorted(rows.astype(self.offsets.dtype), "right") - 1]
 
     def release(self) -> None:
         for values in self._mapped:

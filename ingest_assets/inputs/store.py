@@ -57,7 +57,7 @@ class Store:
         if most is not None:
             ends = lengths.cumsum(axis=0)
             lengths = np.maximum(np.minimum(ends, most) - (ends - lengths), 0)
-        places, counts = [], []
+        places, counts = list[Place](), list[int]()
         for segment, of_runs, run_lengths in zip(segments, starts, lengths, strict=True):
             rows, count, of_runs[:] = _rows_with(of_runs, run_lengths)
             of_runs += sum(counts)
@@ -142,7 +142,8 @@ def copy_without(folder: Path, gone: list[int], target: Path, items_are_places: 
 
     def pieces() -> Iterator[tuple[Ints, RowLists]]:
         written = 0
-        for keys, lists in map(segment.lists, pieces_of(np.diff(segment.offsets).astype(np.int64), 1 << 20)):
+        for start in range(0, segment.rows, 1 << 20):
+            keys, lists = segment.lists(start, min(start + (1 << 20), segment.rows))
             kept = lists.where(~np.isin(keys, gone).repeat(lists.lengths))
             if items_are_places:
                 kept.columns[ITEM] = np.arange(written, written + kept.offsets[-1])

@@ -32,7 +32,11 @@ class Windows(NamedTuple):
         return places.searchsorted(self.stops) - places.searchsorted(self.starts)
 
     def sums(self, values: NDArray[Any]) -> NDArray[Any]:
-        values = np.append(values if self.is_counted is None else np.where(self.is_counted, values, 0), 0)
+        if self.is_counted is not None:
+            # Left out and not set to 0, or the rounding would depend on which other rows were read.
+            [places] = self.is_counted.nonzero()
+            return Windows(places.searchsorted(self.starts), places.searchsorted(self.stops), None).sums(values[places])
+        values = np.append(values, 0)
         # In the order of their rows, since what lies between two windows is added up too.
         order, sums = self.starts.argsort(), np.empty(self.stops.shape)
         for of_window, stops in zip(sums, self.stops, strict=True):
