@@ -6,6 +6,8 @@ SYNC := $(BIN)/uv sync --frozen --inexact --quiet --compile-bytecode --python $(
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 export DATAHUB_TELEMETRY_ENABLED := false
+# Or each process that a test starts would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo ui install test test-slow lint bench wheel-check
 
