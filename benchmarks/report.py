@@ -41,14 +41,15 @@ class Target:
     # The size that the bounds are set for. At another, the value is shown without a verdict.
     size: str | None = None
 
-    def verdict(self, bound: float | None, size: str) -> str:
-        if bound is None or self.value is None:
+    def figure(self, size: str) -> str:
+        if self.value is None:
             return ""
-        text = f"{'at least' if self.at_least else 'at most'} {bound:g}"
-        if size == "tiny" or self.size not in (None, size):
-            return f"{text}, at `{self.size or 'small'}`"
-        met = self.value >= bound if self.at_least else self.value <= bound
-        return f"{text}: {'met' if met else '**missed**'}"
+        is_judged = size != "tiny" and self.size in (None, size)
+        is_short = self.must and (self.value < self.must if self.at_least else self.value > self.must)
+        return f"{self.value:.2f}{', **missed**' if is_judged and is_short else ''}"
+
+    def bound(self, at: float | None) -> str:
+        return f"{'≥' if self.at_least else '≤'} {at:g}{f' at `{self.size}`' if self.size else ''}" if at else ""
 
 
 def report(results: Results, small: Results, large: Results) -> str:
@@ -57,23 +58,29 @@ def report(results: Results, small: Results, large: Results) -> str:
         for case, sides in results.cases.items()
         for side, measurement in sides.items()
     )
+    sizes = [small, large] if results.size in (small.size, large.size) else [results]
     judged = (
-        [each.name, f"{each.value:.2f}", *(each.verdict(at, results.size) for at in (each.must, each.aim))]
-        for each in _targets(results, small, large)
-        if each.value is not None
+        [
+            targets[0].name,
+            *(target.figure(each.size) for target, each in zip(targets, sizes, strict=True)),
+            ", ".join(dict.fromkeys(target.bound(target.must) for target in targets)),
+            ", ".join(dict.fromkeys(target.bound(target.aim) for target in targets)),
+        ]
+        for targets in zip(*(_targets(each, small) for each in sizes), strict=True)
+        if any(target.value for target in targets)
     )
     return "\n\n".join(
         [
             _hardware(),
-            f"## Targets at `{results.size}`",
-            _table(["Target", "Measured", "Must reach", "Aim"], judged),
+            "## Targets",
+            _table(["Target", *(f"`{each.size}`" for each in sizes), "Must reach", "Aim"], judged),
             f"## Measurements at `{results.size}`",
             _table(["Case", "Who", "Runs", "Seconds", "CPU seconds", "Peak GB", "Disk MB", "Notes"], measured),
         ]
     )
 
 
-def _targets(results: Results, small: Results, large: Results) -> Iterator[Target]:
+def _targets(results: Results, small: Results) -> Iterator[Target]:
     def faster(case: str, peer: str) -> float | None:
         return _ratio(results.get(case, peer).seconds, results.get(case).seconds)
 
@@ -141,11 +148,10 @@ def _targets(results: Results, small: Results, large: Results) -> Iterator[Targe
     yield Target("`POST /v1/ranking`: times the floor at the median", slower("http", FLOOR), 5, 2, size="large")
     tails = (results.get("http", side).steps.get("p99") for side in (OURS, FLOOR))
     yield Target("The same at the 99th percentile", _ratio(*tails), 12, 4, size="large")
-    peaks = [(results.get(case).peak_bytes or 0, case) for case in results.cases]
-    peak, case = max(peaks, default=(0, ""))
-    yield Target(f"Peak memory: GB, in {case}", _ratio(peak, 1e9), 2, 1)
-    for case in ("first-load", "backfill", "daily") if results.size in (small.size, large.size) else ():
-        growth = _ratio(large.get(case).seconds, small.get(case).seconds)
+    peak = max((results.get(case).peak_bytes or 0 for case in results.cases), default=0)
+    yield Target("Peak memory of any case: GB", _ratio(peak, 1e9), 2, 1)
+    for case in ("first-load", "backfill", "daily", "features"):
+        growth = _ratio(results.get(case).seconds, small.get(case).seconds) if results.size == "large" else None
         yield Target(f"`large` against `small`: {case}", growth, 10)
 
 
