@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ingest_assets.attributes.typing_job import ROWS, AttributesJob
-from ingest_assets.core import sql
+from ingest_assets.core import sql, zones
 from ingest_assets.core.columns import Column
 from ingest_assets.core.fields import StoredField
 from ingest_assets.core.names import CHANGES_FILE
@@ -87,7 +87,7 @@ def _pieces(connection: Connection, fields: Sequence[StoredField]) -> Iterator[t
 def _digests(connection: Connection, attribute: str, zone: str) -> dict[str, str]:
     """Of one attribute's own changes: under `DAY` those within a day, and under `DAY end` those of its date."""
     value, since = sql.identifier(attribute), "make_timestamp((moment - 1) >> 1)"
-    day = f"timezone($zone, timezone('UTC', {since}))::date::varchar || if(moment & 1 = 1, '', ' end')"
+    day = f"{zones.day_of(zone, since)}::varchar || if(moment & 1 = 1, '', ' end')"
     own = f"from changes qualify {value} is distinct from lag({value}) over (partition by id order by moment)"
     query = f"select {day}, sum(hash(hash(id, moment, {value})))::varchar from ({own}) group by 1 order by 1"
-    return dict(sql.rows(connection, query, zone=zone))
+    return dict(sql.rows(connection, query))

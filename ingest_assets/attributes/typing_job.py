@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from ingest_assets.core import sql
+from ingest_assets.core import sql, zones
 from ingest_assets.core.clock import EARLIEST, LATEST, ONE_DAY, day_start
 from ingest_assets.core.kinds import ATTRIBUTE_KINDS, Role
 from ingest_assets.core.paths import export_day
@@ -85,7 +85,7 @@ class AttributesJob(EventJob):
         valid_from, is_time = f"{sql.literal(of_file) if of_file else 'null'}::timestamp", "false"
         if cell:
             time, is_present = reader.time(cell), reader.is_present(cell)
-            day_end = f"timezone('UTC', timezone({sql.literal(settings.day_time_zone)}, ({time.day} + 1)::timestamp))"
+            day_end = zones.day_start(settings.day_time_zone, f"{time.day} + 1")
             own = f"if({time.is_date}, {day_end}, {time.instant})::timestamp"
             valid_from, is_time = f"if({is_present}, {own}, {valid_from})", f"{is_present} and not ({time.is_date})"
             reading.dropping.append(rejects.missing(reader, cell, "valid_from", "time", "valid_from"))

@@ -1,9 +1,9 @@
 """Days, cut-offs and lookbacks. An instant is a datetime in UTC with no zone, or its microseconds since 1970."""
 
 from datetime import UTC, date, datetime, time, timedelta
-from zoneinfo import ZoneInfo
 
 from ingest_assets.core.settings import Settings
+from ingest_assets.core.zones import zone_named
 from ingest_assets.errors import StaleDayError
 
 # Any time beyond these gives the same history as they do, and could not be moved between zones.
@@ -25,7 +25,7 @@ def lookback_start(settings: Settings, day: date) -> date:
 
 def day_start(settings: Settings, day: date, clock: time = time.min) -> datetime:
     """Or another time by that day's clock."""
-    return datetime.combine(day, clock, ZoneInfo(settings.day_time_zone)).astimezone(UTC).replace(tzinfo=None)
+    return datetime.combine(day, clock, zone_named(settings.day_time_zone)).astimezone(UTC).replace(tzinfo=None)
 
 
 def clamped(instant: datetime) -> datetime:
@@ -33,7 +33,7 @@ def clamped(instant: datetime) -> datetime:
 
 
 def day_of(settings: Settings, instant: datetime) -> date:
-    return instant.replace(tzinfo=UTC).astimezone(ZoneInfo(settings.day_time_zone)).date()
+    return instant.replace(tzinfo=UTC).astimezone(zone_named(settings.day_time_zone)).date()
 
 
 def cutoff_of(settings: Settings, day: date, shown_at: datetime | None) -> datetime:

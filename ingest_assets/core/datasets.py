@@ -5,12 +5,12 @@ from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, field_validator
 
 from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.kinds import ATTRIBUTE_KINDS, BUILT_IN_DATASETS, KINDS, Kind
+from ingest_assets.core.zones import zone_named
 
 _FOR_ROWS = ("event_types", "unnest", "list_delimiter", "where", "computed", "keep")
 _FOR_EVENTS = ("columns", "files", "format", *_FOR_ROWS)
@@ -19,11 +19,7 @@ TIME_WORDS = ("epoch_s", "epoch_ms", "epoch_us", "epoch_ns", "excel")
 
 
 def _zone(name: str) -> str:
-    try:
-        # `localtime` would make results depend on the host.
-        ZoneInfo(name.replace("localtime", "?"))
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"{name!r} is not a time zone; use a name like 'Europe/Berlin'") from None
+    zone_named(name)
     return name
 
 

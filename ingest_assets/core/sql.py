@@ -40,6 +40,11 @@ def literals(values: Iterable[object]) -> str:
     return "[" + ", ".join(map(literal, values)) + "]"
 
 
+def let(name: str, value: str, body: str) -> str:
+    """`body`, with `value` computed once as `name`. Inside a CASE, DuckDB computes every mention anew."""
+    return f"list_transform([{value}], lambda {name}: {body})[1]"
+
+
 def exact(path: Path) -> str:
     """The pattern that matches just this path: DuckDB reads every path as a glob."""
     return re.sub(r"[*?\[]", r"[\g<0>]", str(path))

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ingest_assets.core import ids, sql
+from ingest_assets.core import ids, sql, zones
 from ingest_assets.core.column_types import duckdb_type
 from ingest_assets.core.columns import name_key
 from ingest_assets.core.headers import find_columns, find_kept_columns, position_of
@@ -247,8 +247,7 @@ class EventJob(TypingJob):
     def stated_day(self, reader: ValueReader) -> Time:
         """The date column's value, or the `dt=` folder's where the file gives none."""
         day = f"date '{self.folder_day}'" if self.folder_day else "null::date"
-        zone = sql.literal(self.home.settings.day_time_zone)
-        midnight = f"timezone('UTC', timezone({zone}, {day}::timestamp))"
+        midnight = zones.to_utc(self.home.settings.day_time_zone, f"{day}::timestamp")
         if "dt" not in self.cells:
             return Time(midnight, day, "true")
         stated, present = reader.time(self.cells["dt"]), reader.is_present(self.cells["dt"])

@@ -7,8 +7,8 @@ from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.ids import source_id_sql
 from ingest_assets.core.kinds import Role
 from ingest_assets.core.settings import Settings
-from ingest_assets.core.sql import Connection
-from ingest_assets.formats.values.cells import Cell, let
+from ingest_assets.core.sql import Connection, let
+from ingest_assets.formats.values.cells import Cell
 from ingest_assets.formats.values.reader import ValueReader
 
 ROLES: tuple[Role, ...] = ("customer", "item")

@@ -1,8 +1,8 @@
 """Lists that a cell holds as text: JSON, as Python, NumPy and PostgreSQL print them, or with a delimiter."""
 
 from ingest_assets.core import sql
+from ingest_assets.core.sql import let
 from ingest_assets.formats.json.mending import mended
-from ingest_assets.formats.values.cells import let
 
 _PYTHON_SPELLINGS = {
     "'": '"',

@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from ingest_assets.attributes.output import Changes, attribute_digests, with_attributes
-from ingest_assets.core import sql
+from ingest_assets.core import sql, zones
 from ingest_assets.core.fields import StoredField, extra_fields, history_fields
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.settings import Settings
@@ -56,7 +56,7 @@ def history_values(settings: Settings) -> list[str]:
 
 
 def day_start_sql(settings: Settings, day: str) -> str:
-    return f"timezone('UTC', timezone({sql.literal(settings.day_time_zone)}, ({day})::timestamp))"
+    return zones.day_start(settings.day_time_zone, day)
 
 
 def with_bounds(settings: Settings, rankings: str) -> str:
@@ -69,7 +69,7 @@ def with_bounds(settings: Settings, rankings: str) -> str:
 
 
 def day_sql(settings: Settings, instant: str) -> str:
-    return f"timezone({sql.literal(settings.day_time_zone)}, timezone('UTC', {instant}))::date"
+    return zones.day_of(settings.day_time_zone, instant)
 
 
 def counts_from_sql(settings: Settings) -> str:

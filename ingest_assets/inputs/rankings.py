@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from ingest_assets.core.clock import cutoff_of, day_start, instant_of, lookback_start, microseconds
 from ingest_assets.core.fields import MISSING
 from ingest_assets.core.settings import Settings
+from ingest_assets.core.zones import zone_named
 from ingest_assets.inputs.row_lists import Ints
 from ingest_assets.inputs.store import ALL_TIME
 
@@ -67,5 +67,5 @@ def day_starts(settings: Settings, instants: Ints, days_back: int = 0) -> Ints:
 
 @lru_cache(maxsize=1 << 14)
 def _day_start(zone: str, quarter: int, days_back: int) -> int:
-    day = instant_of(quarter * _QUARTER_HOUR).replace(tzinfo=UTC).astimezone(ZoneInfo(zone)).date()
-    return round(datetime.combine(day - timedelta(days=days_back), time.min, ZoneInfo(zone)).timestamp()) * 10**6
+    day = instant_of(quarter * _QUARTER_HOUR).replace(tzinfo=UTC).astimezone(zone_named(zone)).date()
+    return round(datetime.combine(day - timedelta(days=days_back), time.min, zone_named(zone)).timestamp()) * 10**6

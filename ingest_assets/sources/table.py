@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import groupby
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +15,7 @@ from ingest_assets.core.datasets import WarehouseTable
 from ingest_assets.core.headers import find_columns, positions_found
 from ingest_assets.core.kinds import ATTRIBUTE_KINDS, KINDS, Kind
 from ingest_assets.core.paths import UNDATED, table_path
+from ingest_assets.core.zones import zone_named
 from ingest_assets.errors import IngestError
 from ingest_assets.formats.landed import Landed
 from ingest_assets.formats.reshaping import Reshaper
@@ -99,12 +99,12 @@ class Table(LocalFiles):
         if cell.type == "DATE":
             return sql.literal(day)
         day_zone = self.home.settings.day_time_zone
-        instant = datetime.combine(day, time.min, ZoneInfo(day_zone)).astimezone(UTC) + margin
+        instant = datetime.combine(day, time.min, zone_named(day_zone)).astimezone(UTC) + margin
         if cell.is_integer:
             return str(int(instant.timestamp()) * 10**9 // EPOCH_NANOSECONDS[str(self.table.time_format)])
         if cell.type.startswith(("TIMESTAMP WITH", "TIMESTAMPTZ")):
             return sql.literal(instant)
-        return sql.literal(instant.astimezone(ZoneInfo(self.table.time_zone or day_zone)).replace(tzinfo=None))
+        return sql.literal(instant.astimezone(zone_named(self.table.time_zone or day_zone)).replace(tzinfo=None))
 
     def _clocks_to_pick_by(self, cells: Sequence[Cell]) -> Sequence[Cell]:
         """None if the time is computed or comes from a list, since the database then doesn't have it."""

@@ -10,12 +10,12 @@ from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from uuid import uuid4
-from zoneinfo import ZoneInfo
 
 from filelock import FileLock, Timeout
 
 from ingest_assets.core.locations import S3Url, is_url, overlap
 from ingest_assets.core.settings import Settings, load_settings
+from ingest_assets.core.zones import zone_named
 from ingest_assets.errors import UsageError
 
 FORMAT_VERSION = 3
@@ -119,7 +119,7 @@ class Home:
         return self.output(name) / f"dt={day}"
 
     def today(self) -> date:
-        return datetime.now(ZoneInfo(self.settings.day_time_zone)).date()
+        return datetime.now(zone_named(self.settings.day_time_zone)).date()
 
     def stage(self) -> Path:
         """A new, empty folder from which a rename can publish."""

@@ -4,16 +4,18 @@ import re
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from fractions import Fraction
-from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from ingest_assets.core.zones import zone_named
 from ingest_assets_tests.formats.test_values import cents, read
 from ingest_assets_tests.formats.test_values_times import instant, whole_time
 
 ZONES = ["Europe/Berlin", "America/Sao_Paulo", "America/Havana", "Australia/Lord_Howe", "Asia/Kathmandu"]
+# Their rules changed in 2026, so hosts and releases of DuckDB differ on them.
+ZONES += ["America/Vancouver", "Africa/Casablanca"]
 NUMERALS = st.from_regex(r"[-+]?[0-9]{1,21}(\.[0-9]{0,2}0{0,3})?([eE][-+]?[0-9])?", fullmatch=True)
 NOISE = st.text("0123456789+-._xe ", max_size=6)
 MOMENTS = st.datetimes(datetime(1000, 1, 2), datetime(9999, 12, 30))
@@ -85,8 +87,8 @@ def test_times_survive_every_spelling(connection, moments, pattern):
 
 @pytest.mark.parametrize("name", ZONES)
 def test_zones_equal_pythons_through_changes_of_the_clocks(connection, name):
-    zone = ZoneInfo(name)
-    days = [date(year, 1, 1) + timedelta(days) for year in (1998, 2018) for days in range(365)]
+    zone = zone_named(name)
+    days = [date(year, 1, 1) + timedelta(days) for year in (1998, 2018, 2026) for days in range(365)]
     midnights = [datetime(day.year, day.month, day.day) for day in days]
     clocks = [midnight + timedelta(minutes=m) for midnight in midnights for m in (0, 30, 105, 150, 210, 1410)]
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
-from zoneinfo import ZoneInfo
 
 from ingest_assets.core import sql
+from ingest_assets.core.zones import zone_named
 from ingest_assets.errors import Refused
 from ingest_assets.formats.values.cells import Cell, FileRows, are_few, matches
 
@@ -83,7 +83,7 @@ class Abbreviations:
 @cache
 def _offsets(name: str) -> dict[str, set[int]]:
     """The minutes east of UTC that each of the zone's abbreviations has stood for."""
-    zone, found = ZoneInfo(name), defaultdict(set, utc={0}, gmt={0}, z={0})
+    zone, found = zone_named(name), defaultdict(set, utc={0}, gmt={0}, z={0})
     for moment in (datetime(year, month, 1, 12, tzinfo=zone) for year in YEARS for month in (1, 4, 7, 10)):
         if (abbreviation := moment.tzname() or "").isalpha():
             found[abbreviation.lower()].add((moment.utcoffset() or timedelta()) // timedelta(minutes=1))

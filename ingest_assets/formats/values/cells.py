@@ -71,11 +71,6 @@ class FileRows:
         return sql.rows(self.connection, query)[0]
 
 
-def let(name: str, value: str, body: str) -> str:
-    """`body`, with `value` computed once as `name`. Inside a CASE, DuckDB computes every mention anew."""
-    return f"list_transform([{value}], lambda {name}: {body})[1]"
-
-
 def matches(text: str, pattern: str) -> str:
     return f"regexp_full_match({text}, {sql.literal(pattern)})"
 

@@ -1,7 +1,8 @@
 """The rarer forms of ISO 8601, rewritten to a calendar date with hours, minutes and seconds."""
 
 from ingest_assets.core import sql
-from ingest_assets.formats.values.cells import let, matches
+from ingest_assets.core.sql import let
+from ingest_assets.formats.values.cells import matches
 
 WEEK = r"(\d{4})-?[Ww](\d\d)-?([1-7])([Tt ].*)?"
 # Seven digits alone are a day of the year only in years that data has.

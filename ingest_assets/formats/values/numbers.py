@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ingest_assets.core import sql
+from ingest_assets.core.sql import let
 from ingest_assets.errors import Refused
-from ingest_assets.formats.values.cells import Cell, FileRows, are_few, let, matches
+from ingest_assets.formats.values.cells import Cell, FileRows, are_few, matches
 
 SIGN = "[-+\u2212]?"
 EXPONENT = r"(?:[eE][-+]?\d{1,3})?"

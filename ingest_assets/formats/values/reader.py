@@ -7,13 +7,13 @@ from functools import cache
 from typing import Literal
 from unicodedata import normalize
 
-from ingest_assets.core import sql
+from ingest_assets.core import sql, zones
 from ingest_assets.core.datasets import Dataset
 from ingest_assets.core.ids import SPACES
+from ingest_assets.core.sql import let
 from ingest_assets.formats.values import numbers, times
 from ingest_assets.formats.values.abbreviations import Abbreviations
-from ingest_assets.formats.values.cells import Cell, FileRows, let, matches
-from ingest_assets.formats.values.zones import Zone
+from ingest_assets.formats.values.cells import Cell, FileRows, matches
 
 Wanted = Literal["integer", "number", "boolean", "time", "date"]
 
@@ -61,7 +61,6 @@ class ValueReader:
         self._notation = cache(lambda cell, is_whole=False: numbers.settle(rows, cell, options.decimal, is_whole))
         known = self._abbreviations = Abbreviations(options.time_zone or day_time_zone)
         self._reading = cache(lambda cell: self._uncoded(cell, times.read(rows, cell, options.time_format, known)))
-        self._zone = cache(lambda name: Zone(connection, name))
 
     def shared_point(self, cells: Sequence[Cell]) -> str | None:
         """The `decimal` setting, or else the one that these columns imply together."""
@@ -122,15 +121,14 @@ class ValueReader:
         return self._uncoded(cell, value)
 
     def time(self, cell: Cell) -> Time:
-        day_zone = self._zone(self._day_time_zone)
-        zone = self._zone(self._options.time_zone or self._day_time_zone)
-        local = zone.to_utc("_read.clock")
-        if zone is not day_zone:
-            local = f"case when _read.is_date then {day_zone.to_utc('_read.clock')} else {local} end"
+        day_zone, zone = self._day_time_zone, self._options.time_zone or self._day_time_zone
+        local = zones.to_utc(zone, "_read.clock")
+        if zone != day_zone:
+            local = f"case when _read.is_date then {zones.to_utc(day_zone, '_read.clock')} else {local} end"
         shifted = "make_timestamp(epoch_us(_read.clock) - _read.east * 60000000::bigint)"
         instant = let("_read", self._reading(cell), f"if(_read.east is null, {local}, {shifted})")
         is_date = let("_read", self._reading(cell), "_read.clock is not null and _read.is_date")
-        return Time(instant, f"({day_zone.from_utc(instant)})::date", is_date)
+        return Time(instant, zones.day_of(day_zone, instant), is_date)
 
     def date(self, cell: Cell) -> str:
         return f"({self._reading(cell)}).clock::date"

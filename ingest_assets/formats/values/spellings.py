@@ -3,10 +3,11 @@
 from typing import Literal
 
 from ingest_assets.core import sql
+from ingest_assets.core.sql import let
 from ingest_assets.errors import Refused
 from ingest_assets.formats.values import iso
 from ingest_assets.formats.values.abbreviations import Abbreviations
-from ingest_assets.formats.values.cells import Cell, FileRows, are_few, let, matches
+from ingest_assets.formats.values.cells import Cell, FileRows, are_few, matches
 
 Order = Literal["day first", "month first"] | None
 

@@ -3,10 +3,11 @@
 import re
 
 from ingest_assets.core import sql
+from ingest_assets.core.sql import let
 from ingest_assets.errors import Refused, first_line
 from ingest_assets.formats.values import spellings
 from ingest_assets.formats.values.abbreviations import Abbreviations
-from ingest_assets.formats.values.cells import Cell, FileRows, let, matches
+from ingest_assets.formats.values.cells import Cell, FileRows, matches
 from ingest_assets.formats.values.spellings import reading
 
 EPOCH_NANOSECONDS = {"epoch_s": 10**9, "epoch_ms": 10**6, "epoch_us": 10**3, "epoch_ns": 1}
