@@ -66,11 +66,10 @@ def is_committed(plan: Plan) -> bool:
 
 def commit_of(plan: Plan) -> Commit:
     outputs, loaded = [output for output in outputs_of(plan) if output.is_read_by_models], plan.loaded
+    data = plan.home.data.name
 
     def part(output: Output[Any], manifest: Manifest) -> Part:
-        return Part(
-            folder=f"{plan.home.data.name}/{output.name}/{manifest.folder}", rows=manifest.rows, files=manifest.files
-        )
+        return Part(folder=f"{data}/{output.name}/{manifest.folder}", rows=manifest.rows, files=manifest.files)
 
     stale = {output.name: plan[output].stale for output in outputs if isinstance(output, DailyOutput)}
     return Commit(

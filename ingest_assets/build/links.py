@@ -11,17 +11,17 @@ from ingest_assets.storage.partitions import MANIFEST, link, names_in, put_in_pl
 
 def link_changes(plan: Plan) -> tuple[dict[Path, Path], set[Path]]:
     """The folders to make anew, each with its partition's own, and those to remove."""
-    home, wanted, outdated = plan.home, set[Path](), {}
+    home, wanted, outdated = plan.home, set[str](), {}
     for output in outputs_of(plan):
         for key, manifest in plan[output].all_current.items():
-            if folder := output.link_folder(home, key):
-                wanted.add(folder)
-                if not (shown := read_manifest(folder)) or shown.folder != manifest.folder:
-                    outdated[folder] = plan[output].folder(key)
+            if name := output.link_folder(home.settings, key):
+                wanted.add(name)
+                if not (shown := read_manifest(f"{home.warehouse}/{name}")) or shown.folder != manifest.folder:
+                    outdated[home.warehouse / name] = plan[output].folder(key)
     ours = {home.tables, *(home.output(output.name) for output in dailies_of(plan))}
     spare = set()
     for parent in (home.warehouse / name for name in names_in(home.warehouse) if not name.startswith("_")):
-        for folder in {parent / name for name in names_in(parent)} - wanted:
+        for folder in (parent / name for name in names_in(parent) if f"{parent.name}/{name}" not in wanted):
             # Under an output's former name, the manifest shows that a day is ours.
             is_partition = parent == home.tables or folder.name.startswith("dt=")
             spare |= {folder} if is_partition and (parent in ours or (folder / MANIFEST).exists()) else set()

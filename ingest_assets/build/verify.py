@@ -29,7 +29,11 @@ def verify(update: Update) -> Verdict:
     held = [name for name, copy in update.ledger.copies.items() if copy.state == "held"]
     typed = [home.typed / name for name in sorted(names_in(home.typed))]
     partitions = {plan[out].folder(key): (out, key) for out in outputs_of(plan) for key in plan[out].all_current}
-    links = {folder: output.link_folder(home, key) for folder, (output, key) in partitions.items()}
+    links = {
+        folder: home.warehouse / name
+        for folder, (output, key) in partitions.items()
+        if (name := output.link_folder(home.settings, key))
+    }
     bad: set[Path] = set()
     verdict.checked = len(held) + len(typed) + len(partitions)
     for name in check_copies(update.ledger, held):

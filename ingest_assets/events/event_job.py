@@ -48,8 +48,8 @@ class EventJob(TypingJob):
     doubts: list[Problem] = field(default_factory=list, kw_only=True)  # why times that it may do without are NULL
 
     @abstractmethod
-    def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
-        """Writes a folder a day and the keys of text ids. Returns a query for all rows, with `_line` and `_rejects`."""
+    def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str | None:
+        """Writes a folder a day and the keys of text ids. Returns a query for any rows' `_line` and `_rejects`."""
 
     @abstractmethod
     def summaries(self, connection: Connection, typed_rows: str) -> list[dict[str, Any]]:

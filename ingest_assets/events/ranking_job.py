@@ -33,7 +33,7 @@ class RankingsJob(EventJob):
         sql.define(connection, typed_rows=typed_rows)
         return sql.records(connection, sql.statement("events/summarise_rankings"))
 
-    def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str:
+    def write_days(self, connection: Connection, reader: ValueReader, staged: Path, warnings: list[str]) -> str | None:
         is_listed = "impressions" in self.cells
         reading = self._keys(reader, warnings)
         warnings += self.kept_warnings(reader)
@@ -56,7 +56,9 @@ class RankingsJob(EventJob):
             text = "customer_text" if role == "customer" else "unnest(item_texts)"
             texts = f"select {text} as source_id from {stored} where not is_dropped"
             write_keys(connection, f"select distinct source_id from ({texts})", staged, role)
-        return f"select unnest(_lines) as _line, unnest(_rejects) as _rejects from {stored} where _rejects is not null"
+        marked = f"from {stored} where _rejects is not null"
+        is_any = sql.rows(connection, f"select 1 {marked} limit 1")
+        return f"select unnest(_lines) as _line, unnest(_rejects) as _rejects {marked}" if is_any else None
 
     def _slices_of_lists(self, connection: Connection, scratch: Path) -> Iterator[int]:
         """Points `landed_rows` at each slice of the file in turn."""

@@ -97,5 +97,6 @@ def write_cohort(cohort: Cohort, _: Connection) -> Path:
         }
         texts = [name for name, each in own.items() if each.type == pa.string()]
         table, first = pa.Table.from_arrays([*own.values()], [*own]), first + len(items)
-        pq.write_table(table, folder / f"{day}.parquet", ROWS_IN_A_GROUP, compression="zstd", use_dictionary=texts)
+        options = {"compression": "zstd", "use_dictionary": texts, "write_statistics": ["customer_id"]}
+        pq.write_table(table, folder / f"{day}.parquet", ROWS_IN_A_GROUP, **options)
     return folder

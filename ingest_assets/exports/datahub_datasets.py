@@ -69,7 +69,7 @@ def _table(plan: Plan, table: str) -> Entity:
     described = describe(files)
     properties = {
         "asset": README_TABLES.name,
-        "location": str(README_TABLES.link_folder(plan.home, table)),
+        "location": str(plan.home.tables / table),
         "title": described.title,
         "readme": ", ".join(sorted({path for file in files for path in file.version.readmes})),
         "files": str(len(files)),

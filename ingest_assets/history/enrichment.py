@@ -114,7 +114,7 @@ def fullest_ranking(settings: Settings, day: date, files: list[Path], folders: F
 
 def _options(settings: Settings) -> dict[str, Any]:
     if settings.histories == "on_read":
-        return {"compression": "zstd", "use_dictionary": False}
+        return {"compression": "zstd", "use_dictionary": False, "write_statistics": ["customer_id", "action_count"]}
     # Text ids have random keys, whose differences are no smaller than they are.
     by_difference = ["action_types", "history_action_time", *(["actions"] if settings.item_ids != "text" else [])]
     return {

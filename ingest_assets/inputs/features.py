@@ -211,13 +211,13 @@ def _pairs(offsets: Ints, keys: Ints, wanted_lists: Ints, wanted: Ints) -> tuple
     """The places of the rows whose list and key may be wanted, by pair, and where each wanted pair's start and stop.
 
     Few rows are wanted, and a table of flags tells most of the others at a small part of a search's cost.
+    A list's flags lie in a stretch of it that fits the processor's nearest cache.
     """
-    mask, salt = (1 << (32 * len(wanted)).bit_length()) - 1, 0x9E3779B1
-    may_be_wanted = np.zeros(mask + 1, np.bool_)
-    may_be_wanted[(wanted + wanted_lists * salt) & mask] = True
-    slots = np.arange(0, (len(offsets) - 1) * salt, salt).repeat(offsets[1:] - offsets[:-1])
-    slots += keys
-    slots &= mask
+    mask, firsts = (1 << 14) - 1, 32 * offsets_of(np.bincount(wanted_lists, minlength=len(offsets) - 1))
+    may_be_wanted = np.zeros(firsts[-1] + mask + 1, np.bool_)
+    may_be_wanted[firsts[wanted_lists] + (wanted & mask)] = True
+    slots = keys & mask
+    slots += firsts[:-1].astype(np.int32).repeat(offsets[1:] - offsets[:-1])
     [places] = may_be_wanted.take(slots).nonzero()
     lists = np.concatenate([wanted_lists, offsets.searchsorted(places, "right") - 1])
     order = order_of([lists, keys := np.concatenate([wanted, keys[places]])])

@@ -12,6 +12,7 @@ Columns = dict[str, NDArray[Any]]
 
 # Few searches are made quick by fewer steps, and many by fewer probes.
 _PROBES_IN_A_STEP, _MOST_PROBES = 3000, 64
+_COUNTING = np.arange(1 << 17)
 
 
 def offsets_of(lengths: NDArray[Any]) -> Ints:
@@ -24,7 +25,9 @@ def ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> Ints:
     """The numbers from each start on, as many as its length, end to end."""
     offsets = offsets_of(lengths)
     numbers: Ints = (starts - offsets[:-1]).repeat(lengths)
-    numbers += np.arange(len(numbers))
+    for start in range(0, len(numbers), len(_COUNTING)):
+        block = numbers[start : start + len(_COUNTING)]
+        block += _COUNTING[: len(block)] + start if start else _COUNTING[: len(block)]
     return numbers
 
 

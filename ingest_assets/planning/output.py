@@ -19,7 +19,6 @@ from ingest_assets.errors import Problem
 from ingest_assets.landing.loaded import LoadedFile
 from ingest_assets.planning.checks import BlockingCheck, WarningCheck
 from ingest_assets.planning.plan import Key, Plan
-from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import Staged
 
 # Raise this when a change to the code gives other outputs: every partition is then stale.
@@ -45,8 +44,8 @@ class Output(ABC, Generic[Key]):
     partition_noun: str
     left_out: ClassVar[dict[str, str]] = {}  # facts that count rows by loaded file, and why those rows are not here
 
-    def link_folder(self, home: Home, key: Key) -> Path | None:
-        """The folder of links through which other tools read the partition."""
+    def link_folder(self, settings: Settings, key: Key) -> str | None:
+        """The folder of links, within the warehouse, through which other tools read the partition."""
         return None
 
     def name_keys(self, keys: Iterable[Key]) -> str:
@@ -127,8 +126,8 @@ class DailyOutput(Output[date]):
         """Those that its view doesn't compute."""
         return self.columns(settings)
 
-    def link_folder(self, home: Home, key: date) -> Path:
-        return home.partition(self.name, key)
+    def link_folder(self, settings: Settings, key: date) -> str:
+        return f"{settings.output_name(self.name)}/dt={key}"
 
     def name_keys(self, keys: Iterable[date]) -> str:
         return spans(keys)

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import ClassVar
 
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.phrases import counted
+from ingest_assets.core.settings import Settings
 from ingest_assets.engines.engine import Engine, LocalEngine, attempt
 from ingest_assets.errors import Problem
 from ingest_assets.landing.loaded import LoadedFile
@@ -15,7 +15,7 @@ from ingest_assets.planning.checks import Finding, warning_check
 from ingest_assets.planning.output import LOGIC_VERSION, Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.assembly import assemble, describe, table_rows
-from ingest_assets.storage.home import Home
+from ingest_assets.storage.home import TABLES
 from ingest_assets.storage.partitions import Staged
 
 
@@ -41,8 +41,8 @@ class ReadmeTables(Output[str]):
     left_out: ClassVar = {"outdated": "outdated by a later row of their unique_key"}
     warning_checks = (columns_match_readme,)
 
-    def link_folder(self, home: Home, key: str) -> Path:
-        return home.tables / key
+    def link_folder(self, settings: Settings, key: str) -> str:
+        return f"{TABLES}/{key}"
 
     def files(self, plan: Plan, key: str) -> Sequence[LoadedFile]:
         return plan.loaded.tables.get(key, ())

@@ -19,7 +19,7 @@ from ingest_assets.core.zones import zone_named
 from ingest_assets.errors import UsageError
 
 FORMAT_VERSION = 3
-STATE, SNAPSHOTS = ".ingestion_state", "snapshots"
+STATE, SNAPSHOTS, TABLES = ".ingestion_state", "snapshots", "readme_tables"
 log = logging.getLogger(__name__)
 
 
@@ -106,7 +106,7 @@ class Home:
 
     @property
     def tables(self) -> Path:
-        return self.warehouse / "readme_tables"
+        return self.warehouse / TABLES
 
     @property
     def staging(self) -> Path:
