@@ -47,7 +47,7 @@ def let(name: str, value: str, body: str) -> str:
 
 def exact(path: Path) -> str:
     """The pattern that matches just this path: DuckDB reads every path as a glob."""
-    return re.sub(r"[*?\[]", r"[\g<0>]", str(path))
+    return str(path).replace("[", "[[]").replace("*", "[*]").replace("?", "[?]")
 
 
 def parquet(paths: Iterable[Path], options: str = "hive_partitioning = false") -> str:

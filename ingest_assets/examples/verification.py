@@ -16,7 +16,7 @@ from ingest_assets.core.fields import Totalled, fields_named
 from ingest_assets.core.names import ATTRIBUTES_NAME, CHANGES_FILE
 from ingest_assets.core.sql import Connection
 from ingest_assets.examples.plain_sql import asked_key, asked_rows, value_of
-from ingest_assets.history.verification import stored_column, stored_rows
+from ingest_assets.history.verification import neighbours, stored_column, stored_rows
 from ingest_assets.inputs.reader import Inputs
 from ingest_assets.inputs.store import Store
 from ingest_assets.storage.home import Home
@@ -30,39 +30,38 @@ def check_features(
 ) -> dict[date, Staged]:
     settings, folders = home.settings, inputs.folders
 
-    def by_day(files: Mapping[date, list[Path]]) -> str:
+    customers = {day: neighbours(file, day, 1, SAMPLED_RANKINGS) for day, file in rankings.items()}
+
+    def sample_of(files: Mapping[date, list[Path]]) -> str:
         return " union all ".join(
-            f"select *, date '{day}' as dt from {sql.parquet(each)}" for day, each in files.items()
+            f"select *, date '{day}' as dt from {sql.parquet(each)} "
+            f"where customer_id between {customers[day][0]} and {customers[day][-1]}"
+            for day, each in files.items()
         )
 
-    sql.define(
-        connection,
-        all_rankings=by_day({day: [file] for day, file in rankings.items()}),
-        written=by_day({day: parts(folder) for day, folder in staged.items()}),
-    )
+    files = {day: [file] for day, file in rankings.items()}
+    written = {day: parts(folder) for day, folder in staged.items()}
+    sql.define(connection, all_rankings=sample_of(files))
     sql.keep(connection, "sampled_items", "examples/sample_items", rankings=SAMPLED_RANKINGS, most=SAMPLED_ITEMS)
     changes = {
         unquote(folder.name.split(".", 2)[2]): folder / CHANGES_FILE for folder in folders.get(ATTRIBUTES_NAME, ())
     }
     connection.execute(f"create temp table asked as from {asked_rows(settings, changes, 'from sampled_items')}")
     keys = "dt, ranking_id, customer_id, position"
-    connection.execute(
-        f"create temp table sampled as from written inner join (select {keys}, _number from asked) using ({keys})"
-    )
+    numbered = f"from ({sample_of(written)}) inner join (select {keys}, _number from asked) using ({keys})"
+    connection.execute(f"create temp table sampled as {numbered}")
     differences = [_differing(["item_id", *(each.name for each in settings.attributes)], "asked", is_exact=True)]
     stores: dict[object, str] = {}
     for name, feature in settings.features.items():
         differences.append(_differing_values(home, inputs, name, feature, stores, connection))
     wrong = {day for query in differences for (day,) in sql.rows(connection, query)}
-    shown = dict(sql.rows(connection, "select dt, sum(len(impressions)) from all_rankings group by dt"))
     nulls = ", ".join(f"count(*) - count({sql.identifier(each.name)})" for each in settings.attributes)
-    counts = {
-        day: rest for day, *rest in sql.rows(connection, f"select dt, count(*), {nulls} from written group by dt")
-    }
     results = {}
     for day, folder in staged.items():
-        rows, *missing = counts.get(day, [0] * (1 + len(settings.attributes)))
-        violation = "" if rows == shown[day] else f"{rows:,} rows, but {shown[day]:,} items were shown"
+        shown = f"select sum(len(impressions)) from {sql.parquet(files[day])}"
+        counts = f"select ({shown}), count(*), {nulls} from {sql.parquet(written[day])}"
+        [(items, rows, *missing)] = sql.rows(connection, counts)
+        violation = "" if rows == items else f"{rows:,} rows, but {items:,} items were shown"
         facts: dict[str, object] = {
             "nulls": {each.name: n for each, n in zip(settings.attributes, missing, strict=True)}
         }

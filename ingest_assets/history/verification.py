@@ -3,6 +3,7 @@
 The actions are read whole from the store, whose segments were each checked against clean_events.
 """
 
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -28,13 +29,16 @@ CLUSTERS, CLUSTER_SIZE = 2, 12
 MOST_ACTIONS = 50_000  # past which the busiest of them are left out, though never all
 
 
+def neighbours(rankings: Path, day: date, clusters: int, size: int) -> Ints:
+    """The customers of some runs of a day's rankings, ascending."""
+    with pq.ParquetFile(rankings) as file:
+        customers = arrays.as_numpy(file.read(["customer_id"], use_threads=False)["customer_id"])
+    starts = np.random.default_rng(day.toordinal()).integers(max(len(customers) - size, 0) + 1, size=clusters)
+    return np.unique(np.concatenate([customers[start : start + size] for start in starts]))
+
+
 def sampled_customers(day: RankingsOfDay, store: Store) -> list[int]:
-    with pq.ParquetFile(day.file) as file:
-        customers = arrays.as_numpy(file.read(["customer_id"])["customer_id"])
-    starts = np.random.default_rng(day.dt.toordinal()).integers(
-        max(len(customers) - CLUSTER_SIZE, 0) + 1, size=CLUSTERS
-    )
-    sampled = np.unique(np.concatenate([customers[start : start + CLUSTER_SIZE] for start in starts]))
+    sampled = neighbours(day.file, day.dt, CLUSTERS, CLUSTER_SIZE)
     order = (counts := store.count(sampled, *all_time(len(sampled)))).argsort(kind="stable")
     return sorted(sampled[order[: counts[order].cumsum().searchsorted(MOST_ACTIONS) + 1]].tolist())
 
