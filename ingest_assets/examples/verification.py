@@ -16,7 +16,7 @@ from ingest_assets.core.fields import Totalled, fields_named
 from ingest_assets.core.names import ATTRIBUTES_NAME, CHANGES_FILE
 from ingest_assets.core.sql import Connection
 from ingest_assets.examples.plain_sql import asked_key, asked_rows, value_of
-from ingest_assets.history.verification import neighbours, stored_column, stored_rows
+from ingest_assets.history.verification import neighbours, of_customers, stored_column, stored_rows
 from ingest_assets.inputs.reader import Inputs
 from ingest_assets.inputs.store import Store
 from ingest_assets.storage.home import Home
@@ -30,26 +30,19 @@ def check_features(
 ) -> dict[date, Staged]:
     settings, folders = home.settings, inputs.folders
 
-    customers = {day: neighbours(file, day, 1, SAMPLED_RANKINGS) for day, file in rankings.items()}
-
-    def sample_of(files: Mapping[date, list[Path]]) -> str:
-        return " union all ".join(
-            f"select *, date '{day}' as dt from {sql.parquet(each)} "
-            f"where customer_id between {customers[day][0]} and {customers[day][-1]}"
-            for day, each in files.items()
-        )
+    customers = {day: neighbours(file, day, 1, SAMPLED_RANKINGS).tolist() for day, file in rankings.items()}
 
     files = {day: [file] for day, file in rankings.items()}
     written = {day: parts(folder) for day, folder in staged.items()}
-    sql.define(connection, all_rankings=sample_of(files))
+    sql.define(connection, all_rankings=of_customers(files, customers))
     sql.keep(connection, "sampled_items", "examples/sample_items", rankings=SAMPLED_RANKINGS, most=SAMPLED_ITEMS)
     changes = {
         unquote(folder.name.split(".", 2)[2]): folder / CHANGES_FILE for folder in folders.get(ATTRIBUTES_NAME, ())
     }
     connection.execute(f"create temp table asked as from {asked_rows(settings, changes, 'from sampled_items')}")
     keys = "dt, ranking_id, customer_id, position"
-    numbered = f"from ({sample_of(written)}) inner join (select {keys}, _number from asked) using ({keys})"
-    connection.execute(f"create temp table sampled as {numbered}")
+    numbers = f"(select {keys}, _number from asked) using ({keys})"
+    connection.execute(f"create temp table sampled as from ({of_customers(written, customers)}) inner join {numbers}")
     differences = [_differing(["item_id", *(each.name for each in settings.attributes)], "asked", is_exact=True)]
     stores: dict[object, str] = {}
     for name, feature in settings.features.items():

@@ -18,11 +18,13 @@ from ingest_assets.history.store import BYTES_FOR_A_PIECE
 from ingest_assets.history.verification import check_histories
 from ingest_assets.inputs.reader import Folders, Inputs, joined
 from ingest_assets.inputs.row_lists import Ints
+from ingest_assets.inputs.store import pieces_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.partitions import DAY_FILE, Staged
 
 # Days whose units are handed out together. They are sealed before the next begin.
 DAYS_AT_ONCE = 16
+RANKINGS_IN_A_CHECK = 100_000  # of the days that share one
 
 Results = Iterator[tuple[date, Staged | Problem]]
 
@@ -67,14 +69,17 @@ def _enrich_together(plan: Plan, engine: Engine, together: list[date], inputs: I
         progress.advance(len(rows))
     yield from errors.items()
     days = [day for day in days if day.dt not in errors]
-    checks = [partial(attempt, partial(check_histories, day, folders[day.dt], int(lengths[day.dt][0]))) for day in days]
-    for day, checked in zip(days, engine.map(checks, at_once), strict=True):
-        yield (
-            day.dt,
-            checked
-            if isinstance(checked, Problem)
-            else replace(checked, facts=checked.facts | _spread(lengths[day.dt], plan.settings.zero_actions_padding)),
-        )
+    keeps_empty = plan.settings.zero_actions_padding
+    left_out = {day.dt: 0 if keeps_empty else int(lengths[day.dt][0]) for day in days}
+    sizes = np.array([plan[IMPRESSIONS].rows_of(day.dt) for day in days], np.int64)
+    groups = [days[piece] for piece in pieces_of(sizes, min(int(sizes.sum()) // at_once + 1, RANKINGS_IN_A_CHECK))]
+    checks = [partial(attempt, partial(check_histories, group, folders, left_out)) for group in groups]
+    for group, checked in zip(groups, engine.map(checks, at_once), strict=True):
+        for dt in (day.dt for day in group):
+            if isinstance(checked, Problem):
+                yield dt, checked
+            else:
+                yield dt, replace(checked[dt], facts=checked[dt].facts | _spread(lengths[dt], keeps_empty))
 
 
 def _spread(lengths: Ints, keeps_empty: bool) -> dict[str, object]:

@@ -1,8 +1,9 @@
-"""The check on a day of histories: all rankings are there, and a sample equals plain SQL over their actions.
+"""The check on some days of histories: all rankings are there, and a sample equals plain SQL over their actions.
 
 The actions are read whole from the store, whose segments were each checked against clean_events.
 """
 
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
@@ -17,7 +18,6 @@ from ingest_assets.core.sql import Connection
 from ingest_assets.history.action_rows import counts_from_sql, history_values, with_bounds, with_tie_order
 from ingest_assets.history.enrichment import RankingsOfDay, filled_in
 from ingest_assets.inputs.packing import DTYPES, IS_DATE, ITEM, TIME, TYPE
-from ingest_assets.inputs.reader import Inputs
 from ingest_assets.inputs.row_lists import Ints
 from ingest_assets.inputs.store import Store, all_time
 from ingest_assets.inputs.totals import as_floats
@@ -76,41 +76,58 @@ def stored_rows(home: Home, store: Store, keys: Ints) -> str:
         )"""
 
 
-def _sampled_output(day: RankingsOfDay, inputs: Inputs, folder: Path, customers: list[int]) -> list[Path]:
+def of_customers(files: Mapping[date, list[Path]], customers: Mapping[date, list[int]]) -> str:
+    """A query for each day's rows of its customers, with `dt`."""
+    return " union all ".join(
+        f"select *, date '{day}' as dt from {sql.parquet(each)} where customer_id in {customers[day]}"
+        for day, each in files.items()
+    )
+
+
+def _sampled_output(day: RankingsOfDay, folder: Path, customers: list[int]) -> list[Path]:
     """Under on_read, the histories that the loaders would give."""
     if day.home.settings.histories == "stored":
         return parts(folder)
-    file, table = day.home.stage() / "sample.parquet", pa.concat_tables(pq.ParquetFile(f).read() for f in parts(folder))
+    file, table = (
+        day.home.stage() / "sample.parquet",
+        pa.concat_tables(pq.ParquetFile(f).read(use_threads=False) for f in parts(folder)),
+    )
     table = table.filter(arrays.flags(np.isin(arrays.filled(table["customer_id"], "int64", 0), customers)))
-    filled = filled_in(inputs, day.dt, table)
+    filled = filled_in(day.inputs, day.dt, table)
     filled = filled.set_column(5, "action_count", table["action_count"])
     pq.write_table(filled, file, compression="none", use_dictionary=False, write_statistics=False)
     return [file]
 
 
-def check_histories(day: RankingsOfDay, folder: Path, without_history: int, connection: Connection) -> Staged:
-    settings, inputs = day.home.settings, day.inputs
-    customers = sampled_customers(day, inputs.store)
-    count = sql.count(connection, parts(folder))
-    expected = sql.count(connection, [day.file]) - (0 if settings.zero_actions_padding else without_history)
+def check_histories(
+    days: Sequence[RankingsOfDay], folders: Mapping[date, Path], left_out: Mapping[date, int], connection: Connection
+) -> dict[date, Staged]:
+    """Several days share one query, which takes longer to plan than to run."""
+    home, store = days[0].home, days[0].inputs.store
+    settings, customers = home.settings, {day.dt: sampled_customers(day, store) for day in days}
+    rankings = of_customers({day.dt: [day.file] for day in days}, customers)
+    written = of_customers({d.dt: _sampled_output(d, folders[d.dt], customers[d.dt]) for d in days}, customers)
     stored = "".join(f", {stored_column(f.name)} as _field_{n}" for n, f in enumerate(extra_fields(settings)))
-    rankings = f"select *, date '{day.dt}' as dt from {sql.parquet([day.file])} where customer_id in {customers}"
-    actions = f"select *, _key as customer_id{stored} from ({stored_rows(day.home, inputs.store, np.array(customers))})"
+    everyone = np.unique(np.concatenate([*customers.values()]))
+    actions = f"select *, _key as customer_id{stored} from ({stored_rows(home, store, everyone)})"
     lists = ", ".join(["actions[:action_count]", *(sql.identifier(f.column.name) for f in history_fields(settings))])
     values = ", ".join(["item_id", *history_values(settings)])
     sql.define(
         connection,
-        sampled_output=f"""
-            select *, list_zip({lists}) as field_values
-            from {sql.parquet(_sampled_output(day, inputs, folder, customers))} where customer_id in {customers}""",
+        sampled_output=f"select *, list_zip({lists}) as field_values from ({written})",
         sampled_rankings=f"select *, _since as since, _cutoff as cutoff from ({with_bounds(settings, rankings)})",
         valued_actions=f"select *, row({values}) as field_values from ({actions})",
     )
     step = with_tie_order(sql.statement("history/compare_histories"), extra_fields(settings))
-    [(differing,)] = sql.rows(
-        connection, step, most=settings.past_actions_count, keep_empty=settings.zero_actions_padding
+    differing = dict(
+        sql.rows(connection, step, most=settings.past_actions_count, keep_empty=settings.zero_actions_padding)
     )
-    violation = "" if count == expected else f"{count:,} rows, but there are {expected:,} rankings to enrich"
-    if differing:
-        violation = f"the histories of {counted(differing, 'sampled customer')} differ from plain SQL's"
-    return Staged(folder, count, {"customers_checked": len(customers)}, violation)
+    results = {}
+    for day in days:
+        count = sum(pq.read_metadata(file).num_rows for file in parts(folders[day.dt]))
+        expected = pq.read_metadata(day.file).num_rows - left_out[day.dt]
+        violation = "" if count == expected else f"{count:,} rows, but there are {expected:,} rankings to enrich"
+        if day.dt in differing:
+            violation = f"the histories of {counted(differing[day.dt], 'sampled customer')} differ from plain SQL's"
+        results[day.dt] = Staged(folders[day.dt], count, {"customers_checked": len(customers[day.dt])}, violation)
+    return results

@@ -28,8 +28,11 @@ class Windows(NamedTuple):
             return before.take(self.stops) - before.take(self.starts)
         if self.is_counted is None:
             return self.stops - self.starts
-        [places] = self.is_counted.nonzero()
-        return places.searchsorted(self.stops) - places.searchsorted(self.starts)
+        # Listing the fewer of the two kinds is quicker.
+        is_most = 2 * np.count_nonzero(self.is_counted) > len(self.is_counted)
+        [places] = (~self.is_counted if is_most else self.is_counted).nonzero()
+        listed = places.searchsorted(self.stops) - places.searchsorted(self.starts)
+        return self.stops - self.starts - listed if is_most else listed
 
     def sums(self, values: NDArray[Any]) -> NDArray[Any]:
         if self.is_counted is not None:

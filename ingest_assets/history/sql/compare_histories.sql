@@ -24,13 +24,14 @@ wanted as (
 
 latest as (
     select
+        wanted.since,
         wanted.customer_id,
         wanted.cutoff,
         stored_actions.item_id,
         stored_actions.action_type,
         stored_actions.field_values,
         row_number() over (
-            partition by wanted.customer_id, wanted.cutoff
+            partition by wanted.since, wanted.customer_id, wanted.cutoff
             order by
                 stored_actions.action_time desc, stored_actions.action_type desc, stored_actions.item_id desc, $ties
         ) as recency
@@ -42,6 +43,7 @@ latest as (
 
 histories as (
     select
+        since,
         customer_id,
         cutoff,
         list(field_values order by recency) as field_values,
@@ -49,11 +51,12 @@ histories as (
         list(action_type order by recency) as types,
         count(*) as action_count
     from latest
-    group by customer_id, cutoff
+    group by since, customer_id, cutoff
 ),
 
 expected as (
     select
+        rankings.dt,
         rankings.ranking_id,
         rankings.customer_id,
         rankings.impressions,
@@ -63,14 +66,16 @@ expected as (
         list_resize(coalesce(histories.types, []), $most, 0) as action_types,
         coalesce(histories.action_count, 0) as action_count
     from rankings
-    left join histories using (customer_id, cutoff)
+    left join histories using (since, customer_id, cutoff)
     where $keep_empty or histories.action_count > 0
 ),
 
 differing as (
-    select customer_id
+    select
+        dt,
+        customer_id
     from expected
-    full join written using (ranking_id, customer_id)
+    full join written using (dt, ranking_id, customer_id)
     where
         expected.impressions is distinct from written.impressions
         or expected.shown_at is distinct from written.shown_at
@@ -82,8 +87,11 @@ differing as (
 
 -- final
 final as (
-    select count(distinct customer_id) as customers
+    select
+        dt,
+        count(distinct customer_id) as customers
     from differing
+    group by dt
 )
 
 select * from final
