@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from ingest_assets.core.settings import Settings
-from ingest_assets.core.zones import zone_named
+from ingest_assets.core.zones import today_in
 from ingest_assets.planning.checks import Finding, warning_check
 from ingest_assets.planning.plan import Plan
 
 
 def delay_limits(settings: Settings) -> dict[str, float]:
-    today = datetime.now(zone_named(settings.day_time_zone)).date()
+    today = today_in(settings.day_time_zone)
     delivering = {name: each for name, each in settings.sections.items() if (each.ends or today) >= today}
     return {name: hours for name, section in sorted(delivering.items()) if (hours := section.max_delay_hours)}
 

@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -29,7 +29,7 @@ from ingest_assets.core.declarations import Attribute, Feature, Label, Name
 from ingest_assets.core.kinds import ATTRIBUTE_KINDS, BUILT_IN_DATASETS, EVENT_COLUMNS
 from ingest_assets.core.locations import Folder, Location
 from ingest_assets.core.names import ENRICHED, FEATURES_NAME, LABELS_NAME
-from ingest_assets.core.zones import zone_named
+from ingest_assets.core.zones import today_in
 from ingest_assets.errors import UsageError
 
 ENVIRONMENT_PREFIX = "INGEST_ASSETS_"
@@ -133,7 +133,7 @@ class Settings(BaseModel, frozen=True):
             raise ValueError("impressions_lookback_days: must be at most actions_lookback_days")
         if self.retention_days and self.retention_days <= self.actions_lookback_days and not self.actions_start_date:
             raise ValueError(f"retention_days: must exceed actions_lookback_days ({self.actions_lookback_days})")
-        if self.first_day > datetime.now(zone_named(self.day_time_zone)).date():
+        if self.first_day > today_in(self.day_time_zone):
             raise ValueError("first_day: must not be after today")
         if self.memory_limit < 128_000_000:
             raise ValueError("memory_limit: must be at least '128MB'")

@@ -6,7 +6,7 @@ DuckDB's serve only for the years outside the table of weeks, whose rules are se
 
 from bisect import bisect_left
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
@@ -25,6 +25,11 @@ def zone_named(name: str) -> ZoneInfo:
         raise ValueError(f"{name!r} is not a time zone; use a name like 'Europe/Berlin'")
     with rules.joinpath(f"zoneinfo/{name}").open("rb") as file:
         return ZoneInfo.from_file(file, name)
+
+
+def today_in(zone: str) -> date:
+    """By the host's rules alone, since Dagster has no partition for a day until it has begun by those."""
+    return datetime.now(ZoneInfo(zone)).date()
 
 
 def to_utc(zone: str, clock: str) -> str:

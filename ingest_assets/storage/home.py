@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from uuid import uuid4
@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from ingest_assets.core.locations import S3Url, is_url, overlap
 from ingest_assets.core.settings import Settings, load_settings
-from ingest_assets.core.zones import zone_named
+from ingest_assets.core.zones import today_in
 from ingest_assets.errors import UsageError
 
 FORMAT_VERSION = 3
@@ -119,7 +119,7 @@ class Home:
         return self.output(name) / f"dt={day}"
 
     def today(self) -> date:
-        return datetime.now(zone_named(self.settings.day_time_zone)).date()
+        return today_in(self.settings.day_time_zone)
 
     def stage(self) -> Path:
         """A new, empty folder from which a rename can publish."""
