@@ -56,7 +56,8 @@ def serving(shop):
 
 
 def ask(page, address, query):
-    [answer] = page.request.post(f"{address}/graphql", data={"query": query}).json()["data"].values()
+    # The server may close an idle connection just as it is used again.
+    [answer] = page.request.post(f"{address}/graphql", data={"query": query}, max_retries=2).json()["data"].values()
     return answer
 
 
