@@ -34,7 +34,7 @@ def check_features(
 
     files = {day: [file] for day, file in rankings.items()}
     written = {day: parts(folder) for day, folder in staged.items()}
-    sql.define(connection, all_rankings=of_customers(files, customers))
+    sql.define(connection, neighbouring_rankings=of_customers(files, customers))
     sql.keep(connection, "sampled_items", "examples/sample_items", rankings=SAMPLED_RANKINGS, most=SAMPLED_ITEMS)
     changes = {
         unquote(folder.name.split(".", 2)[2]): folder / CHANGES_FILE for folder in folders.get(ATTRIBUTES_NAME, ())

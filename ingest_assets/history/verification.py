@@ -88,10 +88,8 @@ def _sampled_output(day: RankingsOfDay, folder: Path, customers: list[int]) -> l
     """Under on_read, the histories that the loaders would give."""
     if day.home.settings.histories == "stored":
         return parts(folder)
-    file, table = (
-        day.home.stage() / "sample.parquet",
-        pa.concat_tables(pq.ParquetFile(f).read(use_threads=False) for f in parts(folder)),
-    )
+    file = day.home.stage() / "sample.parquet"
+    table = pa.concat_tables(pq.ParquetFile(f).read(use_threads=False) for f in parts(folder))
     table = table.filter(arrays.flags(np.isin(arrays.filled(table["customer_id"], "int64", 0), customers)))
     filled = filled_in(day.inputs, day.dt, table)
     filled = filled.set_column(5, "action_count", table["action_count"])
@@ -102,7 +100,7 @@ def _sampled_output(day: RankingsOfDay, folder: Path, customers: list[int]) -> l
 def check_histories(
     days: Sequence[RankingsOfDay], folders: Mapping[date, Path], left_out: Mapping[date, int], connection: Connection
 ) -> dict[date, Staged]:
-    """Several days share one query, which takes longer to plan than to run."""
+    """Several days share one query, so that it is planned once."""
     home, store = days[0].home, days[0].inputs.store
     settings, customers = home.settings, {day.dt: sampled_customers(day, store) for day in days}
     rankings = of_customers({day.dt: [day.file] for day in days}, customers)
@@ -124,8 +122,8 @@ def check_histories(
     )
     results = {}
     for day in days:
-        count = sum(pq.read_metadata(file).num_rows for file in parts(folders[day.dt]))
-        expected = pq.read_metadata(day.file).num_rows - left_out[day.dt]
+        count = sql.count(connection, parts(folders[day.dt]))
+        expected = sql.count(connection, [day.file]) - left_out[day.dt]
         violation = "" if count == expected else f"{count:,} rows, but there are {expected:,} rankings to enrich"
         if day.dt in differing:
             violation = f"the histories of {counted(differing[day.dt], 'sampled customer')} differ from plain SQL's"

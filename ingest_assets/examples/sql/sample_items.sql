@@ -2,7 +2,7 @@ with
 
 -- import
 rankings as (
-    select * from all_rankings
+    select * from neighbouring_rankings
 ),
 
 -- logical
