@@ -14,7 +14,7 @@ from ingest_assets.errors import Refused, UsageError
 from ingest_assets.formats.delivered import Delivered
 from ingest_assets.landing.attempts import PURGED, attempt_of, now
 from ingest_assets.landing.copies import check_copies
-from ingest_assets.landing.hashing import hash_first_large_file, md5_of
+from ingest_assets.landing.hashing import md5_of
 from ingest_assets.landing.known_paths import known_paths
 from ingest_assets.landing.polls import Poll, detach, due_tables
 from ingest_assets.landing.records import Attempt
@@ -29,13 +29,8 @@ log = logging.getLogger(__name__)
 MOST_WAITS = 3
 
 
-def prepare_landing(update: Update) -> bool:
-    """Whether there is landing to do. Hashing then begins, on a core that is idle while the caller starts Dagster."""
-    surveyed, files = update.survey(), update.ledger.files
-    entries = (update.inbox.entries[path] for path in surveyed.to_read)
-    changed = (entry for entry in entries if entry.path not in files or files[entry.path].stat != entry.stat)
-    update.inbox.hashing = hash_first_large_file(changed)
-    return bool(update.home.settings.tables or update.reloads) or surveyed.has_work
+def has_landing(update: Update) -> bool:
+    return update.survey().has_work or bool(update.home.settings.tables or update.reloads)
 
 
 def land(update: Update) -> list[Attempt]:

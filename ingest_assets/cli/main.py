@@ -294,6 +294,7 @@ def _catch_up(
     from ingest_assets.cli.summary import print_summary
     from ingest_assets.planning.selection import Selection
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     update = bring_up_to_date(home, selection or Selection(), change)
     print_summary(update.plan, update.report)
     if then:
@@ -311,9 +312,9 @@ def main() -> None:
     os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
     # NumPy would start threads for matrix products, which nothing here uses, and they spin for a while.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # A script's background job starts with SIGINT ignored. Dagster would then ignore the SIGTERM of `kill` too.
+    # A script's background job starts with SIGINT ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    # Dagster's imports make many objects that stay. Searching them for cycles, also at exit, would cost a second.
+    # The imports and the plan make many objects that stay, and searching them for cycles is slow, also at exit.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     # A thread that comes back from DuckDB or NumPy would wait 5 ms for one that runs Python.

@@ -1,41 +1,95 @@
 """Doing a run from the command, with its landing and its days as Dagster runs that the UI shows."""
 
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cache
-from typing import TYPE_CHECKING
+from functools import cache, partial
 
-from ingest_assets.build.files import prepare_landing
+from ingest_assets.build.files import has_landing
 from ingest_assets.build.run import Change, run
 from ingest_assets.build.update import Update, updating
+from ingest_assets.cli.recorder import Recorder
+from ingest_assets.errors import problem_of
 from ingest_assets.planning.selection import Selection, next_days
+from ingest_assets.readme_tables.output import README_TABLES
+from ingest_assets.reporting.corrections import correct
+from ingest_assets.reporting.graph import LANDED_FILES, Graph
+from ingest_assets.reporting.notices import Event
+from ingest_assets.reporting.own_instance import instance_folder, note_previews
+from ingest_assets.reporting.shown import Shown
+from ingest_assets.reporting.steps import Step, ending, forwarding_log, notices_of, work
 from ingest_assets.storage.home import Home
-
-if TYPE_CHECKING:
-    from ingest_assets.defs.launcher import Launcher
 
 
 def bring_up_to_date(home: Home, selection: Selection, change: Change | None = None) -> Update:
-    """Dagster is imported only if there is work."""
+    """The steps share one update, so one scan, one plan and one commit. Dagster is started only if there is work."""
 
     @cache
-    def launcher() -> "Launcher":
-        from ingest_assets.defs.launcher import Launcher
-
-        return cleanup.enter_context(closing(Launcher(update)))
+    def recorded() -> _RecordedRuns:
+        return _RecordedRuns(update, cleanup.enter_context(Recorder(home, instance_folder(home))))
 
     with home.writing(), ExitStack() as cleanup:
-        with updating(home) as update:
+        with _interruptible(), updating(home) as update:
             if change:
                 change(update)
-            if prepare_landing(update):
-                launcher().land()
+            if has_landing(update):
+                recorded().land()
             else:
                 update.has_typed = True
             if update.has_typed:
                 if days := next_days(update.plan, selection):
-                    launcher().build_days(days, selection)
+                    recorded().build_days([out.name for out in days], str(max(map(max, days.values()))), selection)
                 run(update, replace(selection, lands=False))
-        if launcher.cache_info().currsize or change or update.report.built:
-            launcher().finish()
+        if recorded.cache_info().currsize or change or update.report.built:
+            with update.step():
+                correct(update, recorded().graph, recorded())
     return update
+
+
+class _RecordedRuns:
+    def __init__(self, update: Update, recorder: Recorder) -> None:
+        self.update, self.recorder, self.graph = update, recorder, Graph(update.home.settings)
+        note_previews(update)
+
+    def land(self) -> None:
+        self.recorder.call("land")
+        self._step(Step(LANDED_FILES, Selection(outputs=[README_TABLES.name])), [LANDED_FILES])
+
+    def build_days(self, assets: Sequence[str], newest_day: str, selection: Selection) -> None:
+        self.recorder.call("build_days", assets, newest_day, selection)
+        for asset in assets:
+            self._step(Step(asset, replace(selection, lands=False, outputs=[asset]), [newest_day]), assets)
+
+    def look(self, tables: Sequence[str], cleanses: bool) -> Shown:
+        self.recorder.call("look", tables, cleanses)
+        *of_runs, shown = self.recorder.answers()
+        self.update.report.errors += [failure for failures in of_runs for failure in failures]
+        assert isinstance(shown, Shown)
+        return shown
+
+    def report(self, events: Sequence[Event], shown: Shown) -> None:
+        self.recorder.call("report", events, shown)
+        self.recorder.answers()
+
+    def _step(self, step: Step, in_run: Sequence[str]) -> None:
+        send, end = partial(self.recorder.send, str(step.asset)), partial(ending, self.update, self.graph, step, in_run)
+        try:
+            with _interruptible(), forwarding_log(send):
+                problems = work(self.update, step)
+                for notice in notices_of(self.update, self.graph, step):
+                    send(notice)
+        except Exception as error:
+            send(end([problem_of(error)]))
+            raise
+        send(end(problems))
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """DuckDB swallows what a signal raises, and has no class for what it raises instead."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error).startswith("Query interrupted"):
+            raise KeyboardInterrupt from None
+        raise

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ingest_assets.cli.terminal import say_aside
 from ingest_assets.defs.reloading import ADDRESS_VARIABLE
-from ingest_assets.defs.runs import instance_folder
 from ingest_assets.errors import UsageError
+from ingest_assets.reporting.own_instance import instance_folder
 from ingest_assets.storage.home import Home
 
 HOST = "127.0.0.1"

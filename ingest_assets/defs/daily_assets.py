@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 from datetime import date
-from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
-from ingest_assets.build.report import Outcome
-from ingest_assets.build.update import Update
-from ingest_assets.core.phrases import spans
-from ingest_assets.defs import checks, metadata, reports
+from ingest_assets.defs.events import schema
 from ingest_assets.defs.file_assets import BuildConfig
 from ingest_assets.defs.runs import is_incremental
 from ingest_assets.defs.scope import Scope
-from ingest_assets.defs.steps import Step, run_step
+from ingest_assets.defs.steps import run_step
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.selection import Selection
+from ingest_assets.reporting.steps import Step
 
 
 class DaysConfig(BuildConfig):
@@ -41,22 +38,15 @@ def daily_asset(scope: Scope, output: DailyOutput, partitions: dg.DailyPartition
         deps=scope.deps(output.name),
         partitions_def=partitions,
         backfill_policy=dg.BackfillPolicy.single_run(),
-        check_specs=checks.specs(scope, output.name),
-        metadata={"dagster/column_schema": metadata.schema(output.columns(scope.home.settings))},
+        check_specs=scope.check_specs(output.name),
+        metadata={"dagster/column_schema": schema(output.columns(scope.home.settings))},
         required_resource_keys={scope.resource},
         output_required=False,
+        # In the order in which the command does the work.
+        op_tags={"dagster/priority": -list(scope.graph.parents).index(output.name)},
     )
     def asset(context: dg.AssetExecutionContext, config: DaysConfig) -> Iterator[dg.MaterializeResult[None]]:
         days = [date.fromisoformat(key) for key in context.partition_keys]
-
-        def events(update: Update) -> Iterator[Any]:
-            outcome = update.report.outcome(output)
-            if outcome.skipped:
-                context.log.info(reports.skipped_message(spans(outcome.skipped)))
-            yield from _materializations(context, scope, update, output, days, outcome)
-            yield from checks.as_results(checks.warnings(scope, update.plan, output.name))
-            yield from checks.as_results(checks.blocking(scope, update, output))
-
         selection = Selection(
             first=date.fromisoformat(config.first),
             last=date.fromisoformat(config.last),
@@ -67,37 +57,6 @@ def daily_asset(scope: Scope, output: DailyOutput, partitions: dg.DailyPartition
             keys=None if config.catch_up else days,
             later_outputs=scope.assets_in_run(context.run),
         )
-        yield from run_step(context.op_execution_context, scope, Step(output.name, selection, events))
+        yield from run_step(context.op_execution_context, scope, Step(output.name, selection, context.partition_keys))
 
     return asset
-
-
-def _materializations(
-    context: dg.AssetExecutionContext,
-    scope: Scope,
-    update: Update,
-    output: DailyOutput,
-    days: list[date],
-    outcome: Outcome[date],
-) -> Iterator[Any]:
-    """The result, which the later steps wait for, reports all the run's partitions or none, under one data version.
-
-    So every other day has an event of its own, and so has each day of a range that has a version of its own.
-    """
-    reported = {*days, *outcome.built} - {*outcome.errors, *outcome.violations}
-    events = reports.of_days(scope, update, output, reported, built=set(outcome.built))
-    if outcome.problems or not events.keys() >= set(days):
-        yield from events.values()
-    elif days == list(events)[-1:]:
-        *others, own = events.values()
-        yield from (*others, reports.as_result(own))
-    elif len(days) == 1:
-        own = events.pop(days[0])
-        yield from (reports.as_result(own, *events.values()), *events.values())
-    else:
-        for day in days:
-            shown = {name: value for name, value in events[day].metadata.items() if name != "preview"}
-            context.add_asset_metadata(shown, partition_key=str(day))
-        later = [event for event in events.values() if reports.version_of(event) != reports.NO_ROWS]
-        yield reports.as_result(reports.materialization(scope, output.name, reports.NO_ROWS, {}), *later)
-        yield from later

@@ -16,13 +16,14 @@ from ingest_assets.defs.file_jobs import reload_file_job, retract_file_job
 from ingest_assets.defs.resources import CatalogResource, HomeResource
 from ingest_assets.defs.runs import INCREMENTAL
 from ingest_assets.defs.schedule import daily_schedule
-from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
+from ingest_assets.defs.scope import Scope
 from ingest_assets.defs.sensor import inbox_sensor
 from ingest_assets.defs.status_asset import status_asset, status_sensor
 from ingest_assets.defs.tables import table_specs
 from ingest_assets.errors import IngestError
 from ingest_assets.outputs import daily_outputs, open_home, plan_of
 from ingest_assets.readme_tables.output import README_TABLES
+from ingest_assets.reporting.graph import LANDED_FILES, STATUS
 
 # Each is a function of the scope, which gives it the home's prefix. `steps.home_job` makes such a job.
 OP_JOBS = (reload_file_job, retract_file_job, forget_customers_job, expire_rows_job)

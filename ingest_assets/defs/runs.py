@@ -1,31 +1,16 @@
-"""Runs in the Dagster instance: the instance itself, a run's tags, and which runs are alive."""
+"""Runs in the Dagster instance: a run's tags and config, and which runs are alive."""
 
 import os
 import time
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
 from ingest_assets.defs.reloading import ADDRESS_VARIABLE
 from ingest_assets.defs.scope import Scope
-from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.selection import Selection
-from ingest_assets.storage.home import Home
 
-_INSTANCE_SETTINGS = """\
-telemetry:
-  enabled: false
-nux:
-  enabled: false
-python_logs:
-  python_log_level: INFO
-retention:
-  sensor:
-    purge_after_days:
-      skipped: 1
-"""
 # The tag of runs to which actions_incremental_output_mode applies.
 INCREMENTAL = {"ingest_assets/output_mode": "incremental"}
 # How long a run may be silent, while nothing holds the home, before it counts as killed.
@@ -39,28 +24,17 @@ _SILENT_SECONDS = {
 _WORKER_SECONDS = 1800
 
 
-def instance_folder(home: Home) -> Path:
-    """DAGSTER_HOME, else a folder in the home's state."""
-    if chosen := os.environ.get("DAGSTER_HOME"):
-        return Path(chosen).expanduser().resolve()
-    folder = home.state / "dagster"
-    folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / "dagster.yaml").exists():
-        (folder / "dagster.yaml").write_text(_INSTANCE_SETTINGS)
-    return folder
-
-
 def is_incremental(run: dg.DagsterRun) -> bool:
     return INCREMENTAL.items() <= run.tags.items()
 
 
-def catch_up_config(scope: Scope, outputs: Iterable[DailyOutput], selection: Selection) -> dict[str, Any]:
+def catch_up_config(scope: Scope, assets: Iterable[str], selection: Selection) -> dict[str, Any]:
     """Makes one run build any set of stale days, with an event for each day that it builds and none for the rest.
 
     A range would cost two events for each asset and day within it. The run's one partition is its newest day.
     """
     config = {"catch_up": True, "first": str(selection.first), "last": str(selection.last), "force": selection.force}
-    return {"ops": {scope.step(output.name): {"config": config} for output in outputs}}
+    return {"ops": {scope.step(asset): {"config": config} for asset in assets}}
 
 
 def has_live_runs(instance: dg.DagsterInstance, scope: Scope) -> bool:

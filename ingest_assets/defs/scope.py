@@ -1,24 +1,20 @@
-"""One home within a Dagster project: its names there, and how its assets depend on each other."""
+"""One home within a Dagster project, and its names there."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import dagster as dg
 
 from ingest_assets.core.fingerprints import fingerprint
-from ingest_assets.core.names import ENRICHED, FEATURES_NAME, LABELS_NAME
 from ingest_assets.core.settings import Settings
 from ingest_assets.errors import UsageError
-from ingest_assets.outputs import daily_outputs
-from ingest_assets.planning.output import Output
-from ingest_assets.readme_tables.output import README_TABLES
+from ingest_assets.planning.checks import BlockingCheck
+from ingest_assets.reporting.checks import declared
+from ingest_assets.reporting.graph import Graph
 from ingest_assets.storage.home import Home
-
-LANDED_FILES, STATUS = "landed_files", "training_set_status"
 
 
 @dataclass(frozen=True)
@@ -63,36 +59,22 @@ class Scope:
         return {"ingest_assets/home": self.home_id}
 
     @cached_property
-    def outputs(self) -> dict[str, Output[Any]]:
-        """Those that are assets."""
-        outputs: list[Output[Any]] = [README_TABLES, *daily_outputs(self.home.settings)]
-        return {output.name: output for output in outputs}
-
-    @cached_property
-    def parents(self) -> dict[str, list[str]]:
-        """Of each asset that has a step."""
-        settings = self.home.settings
-        daily = {
-            output.name: [LANDED_FILES] * output.reads_landed_files + [each.name for each in output.parents(settings)]
-            for output in daily_outputs(settings)
-        }
-        return {
-            LANDED_FILES: [],
-            README_TABLES.name: [LANDED_FILES],
-            **daily,
-            STATUS: [LANDED_FILES, *(name for name in (ENRICHED, LABELS_NAME, FEATURES_NAME) if name in daily)],
-        }
+    def graph(self) -> Graph:
+        return Graph(self.home.settings)
 
     def deps(self, asset: str) -> list[dg.AssetKey]:
-        return [self.key(parent) for parent in self.parents[asset]]
+        return [self.key(parent) for parent in self.graph.parents[asset]]
 
-    def upstream(self, asset: str) -> set[str]:
-        """With the asset itself."""
-        return {asset}.union(*map(self.upstream, self.parents[asset]))
+    def check_specs(self, asset: str) -> list[dg.AssetCheckSpec]:
+        spec = partial(dg.AssetCheckSpec, asset=self.key(asset))
+        return [
+            spec(check.name, description=check.description, blocking=isinstance(check, BlockingCheck))
+            for check in declared(self.graph, asset)
+        ]
 
     def assets_in_run(self, run: dg.DagsterRun) -> set[str]:
         steps = set(run.step_keys_to_execute or ())
-        return {asset for asset in self.parents if self.step(asset) in steps}
+        return {asset for asset in self.graph.parents if self.step(asset) in steps}
 
 
 def first_partition(settings: Settings, first_loaded: date | None) -> date:

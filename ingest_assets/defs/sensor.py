@@ -13,10 +13,10 @@ from ingest_assets.build.home_state import home_state
 from ingest_assets.catalog.freshness import overdue_datasets
 from ingest_assets.catalog.health import Health, health_of
 from ingest_assets.core.fingerprints import fingerprint
-from ingest_assets.defs import reports
+from ingest_assets.defs.events import latest, version_of
 from ingest_assets.defs.reloading import declared, reload_definitions
 from ingest_assets.defs.runs import catch_up_config, has_live_runs
-from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope, first_partition
+from ingest_assets.defs.scope import Scope, first_partition
 from ingest_assets.defs.tables import match_tables, table_specs
 from ingest_assets.errors import UsageError
 from ingest_assets.landing.copies import unknown_copies_error
@@ -29,6 +29,7 @@ from ingest_assets.planning.output import dailies_of, outputs_of
 from ingest_assets.planning.plan import Plan
 from ingest_assets.planning.selection import Selection, next_days
 from ingest_assets.readme_tables.output import README_TABLES
+from ingest_assets.reporting.graph import LANDED_FILES, STATUS
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 30, 3600
 
@@ -87,7 +88,7 @@ def inbox_sensor(scope: Scope, jobs: Sequence[Any], tables: Sequence[dg.AssetSpe
         if error := unknown_copies_error(ledger):
             raise UsageError(error)
         surveyed, plan = survey(ledger, inbox, thorough=False), Plan(ledger, OUTPUTS)
-        match_tables(context.instance, scope, plan)
+        match_tables(context.instance, scope, plan.loaded.tables)
         backoff = Backoff(context.cursor)
         landing = [surveyed.signature] if surveyed.has_work else []
         health, watermarks = health_of(plan, inbox), plan.loaded.watermarks
@@ -109,10 +110,10 @@ def inbox_sensor(scope: Scope, jobs: Sequence[Any], tables: Sequence[dg.AssetSpe
 
 def _is_untold(instance: dg.DagsterInstance, scope: Scope, health: Health) -> bool:
     """Such as a dataset that has become overdue, or a file that is ignored: neither makes any work."""
-    shown = reports.latest(instance, scope.key(STATUS))
+    shown = latest(instance, scope.key(STATUS))
     if not shown or shown.metadata["home"].value != str(scope.home.root):
         return not shown and bool(health.overdue)
-    return reports.version_of(shown) != health.fingerprint
+    return version_of(shown) != health.fingerprint
 
 
 def _requests(
@@ -137,7 +138,7 @@ def _requests(
     if days and not backoff.is_waiting(days[0]) and (buildable := next_days(plan, Selection())):
         request = dg.RunRequest(
             backoff.start(*days),
-            catch_up_config(scope, buildable, Selection()),
+            catch_up_config(scope, (output.name for output in buildable), Selection()),
             tags={"dagster/partition": str(max(scope.first_partition, *map(max, buildable.values())))},
             job_name=scope.name("daily_increment"),
             asset_selection=[scope.key(output.name) for output in buildable],

@@ -2,7 +2,7 @@
 
 import re
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,7 +38,6 @@ class Inbox:
     tables: DeltaTables = field(default_factory=DeltaTables)
     strays: list[str] = field(default_factory=list)  # put into a Delta table's folder by hand
     unopened: list[Entry] = field(default_factory=list)  # a scan that only lists can't tell what these hold
-    hashing: dict[str, Future[str]] = field(default_factory=dict)  # MD5s that were begun before landing, by path
 
     @property
     def warnings(self) -> list[str]:

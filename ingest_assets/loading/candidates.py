@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from ingest_assets.formats.landed import Landed
 from ingest_assets.formats.reading_options import reading_of
 from ingest_assets.landing.contents import Contents
 from ingest_assets.landing.copies import is_sound, take_in
-from ingest_assets.landing.hashing import LARGE_BYTES, md5_of
+from ingest_assets.landing.hashing import md5_of
 from ingest_assets.landing.ledger import Ledger
 from ingest_assets.landing.records import FileRecord, Version
 from ingest_assets.landing.retractions import Retraction
@@ -26,6 +26,8 @@ from ingest_assets.loading.placer import Placement, Placer
 from ingest_assets.loading.typist import result_or_problem
 from ingest_assets.sources.source import Entry
 from ingest_assets.storage.partitions import names_in
+
+LARGE_BYTES = 1 << 26
 
 
 @dataclass
@@ -36,7 +38,7 @@ class Candidate:
     entry: Entry
     reload: bool
     copy_name: str  # for its landed copy, if it needs a new one
-    hashing: Future[str] | None = None  # if it was begun earlier
+
     context: str = ""
     md5: str | None = None
     version: Version | None = None
@@ -44,9 +46,6 @@ class Candidate:
     jobs: list[TypingJob] = field(default_factory=list)
     retraction: Retraction | None = None  # that the content has brought along
     problem: Exception | None = None
-
-    def md5_from(self, delivered: Delivered) -> str:
-        return self.hashing.result() if self.hashing else md5_of(delivered)
 
     def has_changed(self) -> bool:
         try:
@@ -86,14 +85,14 @@ class CandidateReader:
         if self._is_surely_new(candidate):
             # It can be no duplicate or move, so it is hashed and copied at the same time.
             with ThreadPoolExecutor(1) as pool:
-                hashing = pool.submit(candidate.md5_from, delivered)
+                hashing = pool.submit(md5_of, delivered)
                 try:
                     placement = self.placer.place(file.path, header, None)
                     copy_name, landed = self._new_copy(candidate, format, delivered, placement)
                 finally:
                     md5 = candidate.md5 = hashing.result()
         else:
-            md5 = candidate.md5 = candidate.md5 or candidate.md5_from(delivered)
+            md5 = candidate.md5 = candidate.md5 or md5_of(delivered)
             if self._is_unchanged(candidate):
                 return
             candidate.retraction = self._retraction(candidate, md5)

@@ -53,14 +53,11 @@ class Loader:
 
         # New paths come first, since one may hold the rows that a known path is about to lose.
         paths = sorted(to_read, key=lambda path: (bool(self.ledger.files[path].versions), path))
-        entries, hashing = [self.survey.inbox.entries[path] for path in paths], self.survey.inbox.hashing
+        entries = [self.survey.inbox.entries[path] for path in paths]
         with Progress("landed_files", _size(entries) / 1e6, "MB") as progress:
             for batch in _batches(entries):
                 named = zip(batch, new_copy_names(self.ledger, len(batch)), strict=True)
-                candidates = [
-                    Candidate(self.ledger.files[e.path], e, e.path in reload, name, hashing.get(e.path))
-                    for e, name in named
-                ]
+                candidates = [Candidate(self.ledger.files[e.path], e, e.path in reload, name) for e, name in named]
                 with fetched(each.entry for each in candidates if each.reload or each.file.stat != each.entry.stat):
                     for candidate in candidates:
                         reader.read(candidate)

@@ -8,8 +8,6 @@ import zipfile
 import duckdb
 import pytest
 
-from ingest_assets.build.files import land, prepare_landing
-from ingest_assets.build.update import updating
 from ingest_assets.errors import IngestError
 from ingest_assets.events.actions_job import ActionsJob
 from ingest_assets.formats.csv import Csv
@@ -225,21 +223,6 @@ def test_a_large_file_is_hashed_while_it_lands_and_is_still_known_when_moved(sho
         ("loaded", hashlib.md5(file.read_bytes()).hexdigest())
     ]
     assert (shop.items(), shop.column("select count(md5) from files")) == ([1], [2])
-
-
-@pytest.mark.parametrize("is_edited", [False, True])
-def test_a_file_that_is_hashed_ahead_of_landing_gets_the_md5_of_what_landed(shop, monkeypatch, is_edited):
-    monkeypatch.setattr("ingest_assets.landing.hashing.LARGE_BYTES", 1)
-    file = shop.put_events(A, view(1, 1))
-    with updating(shop.home) as update:
-        assert prepare_landing(update)
-        assert update.inbox.hashing[A].result()
-        if is_edited:
-            shop.put_events(A, view(1, 1), view(1, 2))
-        assert [attempt.status for attempt in land(update)] == ([] if is_edited else ["loaded"])
-    shop.load()
-    assert shop.column("select md5 from files") == [hashlib.md5(file.read_bytes()).hexdigest()]
-    assert shop.items() == ([1, 2] if is_edited else [1])
 
 
 def test_retracting_a_file_that_was_edited_since_keeps_the_edit_out_too(shop):

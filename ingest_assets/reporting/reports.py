@@ -1,11 +1,9 @@
 """The events that tell Dagster of a day, a table, the files and the status."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from datetime import date
 from functools import partial
-from typing import Any
-
-import dagster as dg
 
 from ingest_assets.build.update import Update
 from ingest_assets.catalog.files import file_rows
@@ -13,14 +11,14 @@ from ingest_assets.catalog.health import Health
 from ingest_assets.catalog.previews import day_preview
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.phrases import counted
-from ingest_assets.defs import metadata
-from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
 from ingest_assets.readme_tables.assembly import describe
 from ingest_assets.readme_tables.output import README_TABLES
+from ingest_assets.reporting import metadata
+from ingest_assets.reporting.graph import LANDED_FILES, STATUS
+from ingest_assets.reporting.notices import Materialized, Metadata, Observed
 
-DATA_VERSION = "dagster/data_version"
 # The data version of a day that no loaded file reaches.
 NO_ROWS = "no_rows"
 # That of landed_files. If it changed, Dagster would call every day and table unsynced whenever any file landed.
@@ -29,25 +27,13 @@ _ANY_FILES = "any_files"
 SHOWN = "ingest_assets/shown"
 
 
-def materialization(
-    scope: Scope, asset: str, version: str, shown: metadata.Metadata, partition: object = None, **tags: str
-) -> dg.AssetMaterialization:
-    tags[DATA_VERSION] = version
-    return dg.AssetMaterialization(scope.key(asset), None, shown, str(partition) if partition else None, tags)
+def as_result(event: Materialized, *later: Materialized) -> Materialized:
+    """For the step's own asset. Dagster expects the version of the step's last event."""
+    return replace(event, result_version=(event, *later)[-1].version)
 
 
-def version_of(event: dg.AssetMaterialization) -> str | None:
-    return (event.tags or {}).get(DATA_VERSION)
-
-
-def as_result(event: dg.AssetMaterialization, *later: dg.AssetMaterialization) -> dg.MaterializeResult[None]:
-    """For the step's own asset. The tags are what is stored, and Dagster expects `data_version` of the last event."""
-    version = dg.DataVersion(str(version_of((event, *later)[-1])))
-    return dg.MaterializeResult(metadata=event.metadata, data_version=version, tags=event.tags)
-
-
-def skipped_message(partitions: str) -> str:
-    return f"Skipped {partitions}: already current. `force: true` in the step's config rebuilds it."
+def of_no_rows(output: DailyOutput) -> Materialized:
+    return Materialized(output.name, NO_ROWS, {})
 
 
 def _state(is_built: bool) -> str:
@@ -55,8 +41,8 @@ def _state(is_built: bool) -> str:
 
 
 def of_days(
-    scope: Scope, update: Update, output: DailyOutput, days: Iterable[date], built: Collection[date] = ()
-) -> dict[date, dg.AssetMaterialization]:
+    update: Update, output: DailyOutput, days: Iterable[date], built: Collection[date] = ()
+) -> dict[date, Materialized]:
     """For those of the days that are current or have no data, in the order in which to report them.
 
     An asset's page shows its latest event, so the last is the newest day with rows, which has the preview.
@@ -68,7 +54,7 @@ def of_days(
     newest = max(with_rows.intersection(reported) or with_rows, default=None) if reported else None
     events = {}
     for day in [day for day in reported if day != newest] + ([newest] if newest else []):
-        shown: metadata.Metadata = {"dagster/row_count": 0, "state": "no rows"}
+        shown: Metadata = {"dagster/row_count": 0, "state": "no rows"}
         if day in current:
             shown = {"dagster/row_count": current[day].rows, "state": _state(day in built)} | output.metadata(plan, day)
         if erased := update.report.rows_erased(output.name, day, partitions.rows_of(day)):
@@ -77,59 +63,50 @@ def of_days(
             shown["preview"] = metadata.preview(
                 plan.settings, partial(day_preview, plan, output, day, update.connection)
             )
-        events[day] = materialization(scope, output.name, partitions.expected.get(day, NO_ROWS), shown, day)
+        events[day] = Materialized(output.name, partitions.expected.get(day, NO_ROWS), shown, str(day))
     return events
 
 
-def of_table(
-    scope: Scope, update: Update, table: str, is_built: bool = True
-) -> tuple[dg.AssetMaterialization, dg.AssetMaterialization]:
+def table_asset(table: str) -> str:
+    return f"tables/{table}"
+
+
+def of_table(update: Update, table: str, is_built: bool = True) -> tuple[Materialized, Materialized]:
     """For its partition of readme_tables, and for its own asset."""
     plan = update.plan
     shown = metadata.of_table(plan, table, update.connection) | {"state": _state(is_built)}
     version = plan[README_TABLES].expected[table]
     description = metadata.of_description(describe(plan.loaded.tables[table]))
     return (
-        materialization(scope, README_TABLES.name, version, shown, table),
-        dg.AssetMaterialization(scope.key("tables", table), description, shown, tags={DATA_VERSION: version}),
+        Materialized(README_TABLES.name, version, shown, table),
+        Materialized(table_asset(table), version, shown, description=description),
     )
 
 
-def of_stale(key: dg.AssetKey, partition: Any = None) -> dg.AssetObservation:
+def of_stale(asset: str, partition: str | None = None) -> Observed:
     """No materialization, which would set off whatever waits for new rows."""
-    shown: metadata.Metadata = {
+    shown: Metadata = {
         "dagster/row_count": 0,
         "state": "stale: left out of the views until it is rebuilt",
         "preview": "none while it is stale",
     }
-    return dg.AssetObservation(key, "Stale: its files or the settings changed.", shown, partition and str(partition))
+    return Observed(asset, "Stale: its files or the settings changed.", shown, partition)
 
 
-def of_gone(key: dg.AssetKey) -> dg.AssetObservation:
-    shown: metadata.Metadata = {"dagster/row_count": 0, "state": "gone: no loaded file has its rows", "preview": "none"}
-    return dg.AssetObservation(key, "Gone, until a file for it is loaded or reloaded.", shown)
+def of_gone(asset: str) -> Observed:
+    shown: Metadata = {"dagster/row_count": 0, "state": "gone: no loaded file has its rows", "preview": "none"}
+    return Observed(asset, "Gone, until a file for it is loaded or reloaded.", shown)
 
 
 def files_fingerprint(update: Update) -> str:
     return fingerprint(file_rows(update.plan), sorted(update.inbox.ignored), update.inbox.warnings)
 
 
-def of_files(scope: Scope, update: Update) -> dg.AssetMaterialization:
+def of_files(update: Update) -> Materialized:
     shown = metadata.of_files(update.plan, update.inbox, update.connection)
     shown |= {"rows_erased_by_this_run": update.report.erased.erased} if update.report.has_request else {}
-    return materialization(scope, LANDED_FILES, _ANY_FILES, shown, **{SHOWN: files_fingerprint(update)})
+    return Materialized(LANDED_FILES, _ANY_FILES, shown, tags={SHOWN: files_fingerprint(update)})
 
 
-def of_status(scope: Scope, plan: Plan, health: Health) -> dg.AssetMaterialization:
-    return materialization(scope, STATUS, health.fingerprint, metadata.of_health(plan, health))
-
-
-def latest(instance: dg.DagsterInstance, key: dg.AssetKey) -> dg.AssetMaterialization | None:
-    event = instance.get_latest_materialization_event(key)
-    return event.asset_materialization if event else None
-
-
-def shows(instance: dg.DagsterInstance, scope: Scope, health: Health) -> bool:
-    """Whether the status was last told just this."""
-    shown = latest(instance, scope.key(STATUS))
-    return bool(shown and version_of(shown) == health.fingerprint)
+def of_status(plan: Plan, health: Health) -> Materialized:
+    return Materialized(STATUS, health.fingerprint, metadata.of_health(plan, health))

@@ -1,22 +1,18 @@
 """What the UI shows of an asset or a check. Users' text goes in as text, never as Markdown."""
 
 import re
-import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import groupby
 from typing import Any
-
-import dagster as dg
 
 from ingest_assets.catalog.files import STATUSES, file_rows
 from ingest_assets.catalog.health import Health
 from ingest_assets.catalog.plot import bar_plot, figure_plot
 from ingest_assets.catalog.previews import Rows, sample_rejects, table_preview
 from ingest_assets.catalog.profiles import complete_days, day_figures
-from ingest_assets.core.columns import Column
 from ingest_assets.core.phrases import listed, printable_lines, spans
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
@@ -27,9 +23,9 @@ from ingest_assets.planning.plan import Plan
 from ingest_assets.profiles.usual import WEEKS
 from ingest_assets.readme_tables.assembly import describe
 from ingest_assets.readme_tables.output import README_TABLES, columns_match_readme, table_advice
+from ingest_assets.reporting.notices import Grid, Markdown, Metadata, Schema
 
 MOST_ROWS = 100
-Metadata = dict[str, Any]
 
 
 def for_dagster(message: Message) -> str:
@@ -37,7 +33,7 @@ def for_dagster(message: Message) -> str:
     return printable_lines(str(message))
 
 
-def preview(settings: Settings, rows: Callable[[], Rows]) -> dg.TableMetadataValue | str:
+def preview(settings: Settings, rows: Callable[[], Rows]) -> Grid | str:
     return table(rows()) if settings.previews else "off; `previews = true` in ingest.toml shows rows here"
 
 
@@ -46,15 +42,10 @@ def plain(text: str) -> str:
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", text)
 
 
-def schema(columns: Sequence[Column]) -> dg.TableSchema:
-    return dg.TableSchema([dg.TableColumn(c.name, c.type, plain(c.description) or None) for c in columns])
-
-
-def table(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue | str:
+def table(rows: Sequence[Mapping[str, Any]]) -> Grid | str:
     if not rows:
         return "none"
-    records = [dg.TableRecord({k: "" if v is None else str(v) for k, v in row.items()}) for row in rows[:MOST_ROWS]]
-    return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(name) for name in rows[0]]))
+    return Grid([{name: "" if cell is None else str(cell) for name, cell in row.items()} for row in rows[:MOST_ROWS]])
 
 
 def of_description(described: Description) -> str | None:
@@ -72,7 +63,7 @@ def of_table(plan: Plan, name: str, connection: Connection) -> Metadata:
         "table": name,
         "title": described.title,
         "files": listed(file.path for file in files),
-        "dagster/column_schema": schema(described.columns),
+        "dagster/column_schema": Schema(described.columns),
         "dagster/row_count": manifest.rows,
         "rows_appended": sum(file.typed.rows for file in files),
         "rows_skipped": sum(file.typed.dropped for file in files),
@@ -117,7 +108,7 @@ def of_health(plan: Plan, health: Health) -> Metadata:
     rows = health.rows_by_day
     return {
         "current": health.is_current,
-        "last_looked": dg.MetadataValue.timestamp(time.time()),
+        "last_looked": datetime.now(UTC),
         "since_then": "status_sensor reports any change within a minute; while it is off, nothing looks",
         "unread_files": listed(health.unread, MOST_ROWS) or "none",
         "changed_settings": listed(health.changed_settings, MOST_ROWS) or "none",
@@ -126,18 +117,18 @@ def of_health(plan: Plan, health: Health) -> Metadata:
         "stale_tables": listed(health.stale_tables, MOST_ROWS) or "none",
         "newest_day": str(max((day for day in rows if rows[day]), default="none")),
         "dagster/row_count": sum(filter(None, rows.values())),
-        "rows_per_day": dg.MetadataValue.md(f"![Enriched impressions a day]({bar_plot(rows)})") if rows else "none",
+        "rows_per_day": Markdown(f"![Enriched impressions a day]({bar_plot(rows)})") if rows else "none",
         "day_profiles": _profile_plots(plan),
         "files_needing_attention": table(
             [{"file": for_dagster(f"{path}: {cause}")} for path, cause in health.files.items()]
         ),
         "overdue_datasets": listed(health.overdue, MOST_ROWS) or "none",
-        "home": dg.MetadataValue.path(plan.home.root),
+        "home": plan.home.root,
     }
 
 
-def _profile_plots(plan: Plan) -> dg.MarkdownMetadataValue | str:
+def _profile_plots(plan: Plan) -> Markdown | str:
     figures = day_figures(plan, max(plan.days) - timedelta(weeks=WEEKS)) if plan.days else []
     complete, by_name = set(complete_days(plan)), groupby(figures, lambda each: each.figure)
     plots = [f"![{plain(name)}]({figure_plot(list(of_figure), complete)})" for name, of_figure in by_name]
-    return dg.MetadataValue.md("\n\n".join(plots)) if plots else "none"
+    return Markdown("\n\n".join(plots)) if plots else "none"

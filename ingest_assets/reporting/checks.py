@@ -1,8 +1,6 @@
 """The checks, as the UI lists them. They are unpartitioned, and name the days that they fail on."""
 
-from collections.abc import Iterable, Sequence
-
-import dagster as dg
+from collections.abc import Sequence
 
 from ingest_assets.build.update import Update
 from ingest_assets.catalog.findings import FILE_CHECKS
@@ -10,59 +8,54 @@ from ingest_assets.catalog.freshness import datasets_are_fresh, delay_limits
 from ingest_assets.catalog.health import currency_check, outputs_are_current
 from ingest_assets.catalog.profiles import days_look_usual, judged_figures
 from ingest_assets.core.phrases import listed, printable, spans
-from ingest_assets.defs import metadata
-from ingest_assets.defs.scope import LANDED_FILES, STATUS, Scope
 from ingest_assets.errors import framed
 from ingest_assets.events.impressions import IMPRESSIONS
 from ingest_assets.history.usability import label_figures, training_set_is_usable
 from ingest_assets.planning.checks import BlockingCheck, Finding, WarningCheck
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.plan import Plan
+from ingest_assets.reporting import metadata
+from ingest_assets.reporting.graph import LANDED_FILES, STATUS, Graph
+from ingest_assets.reporting.notices import Checked, Metadata
 
 
-def _warning_checks(scope: Scope, asset: str) -> Sequence[WarningCheck]:
-    if output := scope.outputs.get(asset):
+def _warning_checks(graph: Graph, asset: str) -> Sequence[WarningCheck]:
+    if output := graph.outputs.get(asset):
         return (*output.warning_checks, currency_check(output))
     return FILE_CHECKS if asset == LANDED_FILES else (outputs_are_current, days_look_usual)
 
 
-def _blocking_checks(scope: Scope, asset: str) -> list[BlockingCheck]:
-    output = scope.outputs.get(asset)
-    checked = (output, *output.caches(scope.home.settings)) if output else ()
+def _blocking_checks(graph: Graph, asset: str) -> list[BlockingCheck]:
+    output = graph.outputs.get(asset)
+    checked = (output, *output.caches(graph.settings)) if output else ()
     return [each.blocking_check for each in checked if each.blocking_check]
 
 
-def specs(scope: Scope, asset: str) -> list[dg.AssetCheckSpec]:
-    checks: list[WarningCheck | BlockingCheck] = [*_warning_checks(scope, asset), *_blocking_checks(scope, asset)]
-    return [
-        dg.AssetCheckSpec(
-            check.name, asset=scope.key(asset), description=check.description, blocking=isinstance(check, BlockingCheck)
-        )
-        for check in checks
-    ]
+def declared(graph: Graph, asset: str) -> list[WarningCheck | BlockingCheck]:
+    return [*_warning_checks(graph, asset), *_blocking_checks(graph, asset)]
 
 
-def warnings(scope: Scope, plan: Plan, asset: str, pending: Sequence[Finding] = ()) -> list[dg.AssetCheckEvaluation]:
+def warnings(graph: Graph, plan: Plan, asset: str, pending: Sequence[Finding] = ()) -> list[Checked]:
     """For the whole home, since the UI shows one result for all partitions. `pending` is as in Health."""
     return [
         _evaluation(
-            scope.key(asset),
+            asset,
             check,
             [*(pending if check is outputs_are_current else ()), *check.find(plan)],
             check.name in plan.settings.fail_on,
-            _counts(scope, plan, asset, check),
+            _counts(graph, plan, asset, check),
         )
-        for check in _warning_checks(scope, asset)
+        for check in _warning_checks(graph, asset)
     ]
 
 
-def blocking(scope: Scope, update: Update, output: DailyOutput) -> list[dg.AssetCheckEvaluation]:
+def blocking(graph: Graph, update: Update, output: DailyOutput) -> list[Checked]:
     plan, outcome = update.plan, update.report.outcome(output)
-    key, declared, evaluations = scope.key(output.name), _blocking_checks(scope, output.name), []
+    own, evaluations = _blocking_checks(graph, output.name), []
     for cache in output.caches(plan.settings):
-        if (check := cache.blocking_check) and check in declared:
+        if (check := cache.blocking_check) and check in own:
             findings = list(map(Finding, update.report.outcome(cache).violations.values()))
-            evaluations.append(_evaluation(key, check, findings, True, {"rows_checked": plan[cache].rows}))
+            evaluations.append(_evaluation(output.name, check, findings, True, {"rows_checked": plan[cache].rows}))
     # Days that could not be built were not measured, so the check has nothing to say of them.
     if output.blocking_check and (outcome.violations or not outcome.errors):
         findings = [
@@ -72,25 +65,11 @@ def blocking(scope: Scope, update: Update, output: DailyOutput) -> list[dg.Asset
         rows = [manifest.rows for manifest in plan[output].all_current.values()]
         covered = "each current day as it was built; the rows are those of these days, also where a sample was compared"
         counts = {"days_passed": len(rows), "rows_passed": sum(rows), "covered": covered}
-        evaluations.append(_evaluation(key, output.blocking_check, findings, True, counts))
+        evaluations.append(_evaluation(output.name, output.blocking_check, findings, True, counts))
     return evaluations
 
 
-def as_results(evaluations: Iterable[dg.AssetCheckEvaluation]) -> list[dg.AssetCheckResult]:
-    """For the step's own asset."""
-    return [
-        dg.AssetCheckResult(
-            check_name=each.check_name,
-            passed=each.passed,
-            severity=each.severity,
-            description=each.description,
-            metadata=each.metadata,
-        )
-        for each in evaluations
-    ]
-
-
-def _counts(scope: Scope, plan: Plan, asset: str, check: WarningCheck) -> metadata.Metadata:
+def _counts(graph: Graph, plan: Plan, asset: str, check: WarningCheck) -> Metadata:
     if check is datasets_are_fresh:
         watermarks = plan.loaded.watermarks
         limits = [
@@ -118,7 +97,7 @@ def _counts(scope: Scope, plan: Plan, asset: str, check: WarningCheck) -> metada
         return {"files_checked": len(plan.ledger.files), "rows_checked": rows}
     if asset == STATUS:
         return {"days_checked": len(plan.days), "tables_checked": len(plan.loaded.tables)}
-    output = scope.outputs[asset]
+    output = graph.outputs[asset]
     keys = plan[output].expected
     files = {file.path for key in keys for file in output.files(plan, key)}
     return {
@@ -130,13 +109,13 @@ def _counts(scope: Scope, plan: Plan, asset: str, check: WarningCheck) -> metada
 
 
 def _evaluation(
-    key: dg.AssetKey,
+    asset: str,
     check: WarningCheck | BlockingCheck,
     findings: Sequence[Finding],
     fails_the_run: bool,
-    counts: metadata.Metadata,
-) -> dg.AssetCheckEvaluation:
-    shown: metadata.Metadata = {"checked": check.description, **counts}
+    counts: Metadata,
+) -> Checked:
+    shown: Metadata = {"checked": check.description, **counts}
     messages = [metadata.for_dagster(finding.message) for finding in findings]
     if findings:
         shown |= {
@@ -145,11 +124,6 @@ def _evaluation(
             "rows": sum(finding.rows for finding in findings),
             "findings": metadata.table([{"finding": message} for message in messages]),
         }
-    return dg.AssetCheckEvaluation(
-        key,
-        check.name,
-        passed=not findings,
-        metadata={name: value for name, value in shown.items() if value != ""},
-        severity=dg.AssetCheckSeverity.ERROR if fails_the_run else dg.AssetCheckSeverity.WARN,
-        description=metadata.plain(printable(listed(messages, 3))) or None,
-    )
+    description = metadata.plain(printable(listed(messages, 3))) or None
+    shown = {name: value for name, value in shown.items() if value != ""}
+    return Checked(asset, check.name, not findings, fails_the_run, description, shown)

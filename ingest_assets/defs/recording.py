@@ -1,0 +1,47 @@
+"""The command's runs on the home's Dagster instance. Their steps do no work, and tell what the command has done."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from ingest_assets.defs.definitions import assemble
+from ingest_assets.defs.runs import catch_up_config
+from ingest_assets.defs.scope import Scope
+from ingest_assets.defs.telling import Teller
+from ingest_assets.planning.selection import Selection
+from ingest_assets.reporting.graph import LANDED_FILES
+from ingest_assets.reporting.link import Link
+from ingest_assets.storage.home import Home
+
+# The steps print nothing, and capturing that would take four more processes.
+_UNCAPTURED = {
+    "compute_logs": {"module": "dagster.core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+}
+
+
+class Recording(Teller):
+    def __init__(self, link: Link, home: Home, instance_folder: Path) -> None:
+        super().__init__(dg.DagsterInstance.local_temp(str(instance_folder), _UNCAPTURED), Scope(home))
+        self.definitions = assemble(self.scope, dg.ResourceDefinition.hardcoded_resource(link))
+
+    def land(self) -> list[str]:
+        return self._run("land_files", {"ops": {LANDED_FILES: {"config": {"build_tables": True}}}})
+
+    def build_days(self, assets: Sequence[str], newest_day: str, selection: Selection) -> list[str]:
+        config, keys = catch_up_config(self.scope, assets, selection), list(map(self.scope.key, assets))
+        return self._run("full_load", config, partition_key=newest_day, asset_selection=keys)
+
+    def _run(self, job: str, config: dict[str, Any], **options: Any) -> list[str]:
+        """Returns Dagster's own failures. The command knows those of the work."""
+        result = self.definitions.resolve_job_def(job).execute_in_process(
+            run_config={**config, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+            instance=self.instance,
+            raise_on_error=False,
+            **options,
+        )
+        failures = [event.step_failure_data for event in result.get_step_failure_events()]
+        if result.success or (failures and all(failure.user_failure_data for failure in failures)):
+            return []
+        return [f"Dagster could not record run {result.run_id} of {job}; the UI has its log"]
