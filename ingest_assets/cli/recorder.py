@@ -70,7 +70,7 @@ def _serve(link: Link) -> None:
     from ingest_assets.defs.recording import Recording
 
     recording = Recording(link, *link.receive(CALLS))
-    with recording.instance:
+    with recording.cleanup:
         while True:
             method, arguments = link.receive(CALLS)
             link.pipe.send(getattr(recording, method)(*arguments))

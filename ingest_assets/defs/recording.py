@@ -1,6 +1,9 @@
 """The command's runs on the home's Dagster instance. Their steps do no work, and tell what the command has done."""
 
+import sqlite3
+import time
 from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +26,15 @@ _UNCAPTURED = {
 
 class Recording(Teller):
     def __init__(self, link: Link, home: Home, instance_folder: Path) -> None:
-        super().__init__(dg.DagsterInstance.local_temp(str(instance_folder), _UNCAPTURED), Scope(home))
-        self.definitions = assemble(self.scope, dg.ResourceDefinition.hardcoded_resource(link))
+        self._started, self._history, self.cleanup = time.time(), instance_folder / "history", ExitStack()
+        instance = dg.DagsterInstance.local_temp(str(instance_folder), _UNCAPTURED)
+        super().__init__(self.cleanup.enter_context(instance), Scope(home))
+
+        def as_a_run_starts(_: dg.InitResourceContext) -> Link:
+            self._keep_files_open()
+            return link
+
+        self.definitions = assemble(self.scope, dg.ResourceDefinition(as_a_run_starts))
 
     def land(self) -> list[str]:
         return self._run("land_files", {"ops": {LANDED_FILES: {"config": {"build_tables": True}}}})
@@ -45,3 +55,10 @@ class Recording(Teller):
         if result.success or (failures and all(failure.user_failure_data for failure in failures)):
             return []
         return [f"Dagster could not record run {result.run_id} of {job}; the UI has its log"]
+
+    def _keep_files_open(self) -> None:
+        """Dagster connects anew for each event, and SQLite flushes a file whenever its last connection closes."""
+        for file in self._history.rglob("*.db"):
+            with suppress(OSError, sqlite3.Error):
+                if file.stat().st_mtime >= self._started:
+                    self.cleanup.enter_context(closing(sqlite3.connect(file))).execute("pragma schema_version").close()

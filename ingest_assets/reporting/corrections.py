@@ -9,7 +9,7 @@ from datetime import date
 from typing import Protocol
 
 from ingest_assets.build.update import Update
-from ingest_assets.catalog.health import health_of
+from ingest_assets.catalog.health import Health, health_of
 from ingest_assets.planning.output import DailyOutput, dailies_of
 from ingest_assets.readme_tables.output import README_TABLES
 from ingest_assets.reporting import checks, reports
@@ -28,14 +28,16 @@ class Instance(Protocol):
 
 
 def correct(update: Update, graph: Graph, instance: Instance) -> None:
+    # Before the look, which waits for the recorder.
+    health = health_of(update.plan, update.inbox)
     shown = instance.look(sorted(update.plan.loaded.tables), may_hold_erased_cells(update))
     note_previews(update)
-    instance.report(_corrections(update, graph, shown), shown)
+    instance.report(_corrections(update, graph, health, shown), shown)
 
 
-def _corrections(update: Update, graph: Graph, shown: Shown) -> list[Event]:
+def _corrections(update: Update, graph: Graph, health: Health, shown: Shown) -> list[Event]:
     """They are noted in `shown`."""
-    plan, health = update.plan, health_of(update.plan, update.inbox)
+    plan = update.plan
     events: dict[str, list[Event]] = {
         # The counts of overlapping and held rows are known only once their days are built.
         LANDED_FILES: [] if shown.files == reports.files_fingerprint(update) else [reports.of_files(update)],
