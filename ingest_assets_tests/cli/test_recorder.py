@@ -1,0 +1,96 @@
+"""The command's runs as the UI gets them, also when either process fails or is stopped."""
+
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import dagster as dg
+import psutil
+import pytest
+
+from ingest_assets.cli.run import bring_up_to_date
+from ingest_assets.planning.selection import Selection
+from ingest_assets.reporting.own_instance import instance_folder
+from ingest_assets_tests import sabotage
+from ingest_assets_tests.shop import DAILY_ASSETS
+
+pytestmark = pytest.mark.slow
+
+
+def instance_of(shop):
+    return dg.DagsterInstance.from_config(str(instance_folder(shop.home)))
+
+
+def runs_of(instance):
+    return [(run.job_name, run.status.value) for run in reversed(instance.get_runs())]
+
+
+def test_the_runs_have_the_steps_in_order_with_their_logs_days_and_failures(shop, monkeypatch):
+    sabotage.fill(shop)
+    with monkeypatch.context() as patch:
+        sabotage.misplace_an_action(patch)
+        assert bring_up_to_date(shop.home, Selection()).report.failed
+    with instance_of(shop) as instance:
+        assert runs_of(instance) == [("land_files", "SUCCESS"), ("full_load", "FAILURE")]
+        log = instance.all_logs(instance.get_runs()[0].run_id)
+        assert tuple(e.step_key for e in log if e.dagster_event_type == dg.DagsterEventType.STEP_START) == DAILY_ASSETS
+        assert [e.step_key for e in log if e.user_message.startswith("clicks_extract: 3 days")] == ["clicks_extract"]
+        [failure] = [e.dagster_event for e in log if e.dagster_event_type == dg.DagsterEventType.STEP_FAILURE]
+        assert failure.step_failure_data.error.message.count(f"enriched_impressions, {sabotage.BAD_DAY}") == 1
+        enriched = dg.AssetKey("enriched_impressions")
+        assert instance.get_materialized_partitions(enriched) == {"2025-01-01", "2025-01-03"}
+
+        assert bring_up_to_date(shop.home, Selection()).report.errors == []
+        assert runs_of(instance)[2:] == [("full_load", "SUCCESS")]
+        assert len(instance.get_materialized_partitions(enriched)) == 3
+
+
+def test_an_instance_that_cannot_be_opened_fails_the_command_and_keeps_the_work(shop, tmp_path_factory, monkeypatch):
+    sabotage.fill(shop)
+    (broken := tmp_path_factory.mktemp("dagster")).joinpath("dagster.yaml").write_text("no_such_key: 1")
+    monkeypatch.setenv("DAGSTER_HOME", str(broken))
+    ran = shop.command("run")
+    assert ran.returncode == 1 and "Dagster could not record this run" in ran.stderr and "Traceback" not in ran.stderr
+    assert shop.histories() == sabotage.HISTORIES
+
+
+@contextmanager
+def run_that_waits(shop):
+    """The command and its recorder, once the UI shows that landing waits for a file to settle."""
+    sabotage.fill(shop)
+    shop.configure('[datasets.requests]\nkind = "erasures"', first_day="2025-01-01", settle_seconds=600)
+    shop.put("requests/a.csv", "customer_id", "8")
+    line = [sys.executable, "-m", "ingest_assets", "--home", shop.root, "run"]
+    with instance_of(shop) as instance, subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as command:
+        try:
+            assert "Waiting for requests/a.csv" in command.stderr.readline()
+            [recorder] = psutil.Process(command.pid).children()
+            deadline = time.monotonic() + 120
+            while "Waiting for" not in str([instance.all_logs(run.run_id) for run in instance.get_runs()]):
+                assert time.monotonic() < deadline
+                time.sleep(0.2)
+            yield command, recorder
+        finally:
+            command.kill()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_ends_both_processes_and_the_run(shop, stop):
+    with run_that_waits(shop) as (command, recorder):
+        command.send_signal(stop)
+        assert command.wait(60) == 130 and "Traceback" not in command.stderr.read()
+        assert not recorder.is_running()
+    with instance_of(shop) as instance:
+        assert [run.is_finished and not run.is_success for run in instance.get_runs()] == [True]
+
+
+def test_the_recorder_does_not_outlive_a_killed_command(shop):
+    with run_that_waits(shop) as (command, _):
+        command.kill()
+        # Both write to this pipe, so it ends only once both are gone.
+        assert command.communicate(timeout=60)[1] == ""
+    shop.configure('[datasets.requests]\nkind = "erasures"', first_day="2025-01-01")
+    assert shop.command("run").returncode == 0
+    assert shop.histories() == sabotage.HISTORIES
