@@ -24,7 +24,7 @@ def build(update: Update, output: Output[Key], selection: Selection) -> Outcome[
     for cache in output.caches(plan.settings):
         build_cache(update, cache, selection.force and bool(keys))
     _build(update, output, keys, overwrites)
-    for cache in outputs_of(plan):
+    for cache in () if selection.leaves_caches else outputs_of(plan):
         if cache.is_cache and output in cache.parents(plan.settings):
             build_cache(update, cache, force=False)
     return update.report.outcome(output)

@@ -36,7 +36,7 @@ def run(update: Update, selection: Selection, change: Change | None = None) -> N
                 build(update, output, selection)
     # The caches that no output has asked for, such as one that was damaged.
     for cache in (output for output in outputs_of(update.plan) if output.is_cache):
-        if selection.outputs is None or not update.plan.stale_days:
+        if selection.outputs is None or not (selection.leaves_caches or update.plan.stale_days):
             with update.step():
                 build_cache(update, cache, force=False)
     if selection.outputs is None:

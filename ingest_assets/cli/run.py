@@ -53,12 +53,14 @@ class _RecordedRuns:
 
     def land(self) -> None:
         self.recorder.call("land")
-        self._step(Step(LANDED_FILES, Selection(outputs=[README_TABLES.name])), [LANDED_FILES])
+        self._step(Step(LANDED_FILES, Selection(leaves_caches=True, outputs=[README_TABLES.name])), [LANDED_FILES])
 
     def build_days(self, assets: Sequence[str], newest_day: str, selection: Selection) -> None:
         self.recorder.call("build_days", assets, newest_day, selection)
+        # The caches have no notices, so the recorder catches up while they are built last.
+        selection = replace(selection, lands=False, leaves_caches=True)
         for asset in assets:
-            self._step(Step(asset, replace(selection, lands=False, outputs=[asset]), [newest_day]), assets)
+            self._step(Step(asset, replace(selection, outputs=[asset]), [newest_day]), assets)
 
     def look(self, tables: Sequence[str], cleanses: bool) -> Shown:
         self.recorder.call("look", tables, cleanses)

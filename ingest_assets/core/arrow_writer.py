@@ -20,6 +20,7 @@ from ingest_assets.core.ordering import order_of
 from ingest_assets.core.sql import Connection
 
 ROWS_IN_A_FILE, ROWS_IN_A_GROUP = 8 * arrays.ROWS_IN_A_BATCH, 4 * arrays.ROWS_IN_A_BATCH
+VALUES_AT_ONCE = 1 << 14  # of a column. The default takes a tenth longer.
 # A sample whose distinct values take more than this is of ids, which get no dictionary.
 SAMPLE_ROWS, SAMPLE_BYTES = 20_000, 1 << 17
 
@@ -76,6 +77,7 @@ def _options(rows: pa.Table) -> dict[str, Any]:
         "use_dictionary": [name for name in rows.schema.names if name not in (*packed, *varied)],
         # Readers skip rows by a number, or where a column is empty. Comparing text would take a sixth of the time.
         "write_statistics": [*numbers, *(name for name in rows.schema.names if rows[name].null_count == len(rows))],
+        "write_batch_size": VALUES_AT_ONCE,
         "store_schema": False,
     }
 

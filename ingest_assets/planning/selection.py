@@ -20,6 +20,7 @@ class Selection:
     force: bool = False  # current partitions too
     incremental: bool = False  # which of the output modes apply
     lands: bool = True
+    leaves_caches: bool = False  # those that the outputs feed, for a later part of the same update
     outputs: Collection[str] | None = None  # the names of those to build
     keys: Collection[Any] | None = None  # just these partitions, which are errors if they can't be built
     later_outputs: Collection[str] = ()  # that will build the same keys, so the days that those lack are built too

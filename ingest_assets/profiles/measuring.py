@@ -122,5 +122,7 @@ def _distinct(*pieces: NDArray[Any]) -> Ints:
     """Ascending. Sorting is several times quicker than the hashing of `np.unique`."""
     values = np.concatenate(pieces)
     if (values[1:] < values[:-1]).any():
+        # Half the width takes half the time.
+        values = values.astype(np.uint32) if values.min() >= 0 and values.max() < 2**32 else values
         values.sort()
-    return values[is_first(values)]
+    return values.compress(is_first(values)).astype(np.int64, copy=False)
