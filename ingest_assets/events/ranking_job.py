@@ -46,7 +46,7 @@ class RankingsJob(EventJob):
         scratch, pieces = self.home.stage(), []
         for index in (self._slices_of_lists if is_listed else self._slices_of_items)(connection, scratch):
             pieces.append(scratch / f"rankings_{index}.parquet")
-            sql.write(connection, step, pieces[-1], sql.FLOATS, source=self.key)
+            sql.write(connection, step, pieces[-1], f"{sql.FLOATS}, {sql.NO_DICTIONARIES}", source=self.key)
             internal = "_rejects, is_dropped, customer_text, item_texts"
             whole = f"select * exclude ({internal}) from {sql.parquet(pieces[-1:])} where not is_dropped"
             options = f"partition_by (dt), overwrite_or_ignore, filename_pattern 'data_{index}_{{i}}'"

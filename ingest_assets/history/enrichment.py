@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,12 +36,13 @@ class RankingsOfDay:
     inputs: Inputs
 
     def slices(self) -> list[range]:
-        """Of whole row groups. There are two at least, or one of two cores would idle."""
+        """Of whole row groups. They are even in size and number, or one of two cores would idle."""
         footer, settings = pq.read_metadata(self.file), self.home.settings
         group = self.group_rows()
         most = 2 * CELLS_IN_A_SLICE // CELLS_IN_A_ROW_GROUP // (2 + len(settings.history_fields))
-        step = group * max(min(most, -(-footer.num_rows // (2 * group))), 1)
-        return [range(start, min(start + step, footer.num_rows)) for start in range(0, footer.num_rows, step)]
+        groups = -(-footer.num_rows // group)
+        count = min(2 * -(-groups // (2 * max(most, 1))), groups)
+        return list(starmap(range, pairwise([*(groups * n // count * group for n in range(count)), footer.num_rows])))
 
     def group_rows(self) -> int:
         groups = map((footer := pq.read_metadata(self.file)).row_group, range(footer.num_row_groups))
@@ -116,7 +118,7 @@ def _options(settings: Settings) -> dict[str, Any]:
     if settings.histories == "on_read":
         return {"compression": "zstd", "use_dictionary": False, "write_statistics": ["customer_id", "action_count"]}
     # Text ids have random keys, whose differences are no smaller than they are.
-    by_difference = ["action_types", "history_action_time", *(["actions"] if settings.item_ids != "text" else [])]
+    by_difference = ["history_action_time", *(["actions"] if settings.item_ids != "text" else [])]
     return {
         "compression": "zstd",
         # Level -1 skips the entropy coder, which is slow and gains little on ids.

@@ -75,7 +75,7 @@ class Store:
         for alike in _unpacked_together(places, counts):
             count = sum(counts[alike])
             unpack(places[alike], {name: each[first : first + count] for name, each in values.items()})
-            note_touched(runs * len(counts[alike]) * _BYTES_FOR_A_RUN + count * _BYTES_FOR_A_ROW)
+            note_touched(sum(_bytes_touched(rows, runs) for _, rows in places[alike]))
             first += count
         return values
 
@@ -124,6 +124,14 @@ def _rows_with(starts: Ints, lengths: Ints) -> tuple[Ints | slice, int, Ints]:
     if last - first < 1.5 * offsets[-1]:
         return slice(first, last), last - first, starts - first
     return ranges(starts, lengths), int(offsets[-1]), offsets[:-1]
+
+
+def _bytes_touched(rows: Ints | slice, runs: int) -> int:
+    """The runs of neighbouring keys share their pages."""
+    if isinstance(rows, slice):
+        return _BYTES_FOR_A_RUN + int(rows.stop - rows.start) * _BYTES_FOR_A_ROW
+    span = int(np.ptp(rows)) if len(rows) else 0
+    return min(runs * _BYTES_FOR_A_RUN + len(rows) * _BYTES_FOR_A_ROW, _BYTES_FOR_A_RUN + span * _BYTES_FOR_A_ROW)
 
 
 def _unpacked_together(places: list[Place], counts: list[int]) -> Iterator[slice]:

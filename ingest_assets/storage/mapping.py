@@ -5,6 +5,7 @@ A mapped file outlives its deletion, which is how a reader keeps its commit thro
 
 import ctypes
 import errno
+import math
 import mmap
 import os
 import weakref
@@ -64,14 +65,15 @@ def note_touched(size: int) -> None:
     _unchecked_bytes += size
     if _unchecked_bytes > BYTES_BETWEEN_LOOKS:
         _unchecked_bytes, mappings = 0, (each for reference in _MAPPINGS.valuerefs() if (each := reference()))
-        for each in sorted(mappings, key=lambda each: -each.size) if _holds_too_much() else ():
+        for each in sorted(mappings, key=lambda each: -each.size) if _resident_bytes() > MOST_RESIDENT_BYTES else ():
             _LIBC.madvise(each.address, each.size, mmap.MADV_DONTNEED)
-            if not _holds_too_much():
+            # Well below the limit, or the next look would find it passed again.
+            if _resident_bytes() <= MOST_RESIDENT_BYTES * 3 // 4:
                 break
 
 
-def _holds_too_much() -> bool:
+def _resident_bytes() -> float:
     """Only Linux says how much of its files a process holds."""
-    with suppress(OSError):
-        return int(_MEMORY_FIGURES.read_bytes().split()[2]) * mmap.PAGESIZE > MOST_RESIDENT_BYTES
-    return True
+    with suppress(OSError), _MEMORY_FIGURES.open("rb", buffering=0) as figures:
+        return int(figures.read(200).split()[2]) * mmap.PAGESIZE
+    return math.inf
