@@ -34,13 +34,17 @@ def run(update: Update, selection: Selection, change: Change | None = None) -> N
         if selection.includes(output) and not output.is_cache:
             with update.step():
                 build(update, output, selection)
-    # The caches that no output has asked for, such as one that was damaged.
-    for cache in (output for output in outputs_of(update.plan) if output.is_cache):
-        if selection.outputs is None or not (selection.leaves_caches or update.plan.stale_days):
-            with update.step():
-                build_cache(update, cache, force=False)
+    if selection.outputs is None or not (selection.leaves_caches or update.plan.stale_days):
+        build_caches(update)
     if selection.outputs is None:
         _finish(update, selection)
+
+
+def build_caches(update: Update) -> None:
+    """Those that no output has asked for, such as one that was damaged."""
+    for cache in (output for output in outputs_of(update.plan) if output.is_cache):
+        with update.step():
+            build_cache(update, cache, force=False)
 
 
 def _finish(update: Update, selection: Selection) -> None:

@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import cache, partial
 
 from ingest_assets.build.files import has_landing
-from ingest_assets.build.run import Change, run
+from ingest_assets.build.run import Change, build_caches, run
 from ingest_assets.build.update import Update, updating
 from ingest_assets.cli.recorder import Recorder
-from ingest_assets.errors import problem_of
+from ingest_assets.errors import framed, problem_of
 from ingest_assets.planning.selection import Selection, next_days
 from ingest_assets.readme_tables.output import README_TABLES
 from ingest_assets.reporting.corrections import correct
 from ingest_assets.reporting.graph import LANDED_FILES, Graph
-from ingest_assets.reporting.notices import Event
-from ingest_assets.reporting.own_instance import instance_folder, note_previews
+from ingest_assets.reporting.notices import Event, Notice
+from ingest_assets.reporting.own_instance import instance_folder, may_hold_erased_cells, note_previews
 from ingest_assets.reporting.shown import Shown
 from ingest_assets.reporting.steps import Step, ending, forwarding_log, notices_of, work
 from ingest_assets.storage.home import Home
@@ -40,7 +40,7 @@ def bring_up_to_date(home: Home, selection: Selection, change: Change | None = N
                 if days := next_days(update.plan, selection):
                     recorded().build_days([out.name for out in days], str(max(map(max, days.values()))), selection)
                 run(update, replace(selection, lands=False))
-        if recorded.cache_info().currsize or change or update.report.built:
+        if home.untold_mark.exists() or change or update.report.built or may_hold_erased_cells(update):
             with update.step():
                 correct(update, recorded().graph, recorded())
     return update
@@ -49,15 +49,15 @@ def bring_up_to_date(home: Home, selection: Selection, change: Change | None = N
 class _RecordedRuns:
     def __init__(self, update: Update, recorder: Recorder) -> None:
         self.update, self.recorder, self.graph = update, recorder, Graph(update.home.settings)
+        update.home.untold_mark.touch()
         note_previews(update)
 
     def land(self) -> None:
         self.recorder.call("land")
-        self._step(Step(LANDED_FILES, Selection(leaves_caches=True, outputs=[README_TABLES.name])), [LANDED_FILES])
+        self._step(Step(LANDED_FILES, Selection(outputs=[README_TABLES.name])), [LANDED_FILES])
 
     def build_days(self, assets: Sequence[str], newest_day: str, selection: Selection) -> None:
         self.recorder.call("build_days", assets, newest_day, selection)
-        # The caches have no notices, so the recorder catches up while they are built last.
         selection = replace(selection, lands=False, leaves_caches=True)
         for asset in assets:
             self._step(Step(asset, replace(selection, outputs=[asset]), [newest_day]), assets)
@@ -72,18 +72,32 @@ class _RecordedRuns:
     def report(self, events: Sequence[Event], shown: Shown) -> None:
         self.recorder.call("report", events, shown)
         self.recorder.answers()
+        self.update.home.untold_mark.unlink(missing_ok=True)
 
     def _step(self, step: Step, in_run: Sequence[str]) -> None:
         send, end = partial(self.recorder.send, str(step.asset)), partial(ending, self.update, self.graph, step, in_run)
+        errors = self.update.report.errors
         try:
             with _interruptible(), forwarding_log(send):
-                problems = work(self.update, step)
-                for notice in notices_of(self.update, self.graph, step):
+                problems, before = work(self.update, step), len(errors)
+                for notice in self._notices(step):
                     send(notice)
+                # The caches have no notices, so the recorder catches up while they are built last.
+                if step.selection.leaves_caches and step.asset == in_run[-1]:
+                    build_caches(self.update)
         except Exception as error:
             send(end([problem_of(error)]))
             raise
-        send(end(problems))
+        send(end([*problems, *errors[before:]]))
+
+    def _notices(self, step: Step) -> list[Notice]:
+        """A fault in what is shown, such as a preview, holds back no day."""
+        try:
+            with _interruptible():
+                return notices_of(self.update, self.graph, step)
+        except Exception as error:
+            self.update.report.errors.append(framed(f"{step.asset}: can't be shown in the UI: ", problem_of(error)))
+            return []
 
 
 @contextmanager

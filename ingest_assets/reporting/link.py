@@ -41,9 +41,9 @@ class Link:
 
     def _listen(self) -> None:
         """Keeps the pipe empty, so the command never waits. Unpickling is left for later, since it may import."""
-        with suppress(EOFError, OSError):
+        with suppress(Exception):
             while True:
                 self._last, _ = message = self.pipe.recv()
                 self._arrived.put(message)
-        # The command was killed. Its lock is gone, so nothing more may be written.
+        # The command was killed, perhaps within a message. Its lock is gone, so nothing more may be written.
         os._exit(1)

@@ -92,6 +92,11 @@ class Home:
         return self.state / "dagster" / "may_hold_cells"
 
     @property
+    def untold_mark(self) -> Path:
+        """There while the command may have done work that Dagster doesn't show yet."""
+        return self.state / "untold"
+
+    @property
     def catalog(self) -> Path:
         return self.warehouse / "catalog.duckdb"
 
@@ -114,9 +119,6 @@ class Home:
 
     def output(self, name: str) -> Path:
         return self.warehouse / self.settings.output_name(name)
-
-    def partition(self, name: str, day: date) -> Path:
-        return self.output(name) / f"dt={day}"
 
     def today(self) -> date:
         return today_in(self.settings.day_time_zone)

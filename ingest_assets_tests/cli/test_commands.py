@@ -56,6 +56,7 @@ def test_the_sample_from_init_to_a_second_run(shop, command):
     assert {"dagster", "duckdb", "pyarrow", "numpy", "pandas"}.isdisjoint(second.split())
 
 
+@pytest.mark.slow
 def test_the_messy_files_join_a_sample_of_an_earlier_day(shop, command, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Home, "today", lambda _: date(2025, 3, 31))
@@ -70,6 +71,7 @@ def test_the_messy_files_join_a_sample_of_an_earlier_day(shop, command, monkeypa
     assert "events/summary.pdf" in command("status").stdout
 
 
+@pytest.mark.slow
 def test_fail_on_and_status_check_hold_for_as_long_as_their_cause(shop, command):
     shop.configure(fail_on=["files_are_readable"])
     shop.put("events/bad.csv", "not,events", "1,2")
@@ -94,6 +96,7 @@ def test_progress_shows_a_small_total(total, line):
     assert Progress("landed_files", total, "MB").line().startswith(f"landed_files: {line} MB")
 
 
+@pytest.mark.slow
 def test_a_bad_file_gets_one_line_and_the_rest_load(shop, command):
     sabotage.fill(shop)
     shop.put("events/bad.csv", "event_time,event_type,product_id", "2025-01-01,view,1")
@@ -111,6 +114,7 @@ def test_a_bad_file_gets_one_line_and_the_rest_load(shop, command):
     assert "Files: 2 loaded, 1 refused" in command("status").stdout
 
 
+@pytest.mark.slow
 def test_a_failed_check_exits_with_1_and_says_what_is_stale(shop, command, monkeypatch):
     sabotage.fill(shop)
     sabotage.lose_clean_rows(monkeypatch)
@@ -121,6 +125,7 @@ def test_a_failed_check_exits_with_1_and_says_what_is_stale(shop, command, monke
     assert shop.histories() == {"r1": [], "r2": [12, 11]}
 
 
+@pytest.mark.slow
 def test_days_are_selected_and_forced(shop, command):
     sabotage.fill(shop)
     assert "Still stale, and left out of the views: 2025-01-03." in command("run", "--to", "2025-01-02").stdout
@@ -128,6 +133,7 @@ def test_days_are_selected_and_forced(shop, command):
     assert shop.histories() == sabotage.HISTORIES
 
 
+@pytest.mark.slow
 def test_retract_and_reload_update_the_outputs(shop, command):
     sabotage.fill(shop)
     shop.load()
@@ -211,6 +217,7 @@ def test_an_ascii_locale_works_or_names_the_remedy(shop):
     assert shop.command("query", query, env=in_ascii, encoding="utf-8").stdout.split() == ["größe", "pêche/a.csv"]
 
 
+@pytest.mark.slow
 def test_no_command_lets_a_file_name_or_a_cell_steer_the_terminal(shop, command, monkeypatch):
     nasty = "\x1b]0;x\x07\x9b2J\r\u202e"
     shop.put(f"events/bad{nasty}\n.csv", f"a{nasty[:6]},b", "1,2")
@@ -238,6 +245,7 @@ def test_no_command_lets_a_file_name_or_a_cell_steer_the_terminal(shop, command,
         )
 
 
+@pytest.mark.slow
 def test_verify_and_repair(shop, command):
     sabotage.fill(shop)
     shop.load()

@@ -54,6 +54,40 @@ def test_an_instance_that_cannot_be_opened_fails_the_command_and_keeps_the_work(
     ran = shop.command("run")
     assert ran.returncode == 1 and "Dagster could not record this run" in ran.stderr and "Traceback" not in ran.stderr
     assert shop.histories() == sabotage.HISTORIES
+    # The next run has nothing to build, and tells Dagster all the same.
+    monkeypatch.delenv("DAGSTER_HOME")
+    assert bring_up_to_date(shop.home, Selection()).report.errors == []
+    with instance_of(shop) as instance:
+        assert len(instance.get_materialized_partitions(dg.AssetKey("enriched_impressions"))) == 3
+    assert not shop.home.untold_mark.exists()
+
+
+def test_a_cache_that_is_built_last_fails_the_run(shop):
+    sabotage.fill(shop)
+    shop.load()
+    [file] = (shop.home.data / "profiles").glob("*/first_seen.parquet")
+    file.write_bytes(bytes(file.stat().st_size))
+    shop.put_events("events/b.csv", "2025-01-04 10:00,view,1,7")
+    [error] = bring_up_to_date(shop.home, Selection()).report.errors
+    with instance_of(shop) as instance:
+        assert str(error).startswith("profiles") and runs_of(instance)[-1] == ("full_load", "FAILURE")
+
+
+def test_a_fault_in_a_preview_holds_back_no_day(shop, monkeypatch):
+    sabotage.fill(shop)
+    faults = [ValueError("a cell")]
+
+    def sample_rejects(*_):
+        if faults:
+            raise faults.pop()
+        return []
+
+    monkeypatch.setattr("ingest_assets.reporting.metadata.sample_rejects", sample_rejects)
+    errors = bring_up_to_date(shop.home, Selection()).report.errors
+    assert list(map(str, errors)) == ["landed_files: can't be shown in the UI: ValueError: …"]
+    assert shop.histories() == sabotage.HISTORIES
+    with instance_of(shop) as instance:
+        assert runs_of(instance) == [("land_files", "FAILURE"), ("full_load", "SUCCESS")]
 
 
 @contextmanager

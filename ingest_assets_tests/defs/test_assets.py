@@ -160,7 +160,7 @@ def test_overwrite_rewrites_current_days_and_doubles_nothing(deployment, shop, s
     shop.load()
     shop.configure(first_day="2025-01-01", **{setting: "overwrite"})
     assets = ["actions", "enriched_impressions"]
-    markers = [shop.home.partition(asset, THREE_DAYS[1]) / "marker" for asset in assets]
+    markers = [shop.home.output(asset) / f"dt={THREE_DAYS[1]}" / "marker" for asset in assets]
     for marker in markers:
         marker.touch()
     deployment.launch(job, assets=assets, partition_key="2025-01-03")

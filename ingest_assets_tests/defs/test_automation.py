@@ -1,6 +1,6 @@
 import shutil
 import time
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 import pytest
@@ -142,7 +142,7 @@ def test_a_dataset_becomes_overdue_while_nothing_arrives(deployment, shop, monke
 def test_an_idle_tick_makes_no_plan_yet_misses_no_change(deployment, shop, monkeypatch):
     fill(shop)
     shop.load()
-    day = shop.home.partition("actions", date(2025, 1, 1))
+    day = shop.home.output("actions") / "dt=2025-01-01"
     changes = [
         lambda: shop.put_events("events/b.csv", "2025-01-03 11:00,view,5,7"),
         lambda: (shop.inbox / "events/b.csv").unlink(),

@@ -103,3 +103,13 @@ def test_forgetting_clears_the_previews_from_the_homes_own_instance(shop, way):
         stored = stored_in_dagster(shop)
         assert [cell for cell in PERSONAL if cell in stored] == []
         assert Deployment(shop, instance).page("actions")["dagster/row_count"] == 1
+
+
+def test_the_next_run_clears_the_previews_of_an_erasure_that_was_stopped_after_its_commit(shop):
+    shop.configure(MEMBERS, first_day="2025-01-01", previews=True)
+    put_personal_rows(shop)
+    bring_up_to_date(shop.home, Selection())
+    shop.forget(7)
+    assert all(cell in stored_in_dagster(shop) for cell in PERSONAL)
+    bring_up_to_date(shop.home, Selection())
+    assert [cell for cell in PERSONAL if cell in stored_in_dagster(shop)] == []

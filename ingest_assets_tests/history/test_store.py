@@ -86,7 +86,7 @@ def test_histories_cross_pieces_row_groups_slices_and_segments(shop, monkeypatch
             len(latest),
         )
     assert len(shop.plan[STORE].expected) == 4
-    assert len(list(shop.home.partition("enriched_impressions", ranking_days[0]).glob("*.parquet"))) > 1
+    assert len(list((shop.home.output("enriched_impressions") / f"dt={ranking_days[0]}").glob("*.parquet"))) > 1
 
 
 def test_days_whose_events_are_no_actions_leave_histories_whole(shop):

@@ -56,7 +56,7 @@ def in_postgres(shop, postgres):
     return Warehouse(shop, url, lambda statement: postgres.execute(url, statement))
 
 
-@pytest.fixture(params=["in_duckdb", "in_postgres"])
+@pytest.fixture(params=["in_duckdb", pytest.param("in_postgres", marks=pytest.mark.slow)])
 def warehouse(request):
     return request.getfixturevalue(request.param)
 
