@@ -1,11 +1,11 @@
 """The command's runs on the home's Dagster instance. Their steps do no work, and tell what the command has done."""
 
 import sqlite3
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import dagster as dg
 
@@ -26,15 +26,10 @@ _UNCAPTURED = {
 
 class Recording(Teller):
     def __init__(self, link: Link, home: Home, instance_folder: Path) -> None:
-        self._started, self._history, self.cleanup = time.time(), instance_folder / "history", ExitStack()
+        self._history, self.cleanup = instance_folder / "history", ExitStack()
         instance = dg.DagsterInstance.local_temp(str(instance_folder), _UNCAPTURED)
         super().__init__(self.cleanup.enter_context(instance), Scope(home))
-
-        def as_a_run_starts(_: dg.InitResourceContext) -> Link:
-            self._keep_files_open()
-            return link
-
-        self.definitions = assemble(self.scope, dg.ResourceDefinition(as_a_run_starts))
+        self.definitions = assemble(self.scope, dg.ResourceDefinition.hardcoded_resource(link))
 
     def land(self) -> list[str]:
         return self._run("land_files", {"ops": {LANDED_FILES: {"config": {"build_tables": True}}}})
@@ -45,9 +40,11 @@ class Recording(Teller):
 
     def _run(self, job: str, config: dict[str, Any], **options: Any) -> list[str]:
         """Returns Dagster's own failures. The command knows those of the work."""
+        self._keep_files_open(run_id := str(uuid4()))
         result = self.definitions.resolve_job_def(job).execute_in_process(
             run_config={**config, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
             instance=self.instance,
+            run_id=run_id,
             raise_on_error=False,
             **options,
         )
@@ -56,9 +53,11 @@ class Recording(Teller):
             return []
         return [f"Dagster could not record run {result.run_id} of {job}; the UI has its log"]
 
-    def _keep_files_open(self) -> None:
+    def _keep_files_open(self, run_id: str) -> None:
         """Dagster connects anew for each event, and SQLite flushes a file whenever its last connection closes."""
+        self.instance.all_logs(run_id)  # which makes the run's file
         for file in self._history.rglob("*.db"):
-            with suppress(OSError, sqlite3.Error):
-                if file.stat().st_mtime >= self._started:
+            # The others are those of earlier runs.
+            if file.stem == run_id or file.stem.isalpha():
+                with suppress(sqlite3.Error):
                     self.cleanup.enter_context(closing(sqlite3.connect(file))).execute("pragma schema_version").close()
