@@ -9,6 +9,8 @@ from ingest_assets_tests.defs.conftest import Deployment, checks_of, shown
 from ingest_assets_tests.examples.market import Market, assert_equal, examples_in
 from ingest_assets_tests.shop import DAILY_ASSETS, Shop
 
+pytestmark = pytest.mark.slow
+
 THREE_DAYS = date(2025, 1, 1), date(2025, 1, 3)
 
 

@@ -1,8 +1,11 @@
 """The UI says what holds, and what each figure covers."""
 
 import dagster as dg
+import pytest
 
 from ingest_assets_tests.defs.conftest import cells, values
+
+pytestmark = pytest.mark.slow
 
 RANKINGS = "dt,ranking_id,customer_id,item_id,is_order"
 

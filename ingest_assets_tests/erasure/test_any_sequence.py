@@ -16,6 +16,8 @@ from ingest_assets_tests.events import layouts
 from ingest_assets_tests.oracle import Event, File, Oracle, Ranking
 from ingest_assets_tests.shop import Shop, treat_files_as_large
 
+pytestmark = pytest.mark.slow
+
 START, RETENTION = date(2024, 1, 29), 5
 CUSTOMERS = [987654321001, 987654321002, 987654321003]
 customers, days = st.sampled_from(CUSTOMERS), st.integers(0, 4).map(lambda n: START + timedelta(n))

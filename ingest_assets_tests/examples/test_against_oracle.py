@@ -104,6 +104,7 @@ def assert_explained(shop, oracle, expected):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cutoff", ["day", "ranking"])
 def test_no_input_changes_when_all_that_follows_the_cut_off_is_deleted(shop, tmp_path, cutoff):
     market = Market.random(99, cutoff=cutoff, history_fields=("price", "item_category"))

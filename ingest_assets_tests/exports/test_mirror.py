@@ -25,6 +25,8 @@ from ingest_assets.training import IncompleteDayWarning, batches, ranking_batche
 from ingest_assets_tests.minio import KEY, SECRET
 from ingest_assets_tests.shop import DAILY_ASSETS
 
+pytestmark = pytest.mark.slow
+
 CUSTOMER, NAME = 987654321, "enriched_impressions"
 HTTP = {"allow_http": "true"}
 

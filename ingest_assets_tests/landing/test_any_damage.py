@@ -12,6 +12,8 @@ from ingest_assets.errors import UsageError
 from ingest_assets.landing.repair import repair_ledger
 from ingest_assets_tests.events.rows import view
 
+pytestmark = pytest.mark.slow
+
 
 def items_in(files):
     """The items that can still be read from these copies."""

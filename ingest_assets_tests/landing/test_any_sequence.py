@@ -5,6 +5,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
@@ -12,6 +13,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 from ingest_assets_tests.events import layouts
 from ingest_assets_tests.oracle import Event, File, Oracle, Ranking
 from ingest_assets_tests.shop import Shop
+
+pytestmark = pytest.mark.slow
 
 PART = "events/dt=2024-01-31"
 PATHS = ["events/a.csv", "events/b.csv", f"{PART}/p.csv", f"{PART}/q.csv", "impressions/a.csv", "impressions/b.csv"]

@@ -9,6 +9,8 @@ from ingest_assets.suggest.document import merge_into
 from ingest_assets.suggest.proposal import propose
 from ingest_assets_tests.logs.shapes import SHAPES
 
+pytestmark = pytest.mark.slow
+
 PAGE = (Path(__file__).parents[2] / "docs/cookbook.md").read_text(encoding="utf-8")
 RECIPES = dict(re.findall(r"(?ms)^## (.+?)$.*?^```toml\n(.*?)^```", PAGE))
 SPELLED = """

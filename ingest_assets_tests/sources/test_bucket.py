@@ -19,6 +19,8 @@ from ingest_assets.suggest.proposal import propose
 from ingest_assets_tests.minio import KEY, SECRET
 from ingest_assets_tests.shop import EVENTS
 
+pytestmark = pytest.mark.slow
+
 README = "# Stock", "", "| Column | Type |", "|---|---|", "| sku | text |", "| units | integer |"
 
 

@@ -18,6 +18,8 @@ from ingest_assets.sources import databases
 from ingest_assets_tests.erasure.search import places_holding
 from ingest_assets_tests.postgres import free_port
 
+pytestmark = pytest.mark.slow
+
 LARGE = 2**63 - 1
 
 
@@ -56,7 +58,7 @@ def in_postgres(shop, postgres):
     return Warehouse(shop, url, lambda statement: postgres.execute(url, statement))
 
 
-@pytest.fixture(params=["in_duckdb", pytest.param("in_postgres", marks=pytest.mark.slow)])
+@pytest.fixture(params=["in_duckdb", "in_postgres"])
 def warehouse(request):
     return request.getfixturevalue(request.param)
 
