@@ -20,7 +20,7 @@ from ingest_assets.core.ordering import order_of
 from ingest_assets.core.sql import Connection
 
 ROWS_IN_A_FILE, ROWS_IN_A_GROUP = 8 * arrays.ROWS_IN_A_BATCH, 4 * arrays.ROWS_IN_A_BATCH
-VALUES_AT_ONCE = 1 << 14  # of a column. The default takes a tenth longer.
+VALUES_AT_ONCE = 1 << 14  # of a column. The default of 1,024 makes many small calls.
 # A sample whose distinct values take more than this is of ids, which get no dictionary.
 SAMPLE_ROWS, SAMPLE_BYTES = 20_000, 1 << 17
 

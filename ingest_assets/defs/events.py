@@ -16,7 +16,7 @@ _DATA_VERSION = "dagster/data_version"
 
 
 def as_event(scope: Scope, event: Event) -> dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation:
-    key, shown = scope.key(*event.asset.split("/", 1)), as_metadata(event.shown)
+    key, shown = scope.key(event.asset), as_metadata(event.shown)
     if isinstance(event, Materialized):
         return dg.AssetMaterialization(key, event.description, shown, event.partition, _tags(event))
     if isinstance(event, Observed):

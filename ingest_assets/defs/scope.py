@@ -30,8 +30,8 @@ class Scope:
             raise UsageError(f"key_prefix: {key_prefix!r} must be letters, digits and _, and start with a letter")
         return cls(home, tuple(parts))
 
-    def key(self, *path: str) -> dg.AssetKey:
-        return dg.AssetKey([*self.prefix, *path])
+    def key(self, asset: str) -> dg.AssetKey:
+        return dg.AssetKey([*self.prefix, *asset.split("/", 1)])
 
     @property
     def first_partition(self) -> date:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import dagster as dg
 
 from ingest_assets.build.erasing import summary_of
+from ingest_assets.build.run import run
 from ingest_assets.build.update import Update, updating
 from ingest_assets.defs.scope import Scope
 from ingest_assets.defs.telling import Teller
@@ -54,7 +55,7 @@ def _own_step(context: dg.OpExecutionContext, teller: Teller, root: str, step: S
             problems = work(update, step)
             if problems and step.asset and step.selection.keys is None:
                 # Dagster skips the later steps, though most of their days don't depend on what failed.
-                work(update, Step(None, replace(step.selection, outputs=None, lands=False)))
+                run(update, replace(step.selection, outputs=None, lands=False))
             beside = in_run - graph.upstream(step.asset) if step.asset else set()
             has_more = not is_last or _has_stale_days(update, step.selection, beside)
             update.is_followed = step.is_followed or (is_all_ours and has_more)

@@ -20,7 +20,7 @@ def table_specs(scope: Scope, plan: Plan) -> list[dg.AssetSpec]:
     """Dagster shows an overview only of an asset that is declared."""
     return [
         dg.AssetSpec(
-            scope.key("tables", table),
+            scope.key(reports.table_asset(table)),
             description=metadata.of_description(described := describe(files)),
             group_name=scope.name("tables"),
             kinds={"duckdb"},

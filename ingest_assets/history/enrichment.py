@@ -1,9 +1,10 @@
 """Writing a slice of a day's rankings with their histories."""
 
+import math
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise, starmap
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,9 +41,10 @@ class RankingsOfDay:
         footer, settings = pq.read_metadata(self.file), self.home.settings
         group = self.group_rows()
         most = 2 * CELLS_IN_A_SLICE // CELLS_IN_A_ROW_GROUP // (2 + len(settings.history_fields))
-        groups = -(-footer.num_rows // group)
-        count = min(2 * -(-groups // (2 * max(most, 1))), groups)
-        return list(starmap(range, pairwise([*(groups * n // count * group for n in range(count)), footer.num_rows])))
+        groups = math.ceil(footer.num_rows / group)
+        count = min(2 * math.ceil(groups / max(most, 1) / 2), groups)
+        starts = [groups * number // count * group for number in range(count)]
+        return [range(start, stop) for start, stop in pairwise([*starts, footer.num_rows])]
 
     def group_rows(self) -> int:
         groups = map((footer := pq.read_metadata(self.file)).row_group, range(footer.num_row_groups))

@@ -38,7 +38,6 @@ class Candidate:
     entry: Entry
     reload: bool
     copy_name: str  # for its landed copy, if it needs a new one
-
     context: str = ""
     md5: str | None = None
     version: Version | None = None

@@ -79,7 +79,7 @@ class Logged:
 class Ended:
     """A step's last notice."""
 
-    failure: str = ""
+    failure: str  # empty if it succeeded
 
 
 Event = Materialized | Observed | Checked
