@@ -1,77 +1,105 @@
-"""Writing a day of an extract: the actions of some types, less each customer's oldest past the cap."""
+"""Writing a day of an extract: the actions of some types, less each customer's oldest past the cap.
 
-from collections.abc import Collection, Iterator
+A first pass counts the actions by a hash of their customer. Only those who may be past the cap are then brought together.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from ingest_assets.core import arrays, sql
 from ingest_assets.core.ordering import order_of
 from ingest_assets.core.sql import Connection
+from ingest_assets.core.threads import in_order
 from ingest_assets.history.action_rows import actions_of
-from ingest_assets.history.grouping import Grouped, Piece, actions_among, batches_of
+from ingest_assets.history.grouping import Grouped, Piece, actions_among, batches_of, threads_for
 from ingest_assets.inputs.packing import ITEM, TIME, TYPE
 from ingest_assets.inputs.row_lists import Columns, Ints, is_first
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import DAY_FILE, Staged
 
-ROWS_IN_A_GROUP = 1 << 18
+ROWS_IN_A_GROUP, ROWS_HELD, BUCKET_BITS = 1 << 18, 1 << 22, 18
 _SCHEMA = pa.schema({"customer_id": "int64", "action_time": "timestamp[us]", "action_type": "int8", "item_id": "int64"})
-_PACKED = dict.fromkeys(("customer_id", "action_time", "item_id"), "DELTA_BINARY_PACKED")
+_OPTIONS = {
+    "compression": "zstd",
+    "use_dictionary": ["action_type"],
+    "column_encoding": dict.fromkeys(("customer_id", "action_time", "item_id"), "DELTA_BINARY_PACKED"),
+    "store_schema": False,
+}
 
 
 def extract_day(home: Home, codes: Collection[int], files: list[Path], events: int, connection: Connection) -> Staged:
     """`events` is how many of these types the files have."""
-    folder, most, excess, read = home.stage(), home.settings.past_actions_count, 0, 0
+    folder, settings, most, excess = home.stage(), home.settings, home.settings.past_actions_count, 0
     if not files:
         return Staged(folder, 0, {"over_cap": 0})
-    actions = actions_of(sql.parquet(files), home.settings, codes)
+    actions = actions_of(sql.parquet(files), settings, codes)
+    counts, pieces = _counted(partial(batches_of, connection, actions, ()))
+    with (folder / DAY_FILE).open("wb") as file, pq.ParquetWriter(file, _SCHEMA, **_OPTIONS) as writer:
 
-    def batches() -> Iterator[Piece]:
-        """Each is capped too, or a robot's rows would not fit in one piece."""
-        nonlocal excess, read
-        for batch in batches_of(connection, actions, ()):
-            piece, over_cap = _capped(most, *batch)
-            excess, read = excess + over_cap, read + len(batch[0])
-            yield piece
+        def of_busy_customers() -> Iterator[Piece]:
+            """Writes the others. Each piece is capped too, or a robot's rows would not fit in memory together."""
+            nonlocal excess
+            for others, busy, over_cap in in_order(partial(_split, most, counts > most), pieces, threads_for(settings)):
+                if len(others):
+                    writer.write_table(others, ROWS_IN_A_GROUP)
+                excess += over_cap
+                yield from [busy] if busy else ()
 
-    grouped = Grouped(home, batches())
-    options = {
-        "compression": "zstd",
-        "use_dictionary": ["action_type"],
-        "column_encoding": _PACKED,
-        "store_schema": False,
-    }
-    with (folder / DAY_FILE).open("wb") as file, pq.ParquetWriter(file, _SCHEMA, **options) as writer:
-        for table, over_cap in grouped.map(partial(_as_table, most), cuts_keys=False):
-            writer.write_table(table, ROWS_IN_A_GROUP)
+        for piece, over_cap in Grouped(home, of_busy_customers()).map(partial(_capped, most), cuts_keys=False):
+            writer.write_table(_as_table(*piece), ROWS_IN_A_GROUP)
             excess += over_cap
     written = pq.read_metadata(folder / DAY_FILE).num_rows
-    expected = actions_among(connection, actions, events, read) - excess
+    expected = actions_among(connection, actions, events, int(counts.sum())) - excess
     miscount = f"{written:,} rows, but clean_events has {expected:,} after the cap"
     return Staged(folder, written, {"over_cap": excess}, "" if written == expected else miscount)
 
 
-def _as_table(most: int, customers: Ints, rows: Columns) -> tuple[pa.Table, int]:
+def _counted(read: Callable[[], Iterator[Piece]]) -> tuple[Ints, Iterable[Piece]]:
+    """The rows of each bucket; and the pieces, which are read again if they were too many to hold."""
+    counts, held, rows = np.zeros(1 << BUCKET_BITS, np.int64), list[Piece](), 0
+    for piece in read():
+        np.add.at(counts, _buckets(piece[0]), 1)
+        rows += len(piece[0])
+        held = [*held, piece] if rows <= ROWS_HELD else []
+    return counts, held or read()
+
+
+def _buckets(customers: Ints) -> Ints:
+    hashes = customers.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    hashes >>= 64 - BUCKET_BITS
+    return hashes.view(np.int64)
+
+
+def _split(most: int, is_full: NDArray[np.bool_], piece: Piece) -> tuple[pa.Table, Piece | None, int]:
+    """The rows outside the full buckets; and any within them, as `_capped` gives them."""
+    if not (is_full.any() and (is_busy := is_full.take(_buckets(piece[0]))).any()):
+        return _as_table(*piece), None, 0
+    return _as_table(*_only(~is_busy, *piece)), *_capped(most, *_only(is_busy, *piece))
+
+
+def _as_table(customers: Ints, rows: Columns) -> pa.Table:
     """In order of time, in which a row takes two bytes less."""
-    (customers, rows), over_cap = _capped(most, customers, rows)
-    order = order_of([rows[TIME]])
-    columns = (arrays.numbers(each.take(order)) for each in (customers, rows[TIME], rows[TYPE], rows[ITEM]))
-    typed = [column.view(type) for column, type in zip(columns, _SCHEMA.types, strict=True)]
-    return pa.Table.from_arrays(typed, schema=_SCHEMA), over_cap
+    columns = [customers, times := rows[TIME], rows[TYPE], rows[ITEM]]
+    if (times[1:] < times[:-1]).any():
+        order = order_of([times])
+        columns = [each.take(order) for each in columns]
+    typed = [arrays.numbers(column).view(type) for column, type in zip(columns, _SCHEMA.types, strict=True)]
+    return pa.Table.from_arrays(typed, schema=_SCHEMA)
 
 
 def _capped(most: int, customers: Ints, rows: Columns) -> tuple[Piece, int]:
-    """Also returns how many rows should be gone. Counting by bucket first spares a sort of all who are not busy."""
-    buckets = ((customers * 0x2545F4914F6CDD1D) >> 48) & 0xFFFF
-    if (counts := np.bincount(buckets)).max() <= most:
-        return (customers, rows), 0
-    places, is_kept = np.flatnonzero(counts[buckets] > most), np.ones(len(customers), np.bool_)
-    places = places[order_of([customers[places], rows[TYPE][places], ~rows[TIME][places], ~rows[ITEM][places]])]
-    runs = (is_first(customers[places]) | is_first(rows[TYPE][places])).cumsum()
-    is_kept[places[most:][runs[most:] == runs[:-most]]] = False
-    kept = customers[is_kept], {name: values[is_kept] for name, values in rows.items()}
-    return kept, int(np.maximum(np.bincount(runs) - most, 0).sum())
+    """Also returns how many rows should be gone."""
+    order, is_kept = order_of([customers, rows[TYPE], ~rows[TIME], ~rows[ITEM]]), np.ones(len(customers), np.bool_)
+    runs = (is_first(customers[order]) | is_first(rows[TYPE][order])).cumsum()
+    is_kept[order[most:][runs[most:] == runs[:-most]]] = False
+    return _only(is_kept, customers, rows), int(np.maximum(np.bincount(runs) - most, 0).sum())
+
+
+def _only(is_chosen: NDArray[np.bool_], customers: Ints, rows: Columns) -> Piece:
+    return customers[is_chosen], {name: values[is_chosen] for name, values in rows.items()}

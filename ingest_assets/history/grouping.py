@@ -12,6 +12,7 @@ from ingest_assets.core import arrays, sql
 from ingest_assets.core.arrays import tables_of
 from ingest_assets.core.fields import StoredField
 from ingest_assets.core.ordering import order_of
+from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
 from ingest_assets.core.threads import Made, in_order
 from ingest_assets.inputs.packing import DTYPES, IS_DATE, ITEM, TIME, TYPE, Extent
@@ -23,6 +24,11 @@ from ingest_assets.storage.home import Home
 ROWS_AT_ONCE, SAMPLES_IN_A_PIECE, MOST_THREADS = 1 << 20, 256, 2
 
 Piece = tuple[Ints, Columns]  # a key for each row, and the rows
+
+
+def threads_for(settings: Settings) -> int:
+    """Each has a piece in hand."""
+    return min(settings.threads, MOST_THREADS)
 
 
 def batches_of(connection: Connection, actions: str, fields: Sequence[StoredField]) -> Iterator[Piece]:
@@ -45,7 +51,7 @@ class Grouped:
 
     def __init__(self, home: Home, batches: Iterator[Piece]) -> None:
         self._held, self._aside = [*islice(batches, 2)], list[Segment]()
-        self._threads = min(home.settings.threads, MOST_THREADS)
+        self._threads = threads_for(home.settings)
         if len(self._held) > 1:
             batches, self._held = chain(iter(self._held), batches), []
             self._aside = [*in_order(lambda batch: _put_aside(home, *batch), batches, self._threads)]
