@@ -17,12 +17,13 @@ from benchmarks.workload import LARGE, SIZES, SMALL
 GROUPS = {
     "load": ["load-4-columns", "bad-row", "load-9-columns", "line-breaks", "load-json", "load-text-ids"],
     "store": ["s3-load", "s3-small-files", "s3-tick", "publish"],
+    "growth": [case for case in CASES if case.startswith("more-")],
     "all": list(CASES),
     "none": [],
 }
 DEFAULT = (
     "first-load,backfill,daily,features,on-read,idle,disk,loader,ranking-loader,timed-backfill,"
-    "text-backfill,serving,http,http-changes,small-files,sparse-days,forget,reshaped,wide,dlt,load,store"
+    "text-backfill,serving,http,http-changes,small-files,sparse-days,forget,reshaped,wide,dlt,load,store,growth"
 )
 
 
@@ -53,7 +54,7 @@ def main() -> int:
         "--cases",
         type=names_from(CASES),
         default=DEFAULT,
-        help=f"any of {', '.join(CASES)}; or load, store, all, none (default: %(default)s)",
+        help=f"any of {', '.join(CASES)}; or {', '.join(GROUPS)} (default: %(default)s)",
     )
     parser.add_argument(
         "--peers", type=names_from(PEERS), default=",".join(PEERS), help="or none (default: %(default)s)"

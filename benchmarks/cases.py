@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from benchmarks import feature_cases
 from benchmarks.equality import day_files, require_same_actions, require_same_rankings
 from benchmarks.forgetting import forgetting
+from benchmarks.growth_cases import GrowthBench
 from benchmarks.homes import Home, emptied, kept
 from benchmarks.loader import explode, require_same_actions_in_both, require_same_batches
 from benchmarks.loading_cases import LoadingBench, copy_floor
@@ -138,6 +139,10 @@ class Bench:
         return LogBench(self._workload.root, self._scratch, self.size == TINY)
 
     @property
+    def growth(self) -> GrowthBench:
+        return GrowthBench(self._workload.root, self._scratch, self.size == TINY)
+
+    @property
     def store(self) -> StoreBench:
         return StoreBench(self._workload, self._scratch)
 
@@ -258,6 +263,11 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "full-rate": lambda bench: bench.from_nothing(FULL_RATE, TINY),
     "heavy-customer": lambda bench: bench.from_nothing(HEAVY, TINY_HEAVY),
     "tick": lambda bench: bench.loading.tick(),
+    "more-files": lambda bench: bench.growth.files(),
+    "more-days": lambda bench: bench.growth.days(),
+    "more-columns": lambda bench: bench.growth.columns(),
+    "more-features": lambda bench: bench.growth.features(),
+    "more-attribute-rows": lambda bench: bench.growth.attribute_rows(),
     "s3-load": lambda bench: bench.store.load(),
     "s3-small-files": lambda bench: bench.store.small_files(),
     "s3-tick": lambda bench: bench.store.tick(),

@@ -42,6 +42,13 @@ def small_files_home(path: Path, files: int) -> Home:
     return home
 
 
+def load_small_files(path: Path, files: int) -> tuple[Home, Measurement]:
+    home = small_files_home(path, files)
+    ours = replace(home.run(), note=f"{files:,} files")
+    require_rows(home.actions, files * SMALL_FILE_ROWS)
+    return home, ours
+
+
 @dataclass
 class LoadingBench:
     workloads: Path
@@ -111,22 +118,16 @@ class LoadingBench:
         return sides
 
     def small_files(self) -> Sides:
-        home, ours = self._load_small_files(50 if self.is_tiny else 1_000)
+        home, ours = load_small_files(self.scratch / "home", 50 if self.is_tiny else 1_000)
         return {OURS: ours, FLOOR: copy_floor(home, self.scratch)}
 
     def tick(self) -> Sides:
-        home, loading = self._load_small_files(50 if self.is_tiny else 10_000)
+        home, loading = load_small_files(self.scratch / "home", 50 if self.is_tiny else 10_000)
         ticks = measure_module("tick", home.path)
         return {"loading them": loading, OURS: replace(ticks, seconds=ticks.steps.pop("tick"))}
 
     def sparse_days(self) -> Sides:
         return {OURS: self._load_days(DAYS_APART), IN_A_ROW: self._load_days(1)}
-
-    def _load_small_files(self, files: int) -> tuple[Home, Measurement]:
-        home = small_files_home(self.scratch / "home", files)
-        ours = replace(home.run(), note=f"{files:,} files")
-        require_rows(home.actions, files * SMALL_FILE_ROWS)
-        return home, ours
 
     def _load_days(self, apart: int) -> Measurement:
         """Each day has the actions and rankings of a `tiny` one."""

@@ -13,6 +13,7 @@ import psutil
 from benchmarks.measuring import Measurement
 from benchmarks.peers import PEERS
 from benchmarks.results import (
+    A_TENTH,
     CLEAN_BUILD,
     EXPLODED,
     FLOOR,
@@ -150,6 +151,9 @@ def _targets(results: Results, small: Results) -> Iterator[Target]:
     yield Target("The same at the 99th percentile", _ratio(*tails), 12, 4, size="large")
     peak = max((results.get(case).peak_bytes or 0 for case in results.cases), default=0)
     yield Target("Peak memory of any case: GB", _ratio(peak, 1e9), 2, 1)
+    for what in ("files", "columns", "features", "attribute rows"):
+        yield Target(f"Ten times the {what}: times the time", slower(f"more-{what.replace(' ', '-')}", A_TENTH), 10)
+    yield Target("A daily run after ten times the days: times the time", slower("more-days", A_TENTH), aim=1)
     for case in ("first-load", "backfill", "daily", "features"):
         growth = _ratio(results.get(case).seconds, small.get(case).seconds) if results.size == "large" else None
         yield Target(f"`large` against `small`: {case}", growth, 10)

@@ -19,6 +19,7 @@ PADDED = "ingest-assets, batches"
 STORED = "ingest-assets, stored histories"
 NARROWER = "ingest-assets, 200 columns"
 IN_GROUPS = "ingest-assets, ordinary row groups"
+A_TENTH = "ingest-assets, a tenth as many"
 EXPLODED = "PyArrow, exploded rows"
 
 # One case's measurements, by who was measured.
