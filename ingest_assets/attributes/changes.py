@@ -5,7 +5,9 @@ their rows contradicts such a stretch, whose inner rows are gone. Every file is 
 """
 
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +25,7 @@ from ingest_assets.inputs.segment import write_segment
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import Staged
 
-ROWS_AT_ONCE = 1 << 20
+ROWS_AT_ONCE, ONE_ID_IN = 1 << 20, 1 << 10
 
 
 def build_changes(
@@ -56,14 +58,18 @@ def build_changes(
     sql.define(
         connection, attribute_sources=f"select unnest({keys}) as _source, generate_subscripts({keys}, 1) as place"
     )
-    count = sql.write(connection, sql.statement("attributes/merge_changes"), folder / CHANGES_FILE, sql.FLOATS)
+    spans = _spans_of_ids(connection)
+    pieces, merge = [scratch / f"{number}.parquet" for number in range(len(spans))], "attributes/merge_changes"
+    for piece, span in zip(pieces, spans, strict=True):
+        sql.write(connection, sql.statement(merge), piece, sql.FLOATS, **span)
+    count = sql.write(connection, f"from {sql.parquet(pieces)}", folder / CHANGES_FILE, sql.FLOATS)
     shutil.rmtree(scratch)
 
     sql.define(connection, changes=f"select *, file_row_number as _place from {sql.parquet([folder / CHANGES_FILE])}")
     [(first, last)] = sql.rows(connection, "select coalesce(min(moment), 0), coalesce(max(moment), 0) from changes")
     extent = Extent(first, last, least_item=0, greatest_item=count, greatest_type=0, has_dates=False)
     write_segment(folder, extent, {field.name: field.dtype for field in fields}, _pieces(connection, fields))
-    digests = {field.name: _digests(connection, field.name, home.settings.day_time_zone) for field in fields}
+    digests = {field.name: _digests(connection, field.name, home.settings.day_time_zone, spans) for field in fields}
     return Staged(folder, count, {"files": [(job.key, job.path) for job in jobs], "digests": digests})
 
 
@@ -75,6 +81,14 @@ def _rows_of(job: AttributesJob, scratch: Path, connection: Connection) -> list[
     return list(folder.glob(ROWS))
 
 
+def _spans_of_ids(connection: Connection) -> list[dict[str, int]]:
+    """Each has about ROWS_AT_ONCE rows, since sorting all at once would take as much memory as DuckDB may."""
+    ids = "select id from attribute_rows union all select id from earlier_changes"
+    sample = [id for (id,) in sql.rows(connection, f"from ({ids}) where hash(id) % {ONE_ID_IN} = 0 order by id")]
+    edges = sorted({-(2**63), *sample[:: ROWS_AT_ONCE // ONE_ID_IN][1:], 2**63})
+    return [{"first_id": first, "last_id": end - 1} for first, end in pairwise(edges)]
+
+
 def _pieces(connection: Connection, fields: Sequence[StoredField]) -> Iterator[tuple[Ints, RowLists]]:
     """In a segment, the time is the moment, and the item is the row's place in the file."""
     values = "".join(f", coalesce({field.from_event}, {field.missing})" for field in fields)
@@ -84,10 +98,13 @@ def _pieces(connection: Connection, fields: Sequence[StoredField]) -> Iterator[t
         yield by_key(ids, dict(zip((TIME, TYPE, ITEM, IS_DATE, *(f.name for f in fields)), columns, strict=True)))
 
 
-def _digests(connection: Connection, attribute: str, zone: str) -> dict[str, str]:
+def _digests(connection: Connection, attribute: str, zone: str, spans: list[dict[str, int]]) -> dict[str, str]:
     """Of one attribute's own changes: under `DAY` those within a day, and under `DAY end` those of its date."""
     value, since = sql.identifier(attribute), "make_timestamp((moment - 1) >> 1)"
     day = f"{zones.day_of(zone, since)}::varchar || if(moment & 1 = 1, '', ' end')"
-    own = f"from changes qualify {value} is distinct from lag({value}) over (partition by id order by moment)"
-    query = f"select {day}, sum(hash(hash(id, moment, {value})))::varchar from ({own}) group by 1 order by 1"
-    return dict(sql.rows(connection, query))
+    own = f"""from changes where id between $first_id and $last_id
+        qualify {value} is distinct from lag({value}) over (partition by id order by moment)"""
+    query, sums = f"select {day}, sum(hash(hash(id, moment, {value}))) from ({own}) group by 1", Counter[str]()
+    for span in spans:
+        sums.update(dict(sql.rows(connection, query, **span)))
+    return {day: str(total) for day, total in sorted(sums.items())}

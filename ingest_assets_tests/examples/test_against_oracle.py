@@ -33,6 +33,8 @@ SETTINGS = [
 )
 def test_every_input_equals_the_oracles(shop, seed, monkeypatch):
     monkeypatch.setattr("ingest_assets.inputs.features.ROWS_AT_ONCE", 8)
+    monkeypatch.setattr("ingest_assets.attributes.changes.ROWS_AT_ONCE", 8)
+    monkeypatch.setattr("ingest_assets.attributes.changes.ONE_ID_IN", 1)
     monkeypatch.setattr("ingest_assets.examples.feature_days.VALUES_IN_A_UNIT", 600)
     market = Market.random(seed, **SETTINGS[seed % len(SETTINGS)])
     market.stock(shop)

@@ -3,10 +3,12 @@ with
 -- import
 new_rows as (
     select * from attribute_rows
+    where id between $first_id and $last_id
 ),
 
 earlier as (
     select * from earlier_changes
+    where id between $first_id and $last_id
 ),
 
 sources as (
