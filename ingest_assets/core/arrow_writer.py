@@ -20,16 +20,17 @@ from ingest_assets.core.ordering import order_of
 from ingest_assets.core.sql import Connection
 
 ROWS_IN_A_FILE, ROWS_IN_A_GROUP = 8 * arrays.ROWS_IN_A_BATCH, 4 * arrays.ROWS_IN_A_BATCH
+CELLS_IN_A_FILE = 24 * ROWS_IN_A_FILE  # since each writer holds one whole
 VALUES_AT_ONCE = 1 << 14  # of a column. The default of 1,024 makes many small calls.
 # A sample whose distinct values take more than this is of ids, which get no dictionary.
 SAMPLE_ROWS, SAMPLE_BYTES = 20_000, 1 << 17
 
 
-def write_split(connection: Connection, query: str, folder_of: Callable[[int], Path], writers: int) -> None:
+def write_split(connection: Connection, query: str, folder_of: Callable[[int], Path], writers: int, width: int) -> None:
     """Each row goes to the folder for the number in the query's last column, which is left out."""
     # Lets DuckDB go on while a file is being written.
     connection.execute("set streaming_buffer_size = '100MB'")
-    tables = arrays.tables_of(connection, query, ROWS_IN_A_FILE)
+    tables = arrays.tables_of(connection, query, min(ROWS_IN_A_FILE, CELLS_IN_A_FILE // width))
     turn, is_over, numbers = Lock(), Event(), count()
 
     def write() -> None:

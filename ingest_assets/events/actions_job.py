@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ingest_assets.core import ids, sql
-from ingest_assets.core.actions import ACTION_TYPES
+from ingest_assets.core.actions import ACTION_NAMES, ACTION_TYPES
 from ingest_assets.core.headers import position_of
 from ingest_assets.core.kinds import KINDS, Role
 from ingest_assets.core.phrases import listed
@@ -23,7 +23,7 @@ from ingest_assets.formats.values import PlainReader, Time, ValueReader
 from ingest_assets.landing.records import Typed
 from ingest_assets.storage.partitions import parts
 
-ROWS_FOR_A_WRITER = 1_000_000
+CELLS_FOR_A_WRITER, _OWN_COLUMNS = 16_000_000, 16
 _DAYS = date.max.toordinal() + 1
 _ID_COLUMNS: dict[Role, str] = {"customer": "user_id", "item": "product_id"}
 _DOUBTFUL_DOT = r"'\.\d{3}\s*$'"
@@ -44,9 +44,11 @@ class ActionsJob(EventJob):
             connection, typed_rows=f"select *{hashes} from (select *, {action}, {source} as _group from ({typed_rows}))"
         )
         days = sql.records(connection, sql.statement("events/summarise_events"), types=[*ACTION_TYPES])
-        return [
-            day | {"field_digests": dict(zip(groups, [*day.values()][-len(groups) :], strict=True))} for day in days
-        ]
+        for day in days:
+            day["field_digests"] = dict(zip(groups, [*day.values()][-len(groups) :], strict=True))
+            codes = {code for bit, code in enumerate(ACTION_TYPES.values(), 1) if day["action_words"] >> bit & 1}
+            day["lacks_actions"] = sorted(ACTION_NAMES.keys() - codes)
+        return days
 
     def conclude(
         self,
@@ -57,7 +59,7 @@ class ActionsJob(EventJob):
         warnings: list[str],
     ) -> Typed:
         typed = super().conclude(connection, staged, marked_rows, summaries, warnings)
-        if not summaries or any(day["has_actions"] for day in summaries):
+        if not summaries or any(day["action_words"] for day in summaries):
             return typed
         types = (
             f"select coalesce(event_type, '') from {sql.parquet(parts(staged))} group by 1 order by count(*) desc, 1"
@@ -86,8 +88,9 @@ class ActionsJob(EventJob):
         def folder_of(number: int) -> Path:
             return targets[number // _DAYS] / f"dt={date.fromordinal(number % _DAYS) if number % _DAYS else 'NULL'}"
 
-        writers = min(self.home.settings.threads, 1 + self.landed.rows // ROWS_FOR_A_WRITER)
-        write_split(connection, f"select * exclude (dt), {number} from ({step})", folder_of, writers)
+        width = _OWN_COLUMNS + len(self.home.settings.kept_columns(of_rankings=False))
+        writers = min(self.home.settings.threads, 1 + self.landed.rows * width // CELLS_FOR_A_WRITER)
+        write_split(connection, f"select * exclude (dt), {number} from ({step})", folder_of, writers, width)
 
     @property
     def batch_key(self) -> Hashable | None:

@@ -1,6 +1,6 @@
 """Writing a day of an extract: the actions of some types, less each customer's oldest past the cap.
 
-A first pass counts the actions by a hash of their customer. Only those who may be past the cap are then brought together.
+A first pass counts the actions by a hash of their customer. Only those who may pass the cap are brought together.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator

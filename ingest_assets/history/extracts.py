@@ -14,7 +14,7 @@ from ingest_assets.engines.engine import Engine, Unit
 from ingest_assets.errors import Problem
 from ingest_assets.events.clean_events import CLEAN_EVENTS, action_contents
 from ingest_assets.planning.checks import BlockingCheck
-from ingest_assets.planning.output import DailyOutput, Output
+from ingest_assets.planning.output import DailyOutput, Needs, Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.partitions import DAY_FILE, Staged, link
 
@@ -53,8 +53,13 @@ class Extract(_OfActions):
         return bool(self.action_type or settings.action_types)
 
     def inputs(self, plan: Plan) -> dict[date, str]:
+        """A day whose files have no such action has no partition, and so needs no step."""
         shape = plan.settings.past_actions_count, self.action_type or plan.settings.action_types
-        return {day: fingerprint(content, shape) for day, content in plan.once(action_contents).items()}
+        return {
+            day: fingerprint(content, shape)
+            for day, content in plan.once(action_contents).items()
+            if any(self.action_type not in file.typed.days[day].lacks_actions for file in self.files(plan, day))
+        }
 
     def unit(self, plan: Plan, key: date) -> Unit[Staged]:
         from ingest_assets.history.capping import extract_day
@@ -80,7 +85,10 @@ class Actions(_OfActions):
 
     def inputs(self, plan: Plan) -> dict[date, str]:
         extracts = [plan[extract].inputs for extract in self.parents(plan.settings)]
-        return {day: fingerprint([inputs[day] for inputs in extracts]) for day in plan.loaded.event_days}
+        return {day: fingerprint([inputs.get(day) for inputs in extracts]) for day in plan.loaded.event_days}
+
+    def needs(self, plan: Plan, key: date) -> Needs:
+        return {extract: [key] for extract in self.parents(plan.settings) if key in plan[extract].expected}
 
     def stage(self, plan: Plan, engine: Engine, keys: Sequence[date]) -> Iterator[tuple[date, Staged | Problem]]:
         for day in keys:

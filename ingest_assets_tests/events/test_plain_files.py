@@ -104,7 +104,7 @@ def test_small_files_typed_together_equal_those_typed_apart(tmp_path, monkeypatc
 
 def test_a_day_dealt_out_to_several_files_equals_one_split_off(tmp_path, monkeypatch):
     monkeypatch.setattr("ingest_assets.core.arrow_writer.ROWS_IN_A_FILE", 800)
-    monkeypatch.setattr("ingest_assets.events.actions_job.ROWS_FOR_A_WRITER", 1000)
+    monkeypatch.setattr("ingest_assets.events.actions_job.CELLS_FOR_A_WRITER", 16_000)
     kept = {"cost": "DECIMAL(9,2)", "born": "DATE", "seen": "TIMESTAMP", "new": "BOOLEAN", "size": "INTEGER"}
     keep = ", ".join(f'{name} = "{type}"' for name, type in kept.items())
     header, values = f"{HEADER},{','.join(kept)}", "2.5,1.25,1990-01-02,2024-01-01 10:00:00.5,yes,3"

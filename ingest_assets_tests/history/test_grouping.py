@@ -1,8 +1,11 @@
 """Many rows are put aside and read back in pieces, here of a few hundred."""
 
+import random
+from collections import Counter
+
 import pytest
 
-from ingest_assets.history import grouping, segments
+from ingest_assets.history import capping, grouping, segments
 from ingest_assets.history.store import STORE
 
 BY_ITEM = {"seen": {"by": "item", "windows": ["1d", "all"]}}
@@ -38,6 +41,25 @@ def test_a_busy_customer_and_a_busy_item_are_cut_into_pieces_and_stay_whole(shop
         "select max(action_time)::varchar, count(*) from actions where customer_id = 7 group by dt order by dt"
     ) == [(f"2025-01-0{day} 10:49:59", 50) for day in (1, 2)]
     assert len(sizes) > 20 and max(sizes) < 1000
+
+
+@pytest.mark.parametrize("rows_held", [100, 10_000])
+def test_an_extract_in_many_pieces_has_each_customers_latest(shop, monkeypatch, rows_held):
+    monkeypatch.setattr(grouping, "ROWS_AT_ONCE", 512)
+    monkeypatch.setattr(capping, "ROWS_HELD", rows_held)
+    # So few that quiet customers share them with busy ones, and yet some are not full.
+    monkeypatch.setattr(capping, "BUCKET_BITS", 7)
+    shop.configure(past_actions_count=20)
+    draw = random.Random(3)
+    rows = [(int(400 ** draw.random()) - 5, draw.randrange(60), draw.randrange(9)) for _ in range(3000)]
+    shop.put_events("events/a.csv", *(f"2025-01-01 10:{at:02},view,{item},{who}" for who, at, item in rows))
+
+    shop.load()
+
+    seen = Counter()
+    latest = [row for row in sorted(rows, reverse=True) if seen.update([row[0]]) or seen[row[0]] <= 20]
+    assert len(latest) < 2000
+    assert shop.rows("select customer_id, minute(action_time), item_id from actions order by all desc") == latest
 
 
 @pytest.mark.parametrize("output", ["store", "totals"])

@@ -8,9 +8,10 @@ import pytest
 from ingest_assets.planning.output import dailies_of
 from ingest_assets.planning.selection import Selection, next_days
 from ingest_assets_tests.events.rows import january, view
-from ingest_assets_tests.shop import DAILY_ASSETS, EVENTS, Shop
+from ingest_assets_tests.shop import EVENTS, Shop
 
-ACTIONS = ("clicks_extract", "carts_extract", "orders_extract", "actions")
+ACTIONS = ("clicks_extract", "actions")
+OF_EVENTS = ("raw_events", "clean_events", *ACTIONS)
 ENRICHED = "enriched_impressions"
 HISTORIES = {"r2": [1], "r3": [2, 1], "r4": [4, 3, 2, 1]}
 
@@ -84,7 +85,7 @@ def test_a_late_file_rebuilds_its_day_and_the_histories_that_reach_it(built):
     built.configure(actions_lookback_days=2)
     built.load()
     built.put_events("events/later.csv", view(1, 5))
-    assert day_numbers(built.load().built) == {**{asset: [1] for asset in DAILY_ASSETS[:6]}, ENRICHED: [2, 3]}
+    assert day_numbers(built.load().built) == {**{asset: [1] for asset in OF_EVENTS}, ENRICHED: [2, 3]}
     assert built.histories() == {"r2": [5, 1], "r3": [2, 5, 1], "r4": [4, 3, 2]}
 
 
@@ -109,7 +110,7 @@ def test_overwrite_and_force_rebuild_current_days_without_doubling(built):
     built.configure(impressions_output_mode="overwrite")
     assert day_numbers(built.load().built) == {ENRICHED: [2, 3, 4]}
     built.configure()
-    assert day_numbers(built.load(last=date(2024, 1, 1), force=True).built) == {a: [1] for a in DAILY_ASSETS[:6]}
+    assert day_numbers(built.load(last=date(2024, 1, 1), force=True).built) == {a: [1] for a in OF_EVENTS}
     assert (built.histories(), built.items()) == (HISTORIES, [1, 2, 3, 4])
 
 
@@ -123,6 +124,20 @@ def test_stale_days_are_left_out_of_the_views_and_never_give_a_short_history(bui
     assert (built.histories(), built.items()) == ({"r2": [1]}, [1, 3, 4])
     assert built.column("select distinct dt from raw_events order by 1") == january(1, 3)
     assert built.column("select dt from days where current") == january(1)
+
+
+def test_an_extract_has_a_day_only_while_that_day_has_such_an_action(built):
+    built.configure(commit_retention_hours=0)
+    built.put_events("events/carts.csv", "2024-01-02 11:00:00,cart,7,1", view(2, 8))
+    assert day_numbers(built.load().built)["carts_extract"] == [2]
+    assert built.column("select item_id from carts_extract") == [7]
+
+    built.put_events("events/carts.csv", view(2, 8))
+    assert not {"carts_extract", "orders_extract"} & day_numbers(built.load().built).keys()
+    assert list(built.home.data.glob("*_extract/*dt=*")) == list(built.home.data.glob("clicks_extract/*dt=*")) != []
+    assert built.column("select item_id from carts_extract") == []
+    assert built.column("select item_id from actions order by 1") == [1, 2, 3, 4, 8]
+    assert built.column("select dt from days where not current") == []
 
 
 def test_a_damaged_day_is_rebuilt(built):
@@ -146,9 +161,8 @@ def test_one_run_takes_days_however_far_apart_but_none_that_needs_a_day_left_out
     def built_from(first):
         return day_numbers({output.name: days for output, days in next_days(plan, Selection(first=first)).items()})
 
-    of_actions = DAILY_ASSETS[:6]
-    assert built_from(date.min) == {name: [1, 9, 18] for name in of_actions} | {
+    assert built_from(date.min) == {name: [1, 9, 18] for name in OF_EVENTS} | {
         "impressions": [2, 19],
         ENRICHED: [2, 19],
     }
-    assert built_from(date(2024, 1, 2)) == {name: [9, 18] for name in of_actions} | {"impressions": [2, 19]}
+    assert built_from(date(2024, 1, 2)) == {name: [9, 18] for name in OF_EVENTS} | {"impressions": [2, 19]}
