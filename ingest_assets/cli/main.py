@@ -15,14 +15,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ingest_assets.cli.recorder import Recorder
 from ingest_assets.cli.terminal import AsideHandler, say, say_aside
 from ingest_assets.core.phrases import counted
 from ingest_assets.errors import IngestError, UsageError, framed
-from ingest_assets.storage.home import Home, existing, locate
 
 if TYPE_CHECKING:
     from ingest_assets.build.update import Update
     from ingest_assets.planning.selection import Selection
+    from ingest_assets.storage.home import Home
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -50,6 +51,11 @@ def choose_home(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
     """Loads the files in a folder, cleans them, and keeps a training set current."""
+    if context.invoked_subcommand == "run":
+        # Before the imports and the scan, or a daily run would wait that much longer for Dagster at its end.
+        context.meta["recorder"] = context.with_resource(Recorder())
+    from ingest_assets.storage.home import locate
+
     context.obj = locate(home)
 
 
@@ -88,7 +94,7 @@ def run(
     """Bring everything up to date."""
     from ingest_assets.planning.selection import Selection
 
-    _catch_up(_open(context), Selection(*_day_range(first, last), force))
+    _catch_up(_open(context), Selection(*_day_range(first, last), force), recorder=context.meta["recorder"])
 
 
 @app.command()
@@ -256,6 +262,7 @@ def serve(
 ) -> None:
     """Serve a ranking's inputs over HTTP, and take live actions."""
     from ingest_assets.serving.server import serve
+    from ingest_assets.storage.home import existing
 
     serve(existing(context.obj), host, port, workers, vocabulary, live)
 
@@ -277,17 +284,18 @@ def _day_range(first: datetime | None, last: datetime | None) -> tuple[date, dat
     return first.date() if first else date.min, last.date() if last else date.max
 
 
-def _open(context: typer.Context) -> Home:
+def _open(context: typer.Context) -> "Home":
     from ingest_assets.outputs import open_home
 
     return open_home(context.obj)
 
 
 def _catch_up(
-    home: Home,
+    home: "Home",
     selection: "Selection | None" = None,
     change: Callable[["Update"], object] | None = None,
     then: Callable[["Update"], None] | None = None,
+    recorder: Recorder | None = None,
 ) -> None:
     from ingest_assets.build.erasing import summary_of
     from ingest_assets.cli.run import bring_up_to_date
@@ -295,7 +303,7 @@ def _catch_up(
     from ingest_assets.planning.selection import Selection
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    update = bring_up_to_date(home, selection or Selection(), change)
+    update = bring_up_to_date(home, selection or Selection(), change, recorder)
     print_summary(update.plan, update.report)
     if then:
         then(update)

@@ -19,11 +19,11 @@ from ingest_assets.reporting.link import CALLS, END, STOP, Link
 
 
 class Recorder:
-    """The command's end. Calls go to a `defs.recording.Recording`, which is made of `arguments`."""
+    """The command's end. Its process imports Dagster at once, and touches nothing before `open`."""
 
-    def __init__(self, *arguments: object) -> None:
+    def __init__(self) -> None:
         self._pipe, theirs = Pipe()
-        self._unanswered, self._sending = 0, threading.Lock()
+        self._unanswered, self._sending, self._is_open = 0, threading.Lock(), False
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
@@ -32,12 +32,18 @@ class Recorder:
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,  # Ctrl-C reaches it as STOP
             )
+
+    def open(self, *arguments: object) -> None:
+        """Later calls go to a `defs.recording.Recording` that is made of these."""
+        self._is_open = True
         self.send(CALLS, arguments)
 
     def __enter__(self) -> "Recorder":
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        if not self._is_open:
+            self._process.kill()
         with self._pipe, suppress(subprocess.TimeoutExpired):
             self.send(STOP if isinstance(error, KeyboardInterrupt) else END, None)
             self._process.wait(timeout=10 if error else None)

@@ -9,24 +9,26 @@ from ingest_assets.build.files import has_landing
 from ingest_assets.build.run import Change, build_caches, run
 from ingest_assets.build.update import Update, updating
 from ingest_assets.cli.recorder import Recorder
-from ingest_assets.errors import framed, problem_of
+from ingest_assets.errors import problem_of
 from ingest_assets.planning.selection import Selection, next_days
 from ingest_assets.readme_tables.output import README_TABLES
 from ingest_assets.reporting.corrections import correct
 from ingest_assets.reporting.graph import LANDED_FILES, Graph
-from ingest_assets.reporting.notices import Event, Notice
+from ingest_assets.reporting.notices import Event
 from ingest_assets.reporting.own_instance import instance_folder, may_hold_erased_cells, note_previews
 from ingest_assets.reporting.shown import Shown
 from ingest_assets.reporting.steps import Step, ending, forwarding_log, notices_of, work
 from ingest_assets.storage.home import Home
 
 
-def bring_up_to_date(home: Home, selection: Selection, change: Change | None = None) -> Update:
-    """The steps share one update, so one scan, one plan and one commit. Dagster is started only if there is work."""
+def bring_up_to_date(
+    home: Home, selection: Selection, change: Change | None = None, recorder: Recorder | None = None
+) -> Update:
+    """The steps share one update, so one scan, one plan and one commit. Dagster is told only if there is work."""
 
     @cache
     def recorded() -> _RecordedRuns:
-        return _RecordedRuns(update, cleanup.enter_context(Recorder(home, instance_folder(home))))
+        return _RecordedRuns(update, cleanup.enter_context(recorder or Recorder()))
 
     with home.writing(), ExitStack() as cleanup:
         with _interruptible(), updating(home) as update:
@@ -49,6 +51,7 @@ def bring_up_to_date(home: Home, selection: Selection, change: Change | None = N
 class _RecordedRuns:
     def __init__(self, update: Update, recorder: Recorder) -> None:
         self.update, self.recorder, self.graph = update, recorder, Graph(update.home.settings)
+        recorder.open(update.home, instance_folder(update.home))
         update.home.untold_mark.touch()
         note_previews(update)
 
@@ -80,7 +83,7 @@ class _RecordedRuns:
         try:
             with _interruptible(), forwarding_log(send):
                 problems, before = work(self.update, step), len(errors)
-                for notice in self._notices(step):
+                for notice in notices_of(self.update, self.graph, step):
                     send(notice)
                 # The caches have no notices, so the recorder catches up while they are built last.
                 if step.selection.leaves_caches and step.asset == in_run[-1]:
@@ -89,15 +92,6 @@ class _RecordedRuns:
             send(end([problem_of(error)]))
             raise
         send(end([*problems, *errors[before:]]))
-
-    def _notices(self, step: Step) -> list[Notice]:
-        """A fault in what is shown, such as a preview, holds back no day."""
-        try:
-            with _interruptible():
-                return notices_of(self.update, self.graph, step)
-        except Exception as error:
-            self.update.report.errors.append(framed(f"{step.asset}: can't be shown in the UI: ", problem_of(error)))
-            return []
 
 
 @contextmanager

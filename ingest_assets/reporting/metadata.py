@@ -1,5 +1,6 @@
 """What the UI shows of an asset or a check. Users' text goes in as text, never as Markdown."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +17,7 @@ from ingest_assets.catalog.profiles import complete_days, day_figures
 from ingest_assets.core.phrases import listed, printable_lines, spans
 from ingest_assets.core.settings import Settings
 from ingest_assets.core.sql import Connection
-from ingest_assets.errors import Message
+from ingest_assets.errors import IngestError, Message
 from ingest_assets.landing.inbox import Inbox
 from ingest_assets.landing.records import Description
 from ingest_assets.planning.plan import Plan
@@ -25,7 +26,9 @@ from ingest_assets.readme_tables.assembly import describe
 from ingest_assets.readme_tables.output import README_TABLES, columns_match_readme, table_advice
 from ingest_assets.reporting.notices import Grid, Markdown, Metadata, Schema
 
+log = logging.getLogger(__name__)
 MOST_ROWS = 100
+DAMAGED = "can't be read; `ingest-assets verify` finds damaged files"
 
 
 def for_dagster(message: Message) -> str:
@@ -34,7 +37,20 @@ def for_dagster(message: Message) -> str:
 
 
 def preview(settings: Settings, rows: Callable[[], Rows]) -> Grid | str:
-    return table(rows()) if settings.previews else "off; `previews = true` in ingest.toml shows rows here"
+    if not settings.previews:
+        return "off; `previews = true` in ingest.toml shows rows here"
+    return DAMAGED if (shown := _unless_damaged(rows)) is None else table(shown)
+
+
+def _unless_damaged(rows: Callable[[], Rows]) -> Rows | None:
+    """What is only shown must hold back no day."""
+    import duckdb
+
+    try:
+        return rows()
+    except (IngestError, OSError, ValueError, duckdb.Error):
+        log.warning("some rows to show %s", DAMAGED)
+        return None
 
 
 def plain(text: str) -> str:
@@ -78,7 +94,8 @@ def of_files(plan: Plan, inbox: Inbox, connection: Connection) -> Metadata:
     files.sort(key=lambda file: file.status not in ("refused", "waiting"))
     columns = ("path", "status", "table_name", "rows_appended", "rows_skipped")
     statuses = Counter(f.status for f in files)
-    samples, rejects = sample_rejects(plan, connection), sum(file.typed.rejects for file in plan.loaded.files)
+    samples = _unless_damaged(partial(sample_rejects, plan, connection))
+    rejects = sum(file.typed.rejects for file in plan.loaded.files)
     messages = [f"{file.path}: {file.message}" for file in files if file.message] + inbox.warnings
     shown: Metadata = {
         "dagster/row_count": len(files),
@@ -90,13 +107,13 @@ def of_files(plan: Plan, inbox: Inbox, connection: Connection) -> Metadata:
         "ignored_files": table([{"path": path} for path in sorted(inbox.ignored)]),
         # A table of their own, since Dagster would squeeze a column of long texts.
         "messages": table([{"message": for_dagster(message)} for message in messages[:MOST_ROWS]]),
-        "sample_rejects": table(samples),
+        "sample_rejects": DAMAGED if samples is None else table(samples),
         "watermarks": table([{"dataset": name, "newest": time} for name, time in plan.loaded.watermarks.items()]),
     }
     if len(files) > MOST_ROWS:
         shown["files_shown"] = _part(plan, MOST_ROWS, len(files), "files")
     if rejects:
-        shown["rejects_shown"] = _part(plan, len(samples), rejects, "rejects")
+        shown["rejects_shown"] = _part(plan, len(samples or ()), rejects, "rejects")
     return shown
 
 

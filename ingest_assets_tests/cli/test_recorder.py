@@ -73,21 +73,28 @@ def test_a_cache_that_is_built_last_fails_the_run(shop):
         assert str(error).startswith("profiles") and runs_of(instance)[-1] == ("full_load", "FAILURE")
 
 
-def test_a_fault_in_a_preview_holds_back_no_day(shop, monkeypatch):
+def test_damaged_rows_to_show_hold_back_no_day(shop):
+    shop.put_events("events/bad.csv", "2024-12-01 10:00,view,1,9", "2024-12-01 10:00,view,2,9", "never,view,3,9")
+    shop.load()
+    [rejects] = shop.home.typed.glob("*/_rejects.pq")
+    rejects.write_bytes(b"PAR1" + bytes(20) + rejects.read_bytes()[24:])
     sabotage.fill(shop)
-    faults = [ValueError("a cell")]
-
-    def sample_rejects(*_):
-        if faults:
-            raise faults.pop()
-        return []
-
-    monkeypatch.setattr("ingest_assets.reporting.metadata.sample_rejects", sample_rejects)
-    errors = bring_up_to_date(shop.home, Selection()).report.errors
-    assert list(map(str, errors)) == ["landed_files: can't be shown in the UI: ValueError: …"]
+    assert bring_up_to_date(shop.home, Selection()).report.errors == []
     assert shop.histories() == sabotage.HISTORIES
     with instance_of(shop) as instance:
-        assert runs_of(instance) == [("land_files", "FAILURE"), ("full_load", "SUCCESS")]
+        shown = instance.get_latest_materialization_event(dg.AssetKey("landed_files")).asset_materialization.metadata
+        assert shown["sample_rejects"].value.startswith("can't be read")
+
+
+def test_a_run_with_nothing_to_do_tells_dagster_nothing_and_leaves_no_process(shop):
+    sabotage.fill(shop)
+    assert shop.command("run").returncode == 0
+    files = {file: file.stat().st_mtime_ns for file in instance_folder(shop.home).rglob("*")}
+    with subprocess.Popen([sys.executable, "-m", "ingest_assets", "--home", shop.root, "run"]) as command:
+        while command.poll() is None and not (children := psutil.Process(command.pid).children()):
+            time.sleep(0.005)
+    assert command.returncode == 0 and not any(child.is_running() for child in children)
+    assert files == {file: file.stat().st_mtime_ns for file in instance_folder(shop.home).rglob("*")}
 
 
 @contextmanager
