@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.cases import CASES, ONE_ROUND, Bench
 from benchmarks.measuring import Failure, Measurement, median
 from benchmarks.peers import PEERS
-from benchmarks.report import report
+from benchmarks.report import figures, measurements, replace_figures
 from benchmarks.results import OURS, Results, Sides
 from benchmarks.workload import LARGE, SIZES, SMALL
 
@@ -64,6 +64,7 @@ def main() -> int:
     )
     parser.add_argument("--rounds", type=int, default=3, help="of which the median counts (default: %(default)s)")
     parser.add_argument("--peer-rounds", type=int, default=sys.maxsize, help="in how many of them the peers run too")
+    parser.add_argument("--write", type=Path, metavar="PAGE", help="replace the figures of docs/performance.md")
     options = parser.parse_args()
     peers_by_round = [options.peers if number < options.peer_rounds else [] for number in range(options.rounds)]
     work = options.work.resolve()
@@ -80,7 +81,11 @@ def main() -> int:
             results.record(case, {OURS: Measurement(note=f"**failed**: {failure}")})
             failed = True
         print(f"  took {time.monotonic() - start:.0f} s", file=sys.stderr)
-    print(report(results, Results(work, SMALL.name), Results(work, LARGE.name)))
+    small, large = Results(work, SMALL.name), Results(work, LARGE.name)
+    section = figures([small, large] if options.size in (small.size, large.size) else [results], small)
+    print(section + measurements(results))
+    if options.write:
+        replace_figures(options.write, section)
     return int(failed)
 
 

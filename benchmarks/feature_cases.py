@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.equality import day_files, require_same_features
 from benchmarks.homes import Home, emptied
 from benchmarks.measuring import Measurement, disk_bytes, measure_module
-from benchmarks.results import FLOOR, OURS, STORED, Sides
+from benchmarks.results import BESIDE_BUSY, FIRST_ANSWERS, FLOOR, FOUR_CLIENTS, OURS, POST_TO_ANSWER, STORED, Sides
 from benchmarks.workload import LAST_DAY, Workload
 
 FEATURES = """
@@ -56,12 +56,13 @@ def on_read(home: Home, stored: Home, workload: Workload) -> Sides:
 def over_http(home: Home, workload: Workload) -> Sides:
     """The seconds are the median answer. `home` has the ranking cut-off."""
     run = _http_client("speed", home, workload)
+    each = run.steps["each_request"]
     return {
         OURS: replace(_times(run, "ranking"), peak_bytes=run.peak_bytes),
         FLOOR: _times(run, "floor"),
-        "a server's first 200 answers": _times(run, "first"),
-        "from a post to the first answer that holds it": _times(run, "live"),
-        "two workers and four clients": Measurement(note=f"{1 / run.steps['each_request']:,.0f} requests a second"),
+        FIRST_ANSWERS: _times(run, "first"),
+        POST_TO_ANSWER: _times(run, "live"),
+        FOUR_CLIENTS: Measurement(each, note=f"{1 / each:,.0f} requests a second"),
     }
 
 
@@ -70,7 +71,7 @@ def through_changes(home: Home, workload: Workload) -> Sides:
     during = _times(run, "during")
     return {
         OURS: replace(during, note=f"through a run, an erasure and an edit: {during.note}; none failed"),
-        "beside a customer with a million actions": _times(run, "beside"),
+        BESIDE_BUSY: _times(run, "beside"),
     }
 
 

@@ -14,9 +14,12 @@ from benchmarks.measuring import Measurement
 from benchmarks.peers import PEERS
 from benchmarks.results import (
     A_TENTH,
+    BESIDE_BUSY,
     CLEAN_BUILD,
     EXPLODED,
+    FIRST_ANSWERS,
     FLOOR,
+    FOUR_CLIENTS,
     IMPORT,
     IN_A_ROW,
     IN_GROUPS,
@@ -26,6 +29,7 @@ from benchmarks.results import (
     ONE_CUSTOMER,
     OURS,
     PADDED,
+    POST_TO_ANSWER,
     SHUFFLED,
     STORED,
     Results,
@@ -47,38 +51,41 @@ class Target:
             return ""
         is_judged = size != "tiny" and self.size in (None, size)
         is_short = self.must and (self.value < self.must if self.at_least else self.value > self.must)
-        return f"{self.value:.2f}{', **missed**' if is_judged and is_short else ''}"
+        return f"{self.value:,.{2 if self.value < 100 else 0}f}{', **missed**' if is_judged and is_short else ''}"
 
     def bound(self, at: float | None) -> str:
         return f"{'≥' if self.at_least else '≤'} {at:g}{f' at `{self.size}`' if self.size else ''}" if at else ""
 
 
-def report(results: Results, small: Results, large: Results) -> str:
-    measured = (
-        [f"`{case}`" if side == next(iter(sides)) else "", side, *_cells(measurement)]
-        for case, sides in results.cases.items()
-        for side, measurement in sides.items()
-    )
-    sizes = [small, large] if results.size in (small.size, large.size) else [results]
-    judged = (
+def figures(sizes: Sequence[Results], small: Results) -> str:
+    """The hardware, and a row for each figure that was measured at any of `sizes`."""
+    rows = (
         [
             targets[0].name,
             *(target.figure(each.size) for target, each in zip(targets, sizes, strict=True)),
             ", ".join(dict.fromkeys(target.bound(target.must) for target in targets)),
             ", ".join(dict.fromkeys(target.bound(target.aim) for target in targets)),
         ]
-        for targets in zip(*(_targets(each, small) for each in sizes), strict=True)
+        for targets in zip(*([*_targets(each, small), *_times(each)] for each in sizes), strict=True)
         if any(target.value for target in targets)
     )
-    return "\n\n".join(
-        [
-            _hardware(),
-            "## Targets",
-            _table(["Target", *(f"`{each.size}`" for each in sizes), "Must reach", "Aim"], judged),
-            f"## Measurements at `{results.size}`",
-            _table(["Case", "Who", "Runs", "Seconds", "CPU seconds", "Peak GB", "Disk MB", "Notes"], measured),
-        ]
+    header = ["Figure", *(f"`{each.size}`" for each in sizes), "Must reach", "Aim"]
+    return f"## Figures\n\n{_hardware()}\n\n{_table(header, rows)}\n\n"
+
+
+def measurements(results: Results) -> str:
+    rows = (
+        [f"`{case}`" if side == next(iter(sides)) else "", side, *_cells(measurement)]
+        for case, sides in results.cases.items()
+        for side, measurement in sides.items()
     )
+    header = ["Case", "Who", "Runs", "Seconds", "CPU seconds", "Peak GB", "Disk MB", "Notes"]
+    return f"## Measurements at `{results.size}`\n\n{_table(header, rows)}"
+
+
+def replace_figures(page: Path, section: str) -> None:
+    before, _, rest = page.read_text().partition("## Figures\n")
+    page.write_text(before + section + "".join(rest.partition("## ")[1:]))
 
 
 def _targets(results: Results, small: Results) -> Iterator[Target]:
@@ -145,7 +152,6 @@ def _targets(results: Results, small: Results) -> Iterator[Target]:
     held = [run.peak_bytes or 0 for side, run in results.cases.get("loader", {}).items() if side != EXPLODED]
     yield Target("Loader: peak GB", _ratio(max(held, default=0), 1e9), 1, size="large")
     yield Target("ranking_batches: times the time of batches", slower("ranking-loader", PADDED), 1)
-    yield Target("`Histories.get`: ms at the median", _ratio(results.get("serving").seconds, 1e-3))
     yield Target("`POST /v1/ranking`: times the floor at the median", slower("http", FLOOR), 5, 2, size="large")
     tails = (results.get("http", side).steps.get("p99") for side in (OURS, FLOOR))
     yield Target("The same at the 99th percentile", _ratio(*tails), 12, 4, size="large")
@@ -157,6 +163,29 @@ def _targets(results: Results, small: Results) -> Iterator[Target]:
     for case in ("first-load", "backfill", "daily", "features"):
         growth = _ratio(results.get(case).seconds, small.get(case).seconds) if results.size == "large" else None
         yield Target(f"`large` against `small`: {case}", growth, 10)
+
+
+def _times(results: Results) -> Iterator[Target]:
+    for name, case in (
+        ("First load", "first-load"),
+        ("Backfill", "backfill"),
+        ("Backfill with times and the ranking cut-off", "timed-backfill"),
+        ("Features, histories on read", "features"),
+        ("Daily", "daily"),
+    ):
+        yield Target(f"{name}: seconds", results.get(case).seconds)
+    yield Target("Stored histories of the 14 days: GB", _ratio(results.get("backfill").disk_bytes, 1e9))
+    for name, seconds in (
+        ("`Histories.get`: ms at the median", results.get("serving").seconds),
+        ("`POST /v1/ranking`: ms at the median", results.get("http").seconds),
+        ("The same at the 99th percentile", results.get("http").steps.get("p99")),
+        ("The same in a worker's first 200 answers, at the median", results.get("http", FIRST_ANSWERS).seconds),
+        ("The same through a run, an erasure and an edit, with none failed", results.get("http-changes").seconds),
+        ("The same beside a customer with a million actions", results.get("http-changes", BESIDE_BUSY).seconds),
+        ("From a post to the first answer that holds it: ms", results.get("http", POST_TO_ANSWER).seconds),
+    ):
+        yield Target(name, _ratio(seconds, 1e-3))
+    yield Target(f"Requests a second, with {FOUR_CLIENTS}", _ratio(1, results.get("http", FOUR_CLIENTS).seconds))
 
 
 def _ratio(above: float | None, below: float | None) -> float | None:

@@ -21,6 +21,10 @@ NARROWER = "ingest-assets, 200 columns"
 IN_GROUPS = "ingest-assets, ordinary row groups"
 A_TENTH = "ingest-assets, a tenth as many"
 EXPLODED = "PyArrow, exploded rows"
+FIRST_ANSWERS = "a server's first 200 answers"
+POST_TO_ANSWER = "from a post to the first answer that holds it"
+FOUR_CLIENTS = "two workers and four clients"
+BESIDE_BUSY = "beside a customer with a million actions"
 
 # One case's measurements, by who was measured.
 Sides = dict[str, Measurement]
