@@ -35,7 +35,8 @@ def test_the_runs_have_the_steps_in_order_with_their_logs_days_and_failures(shop
     with instance_of(shop) as instance:
         assert runs_of(instance) == [("land_files", "SUCCESS"), ("full_load", "FAILURE")]
         log = instance.all_logs(instance.get_runs()[0].run_id)
-        assert tuple(e.step_key for e in log if e.dagster_event_type == dg.DagsterEventType.STEP_START) == DAILY_ASSETS
+        started = [e.step_key for e in log if e.dagster_event_type == dg.DagsterEventType.STEP_START]
+        assert started == [asset for asset in DAILY_ASSETS if asset not in ("carts_extract", "orders_extract")]
         assert [e.step_key for e in log if e.user_message.startswith("clicks_extract: 3 days")] == ["clicks_extract"]
         [failure] = [e.dagster_event for e in log if e.dagster_event_type == dg.DagsterEventType.STEP_FAILURE]
         assert failure.step_failure_data.error.message.count(f"enriched_impressions, {sabotage.BAD_DAY}") == 1
@@ -77,7 +78,9 @@ def test_damaged_rows_to_show_hold_back_no_day(shop):
     shop.put_events("events/bad.csv", "2024-12-01 10:00,view,1,9", "2024-12-01 10:00,view,2,9", "never,view,3,9")
     shop.load()
     [rejects] = shop.home.typed.glob("*/_rejects.pq")
-    rejects.write_bytes(b"PAR1" + bytes(20) + rejects.read_bytes()[24:])
+    whole = rejects.read_bytes()
+    footer = whole[-8 - int.from_bytes(whole[-8:-4], "little") :]
+    rejects.write_bytes(b"PAR1".ljust(len(whole) - len(footer), b"\0") + footer)
     sabotage.fill(shop)
     assert bring_up_to_date(shop.home, Selection()).report.errors == []
     assert shop.histories() == sabotage.HISTORIES

@@ -80,7 +80,8 @@ def test_full_load_lands_builds_and_describes_a_range(deployment, shop):
     for output in dailies_of(shop.plan):
         versions = {day: event.tags["dagster/data_version"] for day, event in deployment.events(output.name).items()}
         fingerprints = {str(day): manifest.fingerprint for day, manifest in shop.plan[output].all_current.items()}
-        assert versions == fingerprints | {"2025-01-04": "no_rows"}
+        without_rows = (1, 2, 3, 4) if output.name in ("carts_extract", "orders_extract") else (4,)
+        assert versions == fingerprints | {f"2025-01-0{day}": "no_rows" for day in without_rows}
 
     again = deployment.launch("full_load", THREE_DAYS, assets=["actions"])
     assert {day["state"] for day in shown(again, "actions").values()} == {"skipped: already current"}
