@@ -15,11 +15,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from benchmarks.measuring import Failure
+from ingest_assets.core.names import DETAILS
 from ingest_assets.inputs.arrays import Batch
 from ingest_assets.training import batches, ranking_batches
 
 BATCH_SIZE = 256
 RANKINGS_IN_A_ROW_GROUP = 100
+NOT_REPEATED = ["impressions", "shown_at", DETAILS]
 READERS = {
     "ordered": batches,
     "shuffled": partial(batches, shuffle=True),
@@ -46,7 +48,7 @@ def explode(files: Iterable[Path], day: date, target: Path) -> None:
 def _exploded(rankings: pa.RecordBatch, day: date) -> pa.Table:
     shown = rankings["impressions"]
     items, lengths = shown.flatten(), pc.list_value_length(shown).to_numpy()
-    rows = pa.table(rankings.drop_columns("impressions").take(np.repeat(np.arange(len(shown)), lengths)))
+    rows = pa.table(rankings.drop_columns(NOT_REPEATED).take(np.repeat(np.arange(len(shown)), lengths)))
     added = {
         "item_id": items.field("item_id"),
         "is_order": items.field("is_order"),

@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from benchmarks.cases import Bench
 from benchmarks.equality import day_files, require_same_actions, require_same_rankings
 from benchmarks.measuring import Failure, disk_bytes
 from benchmarks.peers import Task, with_duckdb
+from benchmarks.results import EXPLODED, Results
 from benchmarks.workload import HEAVY_CUSTOMER, LAST_DAY, TINY, TINY_HEAVY, Workload
 from ingest_assets.core import sql
 
@@ -127,3 +129,9 @@ def test_hard_links_count_once(tmp_path):
     (tmp_path / "file").write_bytes(b"123")
     (tmp_path / "link").hardlink_to(tmp_path / "file")
     assert disk_bytes(tmp_path, [tmp_path / "inbox"]) == 3
+
+
+@pytest.mark.slow
+def test_the_loader_case_finds_its_exploded_rows_equal_to_the_batches(tmp_path):
+    bench = Bench(TINY, [], tmp_path, Results(tmp_path, TINY.name))
+    assert bench.loader()[EXPLODED].disk_bytes > 0
