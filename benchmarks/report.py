@@ -179,9 +179,9 @@ def _times(results: Results) -> Iterator[Target]:
         ("`Histories.get`: ms at the median", results.get("serving").seconds),
         ("`POST /v1/ranking`: ms at the median", results.get("http").seconds),
         ("The same at the 99th percentile", results.get("http").steps.get("p99")),
-        ("The same in a worker's first 200 answers, at the median", results.get("http", FIRST_ANSWERS).seconds),
-        ("The same through a run, an erasure and an edit, with none failed", results.get("http-changes").seconds),
-        ("The same beside a customer with a million actions", results.get("http-changes", BESIDE_BUSY).seconds),
+        ("Its median in a worker's first 200 answers", results.get("http", FIRST_ANSWERS).seconds),
+        ("Its median through a run, an erasure and an edit, with none failed", results.get("http-changes").seconds),
+        ("Its median beside a customer with a million actions", results.get("http-changes", BESIDE_BUSY).seconds),
         ("From a post to the first answer that holds it: ms", results.get("http", POST_TO_ANSWER).seconds),
     ):
         yield Target(name, _ratio(seconds, 1e-3))
