@@ -12,6 +12,7 @@ from ingest_assets.catalog.findings import fatal_findings
 from ingest_assets.catalog.health import health_of
 from ingest_assets.core.phrases import spans
 from ingest_assets.errors import IngestError, Message
+from ingest_assets.history.extracts import ACTIONS
 from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.selection import Selection
 from ingest_assets.readme_tables.output import README_TABLES
@@ -117,6 +118,10 @@ def _of_days(update: Update, graph: Graph, output: DailyOutput, days: list[date]
         yield _skipped(spans(outcome.skipped))
     reported = {*days, *outcome.built} - {*outcome.errors, *outcome.violations}
     events = reports.of_days(update, output, reported, built=set(outcome.built))
+    # Dagster calls such a day "Unsynced" while a parent has no event for it, and an empty extract has no step.
+    for extract in ACTIONS.parents(update.home.settings) if output is ACTIONS else ():
+        empty = events.keys() - {*days, *update.plan[extract].expected}
+        yield from (reports.of_empty_day(extract.name, day) for day in sorted(empty))
     if outcome.problems or not events.keys() >= set(days):
         yield from events.values()
     elif days == list(events)[-1:]:

@@ -48,6 +48,20 @@ def test_the_runs_have_the_steps_in_order_with_their_logs_days_and_failures(shop
         assert len(instance.get_materialized_partitions(enriched)) == 3
 
 
+def test_an_extract_without_rows_is_told_before_the_days_of_actions_that_no_run_gave(shop):
+    sabotage.fill(shop)
+    assert bring_up_to_date(shop.home, Selection()).report.errors == []
+    with instance_of(shop) as instance:
+        carts, actions = (
+            {
+                each.partition_key: each.timestamp
+                for each in instance.fetch_materializations(dg.AssetKey(name), 9).records
+            }
+            for name in ("carts_extract", "actions")
+        )
+    assert carts.keys() == {"2025-01-01", "2025-01-02"} and all(carts[day] <= actions[day] for day in carts)
+
+
 def test_an_instance_that_cannot_be_opened_fails_the_command_and_keeps_the_work(shop, tmp_path_factory, monkeypatch):
     sabotage.fill(shop)
     (broken := tmp_path_factory.mktemp("dagster")).joinpath("dagster.yaml").write_text("no_such_key: 1")
