@@ -14,7 +14,7 @@ from ingest_assets.engines.engine import Engine, Unit
 from ingest_assets.errors import Problem
 from ingest_assets.events.clean_events import CLEAN_EVENTS, action_contents
 from ingest_assets.planning.checks import BlockingCheck
-from ingest_assets.planning.output import DailyOutput, Needs, Output
+from ingest_assets.planning.output import DailyOutput, Output
 from ingest_assets.planning.plan import Plan
 from ingest_assets.storage.partitions import DAY_FILE, Staged, link
 
@@ -86,9 +86,6 @@ class Actions(_OfActions):
     def inputs(self, plan: Plan) -> dict[date, str]:
         extracts = [plan[extract].inputs for extract in self.parents(plan.settings)]
         return {day: fingerprint([inputs.get(day) for inputs in extracts]) for day in plan.loaded.event_days}
-
-    def needs(self, plan: Plan, key: date) -> Needs:
-        return {extract: [key] for extract in self.parents(plan.settings) if key in plan[extract].expected}
 
     def stage(self, plan: Plan, engine: Engine, keys: Sequence[date]) -> Iterator[tuple[date, Staged | Problem]]:
         for day in keys:

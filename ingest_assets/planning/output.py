@@ -71,7 +71,7 @@ class Output(ABC, Generic[Key]):
 
     def needs(self, plan: Plan, key: Key) -> Needs:
         """What must be current before the partition can be built."""
-        return {parent: [key] for parent in self.parents(plan.settings)}
+        return {parent: [key] for parent in self.parents(plan.settings) if key in plan[parent].expected}
 
     def stale_needs(self, plan: Plan, key: Key) -> Needs:
         """What must be built before the partition can be."""
