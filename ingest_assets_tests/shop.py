@@ -62,7 +62,7 @@ def _reader(thread):
 def treat_files_as_large(patch):
     """A CSV is then read in parallel, and typed alone."""
     patch.setattr("ingest_assets.formats.csv.SMALL_BYTES", 0)
-    patch.setattr("ingest_assets.loading.typist.SMALL_ROWS", 0)
+    patch.setattr("ingest_assets.loading.typist.ROWS_TOGETHER", 0)
 
 
 class Shop:

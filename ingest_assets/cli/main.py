@@ -1,7 +1,5 @@
 """The `ingest-assets` command. Heavy imports wait until a command needs them."""
 
-import atexit
-import gc
 import logging
 import os
 import signal
@@ -15,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ingest_assets.cli import process
 from ingest_assets.cli.recorder import Recorder
 from ingest_assets.cli.terminal import AsideHandler, say, say_aside
 from ingest_assets.core.phrases import counted
@@ -318,15 +317,9 @@ def main() -> None:
         # No argument, file name or value beyond ASCII could be read or printed, and only a new start changes that.
         os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
     os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
-    # NumPy would start threads for matrix products, which nothing here uses, and they spin for a while.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A script's background job starts with SIGINT ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    # The imports and the plan make many objects that stay, and searching them for cycles is slow, also at exit.
-    gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
-    # A thread that comes back from DuckDB or NumPy would wait 5 ms for one that runs Python.
-    sys.setswitchinterval(0.0005)
+    process.tune()
     log = logging.getLogger("ingest_assets")
     log.handlers = [AsideHandler()]
     log.setLevel(logging.INFO)

@@ -79,6 +79,7 @@ def _options(rows: pa.Table) -> dict[str, Any]:
         # Readers skip rows by a number, or where a column is empty. Comparing text would take a sixth of the time.
         "write_statistics": [*numbers, *(name for name in rows.schema.names if rows[name].null_count == len(rows))],
         "write_batch_size": VALUES_AT_ONCE,
+        "max_rows_per_page": ROWS_IN_A_GROUP,  # so a page ends by its bytes, and an empty column has one
         "store_schema": False,
     }
 

@@ -78,12 +78,11 @@ class ActionsJob(EventJob):
         return self._finish_days(connection, reader, staged, warnings)
 
     def _write_rows(self, connection: Connection, step: str, folders: dict[str, Path]) -> None:
-        """Into a folder a day, within the folder for each row's `_source`."""
+        """Into a folder a day, within the folder for each row's `_source`, an enum in their order."""
         from ingest_assets.core.arrow_writer import write_split
 
         targets = list(folders.values())
-        file = f"list_position({sql.literals(folders)}, _source::varchar) - 1" if len(targets) > 1 else "0"
-        number = f"({file})::bigint * {_DAYS} + coalesce(dt - date '0001-01-01' + 1, 0)"
+        number = f"enum_code(_source)::bigint * {_DAYS} + coalesce(dt - date '0001-01-01' + 1, 0)"
 
         def folder_of(number: int) -> Path:
             return targets[number // _DAYS] / f"dt={date.fromordinal(number % _DAYS) if number % _DAYS else 'NULL'}"
@@ -107,7 +106,8 @@ class ActionsJob(EventJob):
         is_settled = all(cell in plain.proofs or cell.is_temporal or cell.is_float for cell in spelled)
         if not (is_settled and plain.is_proven(in_one_scan=True)):
             return None
-        source = f"{sql.literals(job.key for job in jobs)}[_copy::bigint + 1]"
+        keys = sql.literals(job.key for job in jobs)
+        source = f"({keys}::enum({keys[1:-1]})[])[_copy::bigint + 1]"
         folder, step = self.home.stage(), self._typing_step(connection, plain, reading, source)
         self._write_rows(connection, step, {job.key: folder / job.key for job in jobs})
 

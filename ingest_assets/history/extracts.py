@@ -62,14 +62,29 @@ class Extract(_OfActions):
         }
 
     def unit(self, plan: Plan, key: date) -> Unit[Staged]:
-        from ingest_assets.history.capping import extract_day
+        """Reading the day is most of the work, so the later extracts that are stale come along."""
+        from ingest_assets.history.capping import Wanted, extract_day
 
-        codes = {self.action_type} if self.action_type else set(plan.settings.action_types.values())
-        # Cleaning has counted each built-in type.
-        words = plan[CLEAN_EVENTS].facts(key)["action_event_types"]
-        events = sum(words.get(word, 0) for word in plan.settings.event_types_of(codes))
-        files = plan[CLEAN_EVENTS].files(key) if events or not self.action_type else []
-        return partial(extract_day, plan.home, codes, files, events)
+        later = (each for each in EXTRACTS[EXTRACTS.index(self) + 1 :] if each.exists(plan.settings))
+        stale = [each for each in later if key in plan[each].expected and not plan[each].current(key)]
+        wanted = [
+            Wanted(plan[each].expected[key], each.codes(plan.settings), each.events(plan, key))
+            for each in (self, *stale)
+            if each.may_have_rows(plan, key)
+        ]
+        files = plan[CLEAN_EVENTS].files(key) if self.may_have_rows(plan, key) else []
+        return partial(extract_day, plan.home, files, wanted)
+
+    def may_have_rows(self, plan: Plan, day: date) -> bool:
+        return bool(self.events(plan, day)) or not self.action_type
+
+    def codes(self, settings: Settings) -> list[int]:
+        return [self.action_type] if self.action_type else sorted(set(settings.action_types.values()))
+
+    def events(self, plan: Plan, day: date) -> int:
+        """As cleaning has counted them, which it has for each built-in type."""
+        words = plan[CLEAN_EVENTS].facts(day)["action_event_types"]
+        return sum(words.get(word, 0) for word in plan.settings.event_types_of(self.codes(plan.settings)))
 
     def metadata(self, plan: Plan, day: date) -> dict[str, Any]:
         return plan[self].facts(day)

@@ -22,8 +22,8 @@ from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import Staged, read_manifest, seal
 
 Result = TypeVar("Result")
-# Up to this size, planning a file's statements costs more than running them.
-SMALL_ROWS, FILES_TOGETHER = 5_000, 64
+# Planning a file's statements costs as much as typing 50,000 rows, so small files share them.
+ROWS_TOGETHER, FILES_TOGETHER = 800_000, 64
 
 
 def result_or_problem(work: Callable[[], Result]) -> Result | Exception:
@@ -83,10 +83,15 @@ def _admitted(job: TypingJob, outcome: Typed | Exception) -> Typed | Exception:
 
 
 def _groups(jobs: Iterable[TypingJob]) -> list[list[TypingJob]]:
-    alike: dict[Hashable, list[TypingJob]] = defaultdict(list)
+    alike: dict[Hashable, list[list[TypingJob]]] = defaultdict(list)
     for job in jobs:
-        alike[(0 < job.landed.rows <= SMALL_ROWS and job.batch_key) or job.key].append(job)
-    return [each[at : at + FILES_TOGETHER] for each in alike.values() for at in range(0, len(each), FILES_TOGETHER)]
+        groups = alike[(job.landed.rows and job.batch_key) or job.key]
+        group = [*groups[-1], job] if groups else []
+        if 0 < len(group) <= FILES_TOGETHER and sum(each.landed.rows for each in group) <= ROWS_TOGETHER:
+            groups[-1] = group
+        else:
+            groups.append([job])
+    return [group for groups in alike.values() for group in groups]
 
 
 class Typist:

@@ -105,11 +105,16 @@ class Output(ABC, Generic[Key]):
 
     def stage(self, plan: Plan, engine: Engine, keys: Sequence[Key]) -> Iterator[tuple[Key, Staged | Problem]]:
         """Each partition staged, or why it couldn't be."""
-        units = [partial(attempt, self.unit(plan, key)) for key in keys]
+        ahead = {key: plan.staged_ahead.pop(plan[self].expected[key], None) for key in keys}
+        units = [partial(attempt, self.unit(plan, key)) for key in keys if not ahead[key]]
+        made = engine.map(units, self.units_at_once(plan, keys))
         with Progress(self.name, len(keys), f"{self.partition_noun}s") as progress:
-            for key, staged in zip(keys, engine.map(units, self.units_at_once(plan, keys)), strict=True):
+            for key in keys:
+                if isinstance(staged := ahead[key] or next(made), Staged):
+                    plan.staged_ahead |= staged.along
                 yield key, staged
                 progress.advance()
+        next(made, None)  # lets the engine finish its job
 
 
 class DailyOutput(Output[date]):

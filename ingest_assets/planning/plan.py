@@ -46,6 +46,7 @@ class Plan:
         # Typing a file again may move its rows to any day, so no day is current while that has failed.
         self.untyped_events = [f for f in self.loaded.files if f.version.failure and f.typed.kind != "table"]
         self._partitions = {output.name: Partitions(self, output) for output in self.planned}
+        self.staged_ahead: dict[str, Staged] = {}  # by fingerprint, until its own output is built
         self._shared: dict[object, Any] = {}
         self._until_changed: dict[object, Any] = {}
 

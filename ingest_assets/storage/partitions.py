@@ -35,6 +35,7 @@ class Staged:
     rows: int
     facts: dict[str, object] = field(default_factory=dict)
     violation: Message = ""  # what the blocking check found wrong
+    along: "dict[str, Staged]" = field(default_factory=dict)  # later partitions from the same reading, by fingerprint
 
 
 def read_manifest(folder: Path | str) -> Manifest | None:

@@ -21,7 +21,7 @@ ODD_CELLS = [
 @pytest.fixture
 def as_large_files(monkeypatch):
     monkeypatch.setattr("ingest_assets.formats.csv.SMALL_BYTES", 0)
-    monkeypatch.setattr("ingest_assets.loading.typist.SMALL_ROWS", 0)
+    monkeypatch.setattr("ingest_assets.loading.typist.ROWS_TOGETHER", 0)
 
 
 def outputs(shop):
@@ -96,7 +96,7 @@ def test_small_files_typed_together_equal_those_typed_apart(tmp_path, monkeypatc
     monkeypatch.setattr(ActionsJob, "write", lambda job, *rest: alone.append(job.path) or write(job, *rest))
     at_once = described(together)
     assert sorted(alone) == sorted(path for path in files if "dt=" in path or "no_rows" in path)
-    monkeypatch.setattr("ingest_assets.loading.typist.SMALL_ROWS", 0)
+    monkeypatch.setattr("ingest_assets.loading.typist.ROWS_TOGETHER", 0)
     assert at_once == described(apart)
     assert at_once[0]["events/doubtful_price.csv"]["warnings"]
     assert together.statuses()["events/dt=2025-01-04/refused.csv"] == "refused"
