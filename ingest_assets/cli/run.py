@@ -1,8 +1,9 @@
 """Doing a run from the command, with its landing and its days as Dagster runs that the UI shows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from datetime import date
 from functools import cache, partial
 
 from ingest_assets.build.files import has_landing
@@ -10,6 +11,7 @@ from ingest_assets.build.run import Change, build_caches, run
 from ingest_assets.build.update import Update, updating
 from ingest_assets.cli.recorder import Recorder
 from ingest_assets.errors import problem_of
+from ingest_assets.planning.output import DailyOutput
 from ingest_assets.planning.selection import Selection, next_days
 from ingest_assets.readme_tables.output import README_TABLES
 from ingest_assets.reporting.corrections import correct
@@ -17,7 +19,7 @@ from ingest_assets.reporting.graph import LANDED_FILES, Graph
 from ingest_assets.reporting.notices import Event
 from ingest_assets.reporting.own_instance import instance_folder, may_hold_erased_cells, note_previews
 from ingest_assets.reporting.shown import Shown
-from ingest_assets.reporting.steps import Step, ending, forwarding_log, notices_of, work
+from ingest_assets.reporting.steps import Step, assets_with_steps, ending, forwarding_log, notices_of, work
 from ingest_assets.storage.home import Home
 
 
@@ -40,7 +42,7 @@ def bring_up_to_date(
                 update.has_typed = True
             if update.has_typed:
                 if days := next_days(update.plan, selection):
-                    recorded().build_days([out.name for out in days], str(max(map(max, days.values()))), selection)
+                    recorded().build_days(days, selection)
                 run(update, replace(selection, lands=False))
         if home.untold_mark.exists() or change or update.report.built or may_hold_erased_cells(update):
             with update.step():
@@ -59,11 +61,13 @@ class _RecordedRuns:
         self.recorder.call("land")
         self._step(Step(LANDED_FILES, Selection(outputs=[README_TABLES.name])), [LANDED_FILES])
 
-    def build_days(self, assets: Sequence[str], newest_day: str, selection: Selection) -> None:
-        self.recorder.call("build_days", assets, newest_day, selection)
+    def build_days(self, days: Mapping[DailyOutput, list[date]], selection: Selection) -> None:
+        newest_day = max(map(max, days.values()))
+        assets = assets_with_steps(self.update.plan, days, newest_day)
+        self.recorder.call("build_days", assets, str(newest_day), selection)
         selection = replace(selection, lands=False, leaves_caches=True)
         for asset in assets:
-            self._step(Step(asset, replace(selection, outputs=[asset]), [newest_day]), assets)
+            self._step(Step(asset, replace(selection, outputs=[asset]), [str(newest_day)]), assets)
 
     def look(self, tables: Sequence[str], cleanses: bool) -> Shown:
         self.recorder.call("look", tables, cleanses)

@@ -21,7 +21,6 @@ from ingest_assets.reporting.notices import Materialized, Metadata, Observed
 
 # The data version of a day that no loaded file reaches.
 NO_ROWS = "no_rows"
-_EMPTY: Metadata = {"dagster/row_count": 0, "state": "no rows"}
 # That of landed_files. If it changed, Dagster would call every day and table unsynced whenever any file landed.
 _ANY_FILES = "any_files"
 # A fingerprint of what an event of landed_files shows.
@@ -35,10 +34,6 @@ def as_result(event: Materialized, *later: Materialized) -> Materialized:
 
 def of_no_rows(output: DailyOutput) -> Materialized:
     return Materialized(output.name, NO_ROWS, {})
-
-
-def of_empty_day(asset: str, day: date) -> Materialized:
-    return Materialized(asset, NO_ROWS, dict(_EMPTY), str(day))
 
 
 def _state(is_built: bool) -> str:
@@ -59,7 +54,7 @@ def of_days(
     newest = max(with_rows.intersection(reported) or with_rows, default=None) if reported else None
     events = {}
     for day in [day for day in reported if day != newest] + ([newest] if newest else []):
-        shown = dict(_EMPTY)
+        shown: Metadata = {"dagster/row_count": 0, "state": "no rows"}
         if day in current:
             shown = {"dagster/row_count": current[day].rows, "state": _state(day in built)} | output.metadata(plan, day)
         if erased := update.report.rows_erased(output.name, day, partitions.rows_of(day)):

@@ -1,7 +1,7 @@
 """A step: one asset's part of a run, and the notices of what it did."""
 
 import logging
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -12,8 +12,9 @@ from ingest_assets.catalog.findings import fatal_findings
 from ingest_assets.catalog.health import health_of
 from ingest_assets.core.phrases import spans
 from ingest_assets.errors import IngestError, Message
-from ingest_assets.history.extracts import ACTIONS
-from ingest_assets.planning.output import DailyOutput
+from ingest_assets.history.extracts import ACTIONS, EXTRACTS
+from ingest_assets.planning.output import DailyOutput, dailies_of
+from ingest_assets.planning.plan import Plan
 from ingest_assets.planning.selection import Selection
 from ingest_assets.readme_tables.output import README_TABLES
 from ingest_assets.reporting import checks, reports
@@ -30,6 +31,16 @@ class Step:
     change: Change | None = None
     settled_only: bool = False
     is_followed: bool = False  # whether another run is about to build the days
+
+
+def assets_with_steps(plan: Plan, days: Mapping[DailyOutput, list[date]], run_day: date) -> list[str]:
+    """Those with days to build. An empty extract has a step only if Dagster would miss its "no rows"."""
+
+    def is_missed(extract: DailyOutput) -> bool:
+        empty = set(days.get(ACTIONS, ())) - plan[extract].expected.keys()
+        return any(day != run_day or plan[extract].last_built(day) for day in empty)
+
+    return [each.name for each in dailies_of(plan) if each in days or (each in EXTRACTS and is_missed(each))]
 
 
 def work(update: Update, step: Step) -> list[Message]:
@@ -50,7 +61,7 @@ def notices_of(update: Update, graph: Graph, step: Step) -> list[Notice]:
         result = reports.as_result(reports.of_status(update.plan, health))
         return [result, *checks.warnings(graph, update.plan, STATUS, health.pending)]
     if isinstance(output := graph.outputs[str(step.asset)], DailyOutput):
-        return list(_of_days(update, graph, output, list(map(date.fromisoformat, step.partitions))))
+        return list(_of_days(update, graph, output, step))
     return list(_of_table(update, graph, *step.partitions))
 
 
@@ -108,20 +119,19 @@ def _of_table(update: Update, graph: Graph, table: str) -> Iterator[Notice]:
     yield from checks.warnings(graph, update.plan, README_TABLES.name)
 
 
-def _of_days(update: Update, graph: Graph, output: DailyOutput, days: list[date]) -> Iterator[Notice]:
+def _of_days(update: Update, graph: Graph, output: DailyOutput, step: Step) -> Iterator[Notice]:
     """The result, which the later steps wait for, reports all the run's partitions or none, under one data version.
 
     So every other day has an event of its own, and so has each day of a range that has a version of its own.
     """
-    outcome = update.report.outcome(output)
+    outcome, days = update.report.outcome(output), list(map(date.fromisoformat, step.partitions))
     if outcome.skipped:
         yield _skipped(spans(outcome.skipped))
-    reported = {*days, *outcome.built} - {*outcome.errors, *outcome.violations}
+    # Dagster calls a day of `actions` "Unsynced" unless each extract was told of it first, with rows or without.
+    empty = set(step.selection.wanted(update.plan, ACTIONS) if output in EXTRACTS else ())
+    empty -= update.plan[output].expected.keys()
+    reported = {*days, *outcome.built, *empty} - {*outcome.errors, *outcome.violations}
     events = reports.of_days(update, output, reported, built=set(outcome.built))
-    # Dagster calls such a day "Unsynced" while a parent has no event for it, and an empty extract has no step.
-    for extract in ACTIONS.parents(update.home.settings) if output is ACTIONS else ():
-        empty = events.keys() - {*days, *update.plan[extract].expected}
-        yield from (reports.of_empty_day(extract.name, day) for day in sorted(empty))
     if outcome.problems or not events.keys() >= set(days):
         yield from events.values()
     elif days == list(events)[-1:]:

@@ -36,7 +36,7 @@ def test_the_runs_have_the_steps_in_order_with_their_logs_days_and_failures(shop
         assert runs_of(instance) == [("land_files", "SUCCESS"), ("full_load", "FAILURE")]
         log = instance.all_logs(instance.get_runs()[0].run_id)
         started = [e.step_key for e in log if e.dagster_event_type == dg.DagsterEventType.STEP_START]
-        assert started == [asset for asset in DAILY_ASSETS if asset not in ("carts_extract", "orders_extract")]
+        assert started == list(DAILY_ASSETS)
         assert [e.step_key for e in log if e.user_message.startswith("clicks_extract: 3 days")] == ["clicks_extract"]
         [failure] = [e.dagster_event for e in log if e.dagster_event_type == dg.DagsterEventType.STEP_FAILURE]
         assert failure.step_failure_data.error.message.count(f"enriched_impressions, {sabotage.BAD_DAY}") == 1
@@ -48,18 +48,32 @@ def test_the_runs_have_the_steps_in_order_with_their_logs_days_and_failures(shop
         assert len(instance.get_materialized_partitions(enriched)) == 3
 
 
-def test_an_extract_without_rows_is_told_before_the_days_of_actions_that_no_run_gave(shop):
-    sabotage.fill(shop)
-    assert bring_up_to_date(shop.home, Selection()).report.errors == []
+def told(shop, asset):
+    """Its events, oldest first: the day, the rows and the time of each."""
     with instance_of(shop) as instance:
-        carts, actions = (
-            {
-                each.partition_key: each.timestamp
-                for each in instance.fetch_materializations(dg.AssetKey(name), 9).records
-            }
-            for name in ("carts_extract", "actions")
-        )
-    assert carts.keys() == {"2025-01-01", "2025-01-02"} and all(carts[day] <= actions[day] for day in carts)
+        records = instance.fetch_materializations(dg.AssetKey(asset), 99, ascending=True).records
+    rows = (each.asset_materialization.metadata["dagster/row_count"].value for each in records)
+    return [(each.partition_key, count, each.timestamp) for each, count in zip(records, rows, strict=True)]
+
+
+def test_an_extracts_empty_days_are_told_before_those_of_actions_and_hide_none_with_rows(shop):
+    def deliver(name, *events):
+        rows = (f"2025-01-0{day} 10:00:00 UTC,{type},1,7" for day, type in events)
+        shop.put(f"events/{name}.csv", "event_time,event_type,product_id,user_id", *rows)
+        assert bring_up_to_date(shop.home, Selection()).report.errors == []
+
+    deliver("a", (1, "view"), (2, "cart"), (3, "view"))
+    built = {day: time for day, _, time in told(shop, "actions")}
+    for extract in ("carts_extract", "orders_extract"):
+        assert {day for day, _, time in told(shop, extract) if time <= built[day]} == built.keys()
+    assert told(shop, "carts_extract")[-1][:2] == ("2025-01-02", 1)
+
+    before = told(shop, "orders_extract")
+    deliver("b", (4, "cart"))
+    assert told(shop, "orders_extract") == before
+    deliver("b", (4, "view"))
+    [lost] = [time for day, rows, time in told(shop, "carts_extract") if (day, rows) == ("2025-01-04", 0)]
+    assert lost <= told(shop, "actions")[-1][2]
 
 
 def test_an_instance_that_cannot_be_opened_fails_the_command_and_keeps_the_work(shop, tmp_path_factory, monkeypatch):
