@@ -60,9 +60,13 @@ def build_changes(
     )
     spans = _spans_of_ids(connection)
     pieces, merge = [scratch / f"{number}.parquet" for number in range(len(spans))], "attributes/merge_changes"
+    count = 0
     for piece, span in zip(pieces, spans, strict=True):
-        sql.write(connection, sql.statement(merge), piece, sql.FLOATS, **span)
-    count = sql.write(connection, f"from {sql.parquet(pieces)}", folder / CHANGES_FILE, sql.FLOATS)
+        count += sql.write(connection, sql.statement(merge), piece, sql.FLOATS, **span)
+    if pieces[1:]:
+        sql.write(connection, f"from {sql.parquet(pieces)}", folder / CHANGES_FILE, sql.FLOATS)
+    else:
+        pieces[0].rename(folder / CHANGES_FILE)
     shutil.rmtree(scratch)
 
     sql.define(connection, changes=f"select *, file_row_number as _place from {sql.parquet([folder / CHANGES_FILE])}")

@@ -1,19 +1,17 @@
 """Assembles the definitions for a home."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import dagster as dg
 
-from ingest_assets.catalog.database import reading_config
 from ingest_assets.defs.daily_assets import daily_asset, daily_partitions
 from ingest_assets.defs.erasure_jobs import expire_rows_job, expiry_schedule, forget_customers_job
 from ingest_assets.defs.file_assets import landed_files_asset, readme_tables_asset
 from ingest_assets.defs.file_jobs import reload_file_job, retract_file_job
-from ingest_assets.defs.resources import CatalogResource, HomeResource
 from ingest_assets.defs.runs import INCREMENTAL
 from ingest_assets.defs.schedule import daily_schedule
 from ingest_assets.defs.scope import Scope
@@ -37,13 +35,19 @@ def build_definitions(
 
     `key_prefix` goes before every name, so that several homes can share a code location.
     """
+    # These import DuckDB, which the recorder does without.
+    from ingest_assets.catalog.database import reading_config
+    from ingest_assets.defs.resources import CatalogResource, HomeResource
+
     scope = Scope.of(open_home(home), key_prefix)
     tables: list[dg.AssetSpec] = []
     # A damaged ledger must not take the project's other assets down. Every step and tick reports it.
     with suppress(IngestError, OSError):
         tables = table_specs(scope, plan := plan_of(scope.home))
         scope = replace(scope, first_loaded=plan.loaded.first_loaded_day)
-    return assemble(scope, HomeResource(root=str(scope.home.root)), tables)
+    root = str(scope.home.root)
+    catalog = CatalogResource(root=root, connection_config=reading_config(scope.home.settings))
+    return assemble(scope, {scope.resource: HomeResource(root=root), scope.name("catalog"): catalog}, tables)
 
 
 def standalone_definitions() -> dg.Definitions:
@@ -51,9 +55,7 @@ def standalone_definitions() -> dg.Definitions:
     return dg.Definitions.merge(build_definitions(), dg.Definitions(executor=dg.in_process_executor))
 
 
-def assemble(
-    scope: Scope, resource: HomeResource | dg.ResourceDefinition, tables: Sequence[dg.AssetSpec] = ()
-) -> dg.Definitions:
+def assemble(scope: Scope, resources: Mapping[str, object], tables: Sequence[dg.AssetSpec] = ()) -> dg.Definitions:
     home = scope.home
     partitions, outputs = daily_partitions(scope), daily_outputs(home.settings)
     everything = [scope.key(name) for name in (LANDED_FILES, *(output.name for output in outputs), STATUS)]
@@ -84,10 +86,5 @@ def assemble(
         jobs=[land_files, load_tables, full_load, daily_increment, *(make(scope) for make in OP_JOBS)],
         sensors=[inbox_sensor(scope, [land_files, daily_increment], tables), status_sensor(scope)],
         schedules=[make(scope) for make in SCHEDULES],
-        resources={
-            scope.resource: resource,
-            scope.name("catalog"): CatalogResource(
-                root=str(home.root), connection_config=reading_config(home.settings)
-            ),
-        },
+        resources=resources,
     )

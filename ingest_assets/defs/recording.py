@@ -29,7 +29,7 @@ class Recording(Teller):
         self._history, self.cleanup = instance_folder / "history", ExitStack()
         instance = dg.DagsterInstance.local_temp(str(instance_folder), _UNCAPTURED)
         super().__init__(self.cleanup.enter_context(instance), Scope(home))
-        self.definitions = assemble(self.scope, dg.ResourceDefinition.hardcoded_resource(link))
+        self.definitions = assemble(self.scope, {self.scope.resource: dg.ResourceDefinition.hardcoded_resource(link)})
 
     def land(self) -> list[str]:
         return self._run("land_files", {"ops": {LANDED_FILES: {"config": {"build_tables": True}}}})

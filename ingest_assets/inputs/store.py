@@ -14,7 +14,7 @@ import numpy as np
 
 from ingest_assets.core.clock import EARLIEST, LATEST, microseconds
 from ingest_assets.inputs.packing import DTYPES, ITEM
-from ingest_assets.inputs.row_lists import Columns, Ints, RowLists, offsets_of, ranges
+from ingest_assets.inputs.row_lists import Columns, Ints, RowLists, is_first, offsets_of, ranges
 from ingest_assets.inputs.segment import Place, Segment, unpack, write_segment
 from ingest_assets.storage.mapping import note_touched
 
@@ -53,10 +53,12 @@ class Store:
         if len(keys) == 1:
             room = sys.maxsize if most is None else np.asarray(most).item()
             return self._read_one(keys.item(), since.item(), until.item(), columns, room)
-        segments, starts, lengths = self._runs(keys, since, until)
-        if most is not None:
-            ends = lengths.cumsum(axis=0)
-            lengths = np.maximum(np.minimum(ends, most) - (ends - lengths), 0)
+        # A busy customer's rankings are neighbours, and often want the same rows.
+        limits = np.broadcast_to(sys.maxsize if most is None else most, keys.shape)
+        is_new = is_first(keys) | is_first(since) | is_first(until) | is_first(limits)
+        segments, starts, lengths = self._runs(keys[is_new], since[is_new], until[is_new])
+        ends = lengths.cumsum(axis=0)
+        lengths = np.maximum(np.minimum(ends, limits[is_new]) - (ends - lengths), 0)
         places, counts = list[Place](), list[int]()
         for segment, of_runs, run_lengths in zip(segments, starts, lengths, strict=True):
             rows, count, of_runs[:] = _rows_with(of_runs, run_lengths)
@@ -64,11 +66,12 @@ class Store:
             places.append((segment, rows))
             counts.append(count)
         # They are unpacked segment by segment, and wanted key by key.
-        order = ranges(starts.T.ravel(), lengths.T.ravel())
+        starts, lengths = (each.T.take(is_new.cumsum() - 1, axis=0) for each in (starts, lengths))
+        order = ranges(starts.ravel(), lengths.ravel())
         by_key = {
             name: values.take(order) for name, values in self._unpacked(places, counts, columns, len(keys)).items()
         }
-        return RowLists(offsets_of(lengths.sum(axis=0)), by_key)
+        return RowLists(offsets_of(lengths.sum(axis=1)), by_key)
 
     def _unpacked(self, places: list[Place], counts: list[int], columns: Iterable[str], runs: int) -> Columns:
         values, first = {name: np.empty(sum(counts), self.dtypes[name]) for name in columns}, 0
