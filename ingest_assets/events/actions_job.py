@@ -95,7 +95,8 @@ class ActionsJob(EventJob):
     def batch_key(self) -> Hashable | None:
         if self.options.reshapes or self.from_folders or self.options.keep or self.options.unique_key:
             return None
-        return self.dataset, self.folder_day, self.landed.model_dump_json(exclude={"rows", "warnings"})
+        layout = self.landed.model_dump_json(exclude={"rows", "warnings", "removed"})
+        return self.dataset, self.folder_day, layout, str(self.landed.removed.spellings)
 
     def write_together(self, connection: Connection, jobs: Sequence[Self]) -> list[tuple[Typed, Path]] | None:
         """Only if they are plain, since each file otherwise settles for itself how it spells times and numbers."""

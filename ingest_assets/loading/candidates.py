@@ -27,7 +27,7 @@ from ingest_assets.loading.typist import result_or_problem
 from ingest_assets.sources.source import Entry
 from ingest_assets.storage.partitions import names_in
 
-LARGE_BYTES = 1 << 26
+LARGE_BYTES = 1 << 20  # from which a file is worth a thread to hash it
 
 
 @dataclass
