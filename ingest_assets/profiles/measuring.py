@@ -114,8 +114,16 @@ def _measure(settings: Settings, files: list[Path], connection: Connection) -> t
     figures["customers"] = len(_distinct(*customers)), total
     figures |= {f"share_null_{name}": (count / total, total) for name, count in lacking.items() if total}
     if priced := total - lacking["price"]:
-        figures["median_price"] = sql.rows(connection, f"select median(price) from ({actions})")[0][0], priced
+        figures["median_price"] = _median_price(connection, actions, priced), priced
     return figures, _distinct(*items)
+
+
+def _median_price(connection: Connection, actions: str, priced: int) -> float:
+    """From the distinct prices, since DuckDB's `median` holds every row and can't spill."""
+    counts = f"select price, count(*) as rows from ({actions}) where price is not null group by price"
+    ranked = f"select price, sum(rows) over (order by price) as place from ({counts})"
+    middle = f"select min(price) filter (place >= $low) / 2 + min(price) filter (place >= $high) / 2 from ({ranked})"
+    return float(sql.rows(connection, middle, low=(priced + 1) // 2, high=priced // 2 + 1)[0][0])
 
 
 def _distinct(*pieces: NDArray[Any]) -> Ints:
