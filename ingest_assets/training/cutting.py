@@ -42,7 +42,7 @@ class Cutting:
             return
         settings = day.source.settings
         longest, fields = max(day.history_length, settings.past_actions_count), len(settings.history_fields)
-        pools = list(enumerate(pooled(shares, longest, fields) if self.shuffle else [[share] for share in shares]))
+        pools = list(enumerate(pooled(shares, longest, fields, self.shuffle)))
         served = sum(sizes[:skip])
         while pools and served >= (size := sum(share.stop - share.start for share in pools[0][1])):
             served, pools = served - size, pools[1:]

@@ -118,16 +118,17 @@ class Day:
         return self.options.inputs.histories(rankings_in(settings, self.dt, table), self.history_length)
 
     def read(self, blocks: list[Ints]) -> Iterator[InMemory]:
-        """The rankings at each of these lists of places. Files are read in turn, while other threads make arrays."""
-        with ThreadPoolExecutor(2) as pool:
+        """The rankings at each of these lists of places. A published file has one buffer, and so one reader."""
+        with ThreadPoolExecutor(1 if self.source.filesystem else 2) as pool:
             ahead = deque[Future[InMemory]]()
             for places in blocks:
-                ahead.append(pool.submit(self._in_memory, *self.rows(places)))
+                ahead.append(pool.submit(self._in_memory, places))
                 if len(ahead) > 2:
                     yield ahead.popleft().result()
             yield from (each.result() for each in ahead)
 
-    def _in_memory(self, table: pa.Table, beside: dict[str, pa.Array]) -> InMemory:
+    def _in_memory(self, places: Ints) -> InMemory:
+        table, beside = self.rows(places)
         settings, vocabulary = self.source.settings, self.options.vocabulary
         encode = vocabulary.encode if vocabulary else None
         items = of_items(table, self.source.commit.has_is_order, self._has_kept_columns)

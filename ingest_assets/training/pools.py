@@ -13,6 +13,7 @@ from ingest_assets.training.days import Block, Day
 
 # Two pools are in memory at once: one being served, and the next being read.
 POOL_BYTES = 200_000_000
+ORDERED_SHARE = 8  # with nothing to mix, a pool this much smaller keeps two readers busy
 BYTES_FOR_AN_ACTION, BYTES_FOR_A_RANKING, BYTES_FOR_AN_EXAMPLE = 9, 100, 40
 OFFSETS = ("action_offsets", "item_offsets")
 Random = np.random.Generator | None
@@ -37,12 +38,12 @@ def shares_between(blocks: list[Block], sizes: list[int], start: int, stop: int)
     return [share for share in shares if share.start < share.stop]
 
 
-def pooled(shares: list[Share], history_length: int, fields: int) -> list[list[Share]]:
+def pooled(shares: list[Share], history_length: int, fields: int, shuffle: bool) -> list[list[Share]]:
     """As few pools as fit, and of even size, so that the last mixes as well as the others."""
     for_a_ranking = history_length * (BYTES_FOR_AN_ACTION + 8 * fields) + BYTES_FOR_A_RANKING
     sizes = [len(each.block.places) * for_a_ranking + each.block.examples * BYTES_FOR_AN_EXAMPLE for each in shares]
     total, before = sum(sizes), 0
-    pools: list[list[Share]] = [[] for _ in range(-(-total // POOL_BYTES))]
+    pools: list[list[Share]] = [[] for _ in range(-(-total * (1 if shuffle else ORDERED_SHARE) // POOL_BYTES))]
     for share, size in zip(shares, sizes, strict=True):
         pools[before * len(pools) // total].append(share)
         before += size
