@@ -5,6 +5,8 @@ from datetime import date, timedelta
 import pytest
 
 from ingest_assets.catalog.profiles import complete_days, days_look_usual
+from ingest_assets.engines.engine import connect
+from ingest_assets.profiles import measuring
 from ingest_assets_tests.shop import EVENTS, Shop
 
 DAYS = [date(2025, 1, 6) + timedelta(days=number) for number in range(26)]
@@ -111,3 +113,9 @@ def test_an_older_file_and_an_erasure_change_which_items_are_new(shop):
     assert shop.column(new) == [1, 1, 0]
     shop.forget(9)
     assert shop.column(new) == [1, 1]
+
+
+def test_the_median_price_of_a_day_needs_no_memory_for_each_row():
+    prices = "select (range % 1000)::double as price from range(8000000)"
+    with connect({"memory_limit": "40MB", "threads": "1"}) as connection:
+        assert measuring._median_price(connection, prices, 8_000_000) == 499.5
