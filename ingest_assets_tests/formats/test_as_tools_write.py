@@ -47,6 +47,15 @@ def test_a_json_number_keeps_its_digits_and_nan_is_null(shop):
     assert shop.column("select distinct price from clean_events") == [2.5]
 
 
+@pytest.mark.parametrize("spelled", ["12.10", "\n\t-12.10 ", "[12.10]", "[1,\n 12.10, 2]", '["]", {"a":[12.10]}]'])
+def test_so_it_does_wherever_it_stands_in_a_record(shop, spelled):
+    shop.configure('[datasets.events]\nkeep = { size = "text" }')
+    shop.put("events/a.json", "[", record(1, more=f', "size":{spelled}'), "]")
+    shop.load()
+    [size] = shop.column("select size from clean_events")
+    assert "12.10" in size
+
+
 def test_so_it_does_in_a_list_within_a_cell(shop):
     keys = "kind = 'events'\nunnest = 'who'\ncolumns = { user_id = 'who.id' }"
     shop.configure(f"[datasets.log]\n{keys}", customer_ids="text")

@@ -5,7 +5,9 @@ from ingest_assets.core import sql
 # A float would lose these numbers' last digits or zeros, and an id needs them.
 _LOSSY = r"-?(?:\d+\.\d{8,}|\d{8,}\.\d+|\d+\.\d+0)\b"
 _SURROGATE, _MARK = r"[dD][89a-fA-F][0-9a-fA-F]{2}", "\x01"
-_SIGNS = rf"(?:{_LOSSY}|[Nn]a[Nn])\s*[,}}\]]|\\u[dD]"
+_ODD_VALUE = rf"(?:{_LOSSY}|-?[Nn]a[Nn])\s*[,}}\]]"
+# Each starts with one fixed character, which the matcher skips to. As one pattern, they take twice as long.
+_SIGNS = (rf":\s*{_ODD_VALUE}", rf"\[(?s:.*){_ODD_VALUE}", r"\\u[dD]")
 
 
 def mended(text: str) -> str:
@@ -25,5 +27,5 @@ def mended(text: str) -> str:
     respelled = text
     for pattern, replacement in steps:
         respelled = f"regexp_replace({respelled}, {sql.literal(pattern)}, {sql.literal(replacement)}, 'g')"
-    is_wanted = f"regexp_matches({text}, {sql.literal(_SIGNS)}) and not contains({text}, {sql.literal(_MARK)})"
-    return f"case when {is_wanted} then {respelled} else {text} end"
+    has_sign = " or ".join(f"regexp_matches({text}, {sql.literal(sign)})" for sign in _SIGNS)
+    return f"case when ({has_sign}) and not contains({text}, {sql.literal(_MARK)}) then {respelled} else {text} end"
