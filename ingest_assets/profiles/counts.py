@@ -19,7 +19,7 @@ ALL = "days"
 class ActionProfiles(Output[str]):
     name = "profiles"
     description = "One row per item, with the day on which it was first acted on. Its facts are each day's figures."
-    partition_noun = "summary"
+    partition_noun = "partition"
     is_cache = True
 
     def parents(self, settings: Settings) -> Sequence[Output[Any]]:
