@@ -101,11 +101,8 @@ class RowLists:
 
     def padded(self, length: int, names: Iterable[str] | None = None) -> Columns:
         """A matrix for each column, with a row a list and zeros on the right. No list may be longer."""
-        names, lengths = self.columns if names is None else names, self.lengths
-        if self.offsets[-1] - self.offsets[0] == len(lengths) * length:
-            return {name: self[name].reshape(len(lengths), length).copy() for name in names}
-        is_filled, matrices = np.arange(length, dtype=np.int32) < lengths.astype(np.int32)[:, None], {}
-        for name in names:
+        is_filled, matrices = np.arange(length, dtype=np.int32) < self.lengths.astype(np.int32)[:, None], {}
+        for name in self.columns if names is None else names:
             matrices[name] = np.zeros(is_filled.shape, self[name].dtype)
             matrices[name][is_filled] = self[name]
         return matrices

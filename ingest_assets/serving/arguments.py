@@ -45,11 +45,10 @@ def as_moment(key: str, given: object) -> date:
     """A date, or a datetime in UTC with no zone."""
     if isinstance(given, date | np.datetime64 | str):
         # Through text, since NumPy's and pandas's times, and their "not a time", then need no cases of their own.
-        if ":" not in (text := str(given)):
-            with suppress(ValueError):
-                return date.fromisoformat(text)
         with suppress(ValueError):
-            time = datetime.fromisoformat(text)
+            return date.fromisoformat(str(given))
+        with suppress(ValueError):
+            time = datetime.fromisoformat(str(given))
             return clamped(time.replace(tzinfo=None)) - (time.utcoffset() or timedelta())
     raise UsageError(
         f"{key}: {repr(given)[:60]} is no day or time; give a date, a datetime, or text like '2025-03-31T18:00:00'"
