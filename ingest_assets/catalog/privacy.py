@@ -17,7 +17,7 @@ def private_columns(settings: Settings) -> set[str]:
         names += [*map(section.delivered_name, _COLUMNS), *section.keep, section.customer_column or ""]
     names += [each.name for each in settings.attributes if each.role == "customer"]
     kept = set(names)
-    names += [field.column.name for field in history_fields(settings) if field.name in kept]
+    names += [field.history_name for field in history_fields(settings) if field.name in kept]
     return set(map(name_key, filter(None, names)))
 
 

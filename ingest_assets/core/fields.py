@@ -59,9 +59,13 @@ class StoredField(NamedTuple):
         return f"{f'make_timestamp({stored})' if self.type in ('DATE', 'TIMESTAMP') else stored}::{self.element_type}"
 
     @property
+    def history_name(self) -> str:
+        return f"history_{self.name}"
+
+    @property
     def column(self) -> Column:
         what = f"id_key of the {self.name}" if self.type == "VARCHAR" else self.name
-        return Column(f"history_{self.name}", f"{self.element_type}[]", f"The {what} of each action, without padding.")
+        return Column(self.history_name, f"{self.element_type}[]", f"The {what} of each action, without padding.")
 
 
 def fields_named(settings: Settings, names: Iterable[str | None]) -> list[StoredField]:

@@ -92,7 +92,7 @@ def with_histories(rankings: pa.Table, histories: RowLists, settings: Settings) 
         "action_types": _lists(padded[TYPE]),
         "action_count": arrays.numbers(histories.lengths.astype(np.int32)),
         "shown_at": rankings["shown_at"],
-        **{field.column.name: _unpadded_lists(histories, field) for field in history_fields(settings)},
+        **{field.history_name: _unpadded_lists(histories, field) for field in history_fields(settings)},
         DETAILS: rankings[DETAILS],
     }
     return pa.Table.from_arrays([*columns.values()], [*columns])

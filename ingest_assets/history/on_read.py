@@ -43,7 +43,7 @@ def with_histories_sql(plan: Plan, rankings: str) -> str:
         "action_types": f"list_resize(list_transform(_latest, lambda each: each.action_type), {length}, 0)::tinyint[]",
     }
     for index, field in enumerate(history_fields(settings)):
-        lists[field.column.name] = f"list_transform(_latest, lambda each: each.value_{index})"
+        lists[field.history_name] = f"list_transform(_latest, lambda each: each.value_{index})"
     return f"""
         select *, {", ".join(f"{value} as {sql.identifier(name)}" for name, value in lists.items())}
         from (select *, coalesce(({latest}), []) as _latest from ({with_bounds(settings, rankings)}) as rankings)"""

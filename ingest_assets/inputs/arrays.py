@@ -37,5 +37,5 @@ def item_arrays(settings: Settings, values: Columns) -> Batch:
 def history_arrays(histories: RowLists, fields: Sequence[StoredField], encode: Encode | None) -> RowLists:
     arrays = {"actions": encode(histories[ITEM]) if encode else histories[ITEM], "action_types": histories[TYPE]}
     for field in fields:
-        arrays |= for_a_model(field.column.name, field, histories[field.name])
+        arrays |= for_a_model(field.history_name, field, histories[field.name])
     return RowLists(histories.offsets, arrays)

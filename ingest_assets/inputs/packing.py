@@ -6,7 +6,7 @@ that the tail has no room for. So rows that are newest first have falling heads,
 
 from dataclasses import astuple, dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,36 @@ class Extent:
         return Extent(*(pick(a, b) for pick, a, b in zip(widest, astuple(self), astuple(other), strict=True)))
 
 
+class Layout(NamedTuple):
+    """All that unpacking needs, unsigned. Each is one number for all rows, or an array of one for each row."""
+
+    first: Any
+    unit: Any
+    time_shift: Any
+    type_shift: Any
+    type_mask: Any
+    date_mask: Any
+    least_item: Any
+    high_mask: Any
+    tail_bits: Any
+
+    def items(self, head: NDArray[Any], tail: NDArray[Any], into: Ints) -> None:
+        items = np.bitwise_and(head, self.high_mask, out=into.view(np.uint64))
+        items <<= self.tail_bits
+        items |= tail
+        items += self.least_item
+
+    def from_head(self, column: str, head: NDArray[Any], into: NDArray[Any]) -> None:
+        if column == TYPE:
+            into[:] = (head >> self.type_shift) & self.type_mask
+        elif column == IS_DATE:
+            into[:] = head & self.date_mask
+        else:
+            times = np.right_shift(head, self.time_shift, out=into.view(np.uint64))
+            times *= self.unit
+            times += self.first
+
+
 class Packing:
     def __init__(self, extent: Extent) -> None:
         self.extent = extent
@@ -58,14 +88,18 @@ class Packing:
         self.head_dtype, self.tail_dtype = np.dtype(f"<u{head_bits // 8}"), np.dtype(f"<u{self._tail_bits // 8}")
         self._high_bits = max(item_bits - self._tail_bits, 0)
         self._type_shift = self._high_bits + extent.has_dates
-        self._time_shift, self._type_mask = self._type_shift + type_bits, (1 << type_bits) - 1
-        self._item_dtype = np.dtype("uint32" if item_bits <= 32 else "uint64")
-
-    @property
-    def layout(self) -> tuple[object, ...]:
-        """Equal for packings that differ only in their first time and their least item."""
-        widths = self.head_dtype.itemsize, self._tail_bits
-        return *widths, self._high_bits, self._type_shift, self._time_shift, self.extent.unit
+        self._time_shift = self._type_shift + type_bits
+        self.layout = Layout(
+            first=extent.first % 2**64,
+            unit=extent.unit,
+            time_shift=self._time_shift,
+            type_shift=self._type_shift,
+            type_mask=(1 << type_bits) - 1,
+            date_mask=extent.has_dates << self._high_bits,
+            least_item=extent.least_item % 2**64,
+            high_mask=(1 << self._high_bits) - 1,
+            tail_bits=self._tail_bits,
+        )
 
     def pack(self, rows: Columns) -> tuple[NDArray[Any], NDArray[Any]]:
         extent, dtype = self.extent, self.head_dtype
@@ -77,25 +111,6 @@ class Packing:
         if self._high_bits:
             head |= (items >> self._tail_bits).astype(dtype)
         return head, items.astype(self.tail_dtype)
-
-    def items(self, head: NDArray[Any], tail: NDArray[Any], into: Ints) -> None:
-        """Less the least item."""
-        if self._high_bits:
-            high = (head & ((1 << self._high_bits) - 1)).astype(self._item_dtype, copy=False)
-            high <<= self._tail_bits
-            tail = np.bitwise_or(high, tail, out=high)
-        into[:] = tail
-
-    def from_head(self, column: str, head: NDArray[Any], into: NDArray[Any]) -> None:
-        """A time is less the first."""
-        if column == TYPE:
-            into[:] = head >> self._type_shift
-            into &= self._type_mask
-        elif column == IS_DATE:
-            into[:] = (head >> self._high_bits) & 1 if self.extent.has_dates else False
-        else:
-            into[:] = head >> self._time_shift
-            into *= self.extent.unit
 
     def least_head(self, time: int) -> int:
         """That of a row at or after the time."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from ingest_assets.inputs.packing import DTYPES, ITEM, TIME, Extent, Packing
+from ingest_assets.inputs.packing import DTYPES, ITEM, Extent, Layout, Packing
 from ingest_assets.inputs.row_lists import Columns, Ints, RowLists, first_below
 from ingest_assets.storage.mapping import mapped, release
 
@@ -40,7 +40,7 @@ class Segment:
     def __init__(self, folder: Path) -> None:
         contents = _Contents.model_validate_json((folder / CONTENTS).read_bytes())
         self.extent, self.packing, self.rows = contents.extent, Packing(contents.extent), contents.rows
-        self.field_types, self.layout = contents.fields, self.packing.layout
+        self.field_types, self.layout_array = contents.fields, np.array(self.packing.layout, np.uint64)
         self._mapped = [
             mapped(folder / f"{name}.bin", count * dtype.itemsize).view(dtype)
             for name, (dtype, count) in contents.files(self.packing).items()
@@ -91,21 +91,16 @@ Place = tuple[Segment, Ints | slice]
 
 
 def unpack(places: Sequence[Place], into: Columns) -> None:
-    """Rows of segments that have one layout, end to end. Few rows take hardly longer for many segments than for one."""
-    packing, heads = places[0][0].packing, [_at(segment.heads, rows) for segment, rows in places]
+    """Rows of segments, end to end. Few rows take hardly longer for many segments than for one."""
+    layout, heads = places[0][0].packing.layout, [_at(segment.heads, rows) for segment, rows in places]
+    if len(places) > 1:
+        layout = Layout(*np.array([segment.layout_array for segment, _ in places]).T.repeat([*map(len, heads)], axis=1))
     head = _joined(heads)
-
-    def add(numbers: Ints, origins: list[int]) -> None:
-        numbers += np.array(origins).repeat(list(map(len, heads))) if len(set(origins)) > 1 else origins[0]
-
     for name, target in into.items():
         if name == ITEM:
-            packing.items(head, _joined([_at(segment.tails, rows) for segment, rows in places]), target)
-            add(target, [segment.extent.least_item for segment, _ in places])
+            layout.items(head, _joined([_at(segment.tails, rows) for segment, rows in places]), target)
         elif name in DTYPES:
-            packing.from_head(name, head, target)
-            if name == TIME:
-                add(target, [segment.extent.first for segment, _ in places])
+            layout.from_head(name, head, target)
         else:
             np.concatenate([_at(segment.fields[name], rows) for segment, rows in places], out=target)
 

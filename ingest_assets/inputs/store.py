@@ -16,12 +16,10 @@ from ingest_assets.core.clock import EARLIEST, LATEST, microseconds
 from ingest_assets.inputs.packing import DTYPES, ITEM
 from ingest_assets.inputs.row_lists import Columns, Ints, RowLists, is_first, offsets_of, ranges
 from ingest_assets.inputs.segment import Place, Segment, unpack, write_segment
-from ingest_assets.storage.mapping import note_touched
+from ingest_assets.storage.mapping import limit_resident_pages
 
 ALL_TIME = microseconds(EARLIEST), microseconds(LATEST)
-# A run brings more into memory than its own rows.
-_BYTES_FOR_A_RUN, _BYTES_FOR_A_ROW = 1 << 18, 16
-_ROWS_TOGETHER = 20_000
+_ROWS_TOGETHER = 4000
 
 
 class Rows(Protocol):
@@ -68,17 +66,15 @@ class Store:
         # They are unpacked segment by segment, and wanted key by key.
         starts, lengths = (each.T.take(is_new.cumsum() - 1, axis=0) for each in (starts, lengths))
         order = ranges(starts.ravel(), lengths.ravel())
-        by_key = {
-            name: values.take(order) for name, values in self._unpacked(places, counts, columns, len(keys)).items()
-        }
+        by_key = {name: values.take(order) for name, values in self._unpacked(places, counts, columns).items()}
         return RowLists(offsets_of(lengths.sum(axis=1)), by_key)
 
-    def _unpacked(self, places: list[Place], counts: list[int], columns: Iterable[str], runs: int) -> Columns:
+    def _unpacked(self, places: list[Place], counts: list[int], columns: Iterable[str]) -> Columns:
         values, first = {name: np.empty(sum(counts), self.dtypes[name]) for name in columns}, 0
-        for alike in _unpacked_together(places, counts):
+        for alike in _unpacked_together(counts):
             count = sum(counts[alike])
             unpack(places[alike], {name: each[first : first + count] for name, each in values.items()})
-            note_touched(sum(_bytes_touched(rows, runs) for _, rows in places[alike]))
+            limit_resident_pages()
             first += count
         return values
 
@@ -91,7 +87,7 @@ class Store:
                 counts.append(count)
                 if (total := total + count) == most:
                     break
-        return RowLists(np.array([0, total]), self._unpacked(places, counts, columns, 1))
+        return RowLists(np.array([0, total]), self._unpacked(places, counts, columns))
 
     def count(self, keys: Ints, since: Ints, until: Ints) -> Ints:
         """How many rows `read` would give for each."""
@@ -114,7 +110,7 @@ class Store:
                 starts[index] = segment.first_before(starts[index], stops[index], until)
             if segment.extent.first < last_since:
                 stops[index] = segment.first_before(starts[index], stops[index], since)
-        note_touched(starts.size * _BYTES_FOR_A_RUN)
+        limit_resident_pages()
         return segments, starts, stops - starts
 
     def _in_reach(self, since: int, until: int) -> list[Segment]:
@@ -129,22 +125,15 @@ def _rows_with(starts: Ints, lengths: Ints) -> tuple[Ints | slice, int, Ints]:
     return ranges(starts, lengths), int(offsets[-1]), offsets[:-1]
 
 
-def _bytes_touched(rows: Ints | slice, runs: int) -> int:
-    """The runs of neighbouring keys share their pages."""
-    if isinstance(rows, slice):
-        return _BYTES_FOR_A_RUN + int(rows.stop - rows.start) * _BYTES_FOR_A_ROW
-    span = int(np.ptp(rows)) if len(rows) else 0
-    return min(runs * _BYTES_FOR_A_RUN + len(rows) * _BYTES_FOR_A_ROW, _BYTES_FOR_A_RUN + span * _BYTES_FOR_A_ROW)
-
-
-def _unpacked_together(places: list[Place], counts: list[int]) -> Iterator[slice]:
-    """Neighbours with one layout, while their rows are few enough to stay in the processor's cache."""
+def _unpacked_together(counts: list[int]) -> Iterator[slice]:
+    """Neighbours, while their rows are so few that the number of steps counts more than their length."""
     start = rows = 0
-    for index, count in enumerate(counts, 1):
-        rows += count
-        if index == len(counts) or places[index][0].layout != places[start][0].layout or rows > _ROWS_TOGETHER:
+    for index, count in enumerate(counts):
+        if rows + count > _ROWS_TOGETHER:
             yield from [slice(start, index)] if rows else ()
             start, rows = index, 0
+        rows += count
+    yield from [slice(start, len(counts))] if rows else ()
 
 
 def copy_without(folder: Path, gone: list[int], target: Path, items_are_places: bool) -> int:

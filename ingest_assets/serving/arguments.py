@@ -46,9 +46,9 @@ def as_moment(key: str, given: object) -> date:
     if isinstance(given, date | np.datetime64 | str):
         # Through text, since NumPy's and pandas's times, and their "not a time", then need no cases of their own.
         with suppress(ValueError):
-            return date.fromisoformat(str(given))
-        with suppress(ValueError):
-            time = datetime.fromisoformat(str(given))
+            if len(text := str(given)) <= len("2025-03-31"):
+                return date.fromisoformat(text)
+            time = datetime.fromisoformat(text)
             return clamped(time.replace(tzinfo=None)) - (time.utcoffset() or timedelta())
     raise UsageError(
         f"{key}: {repr(given)[:60]} is no day or time; give a date, a datetime, or text like '2025-03-31T18:00:00'"

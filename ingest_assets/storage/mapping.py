@@ -8,6 +8,8 @@ import errno
 import math
 import mmap
 import os
+import threading
+import time
 import weakref
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +25,7 @@ _LIBC.munmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t)
 _LIBC.madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 _FAILED = ctypes.c_void_p(-1).value
 
-MOST_RESIDENT_BYTES, BYTES_BETWEEN_LOOKS = 400_000_000, 25_000_000
+MOST_RESIDENT_BYTES, SECONDS_BETWEEN_LOOKS = 680_000_000, 0.002
 _MEMORY_FIGURES = Path("/proc/self/statm")
 
 
@@ -36,7 +38,7 @@ class _Mapping:
 
 
 _MAPPINGS = weakref.WeakValueDictionary[int, _Mapping]()
-_unchecked_bytes = 0
+_next_look, _giving_back = 0.0, threading.Thread()
 
 
 def mapped(file: Path, size: int) -> NDArray[np.uint8]:
@@ -57,19 +59,30 @@ def release(whole: NDArray[Any]) -> None:
         _LIBC.madvise(whole.ctypes.data, whole.nbytes, mmap.MADV_DONTNEED)
 
 
-def note_touched(size: int) -> None:
-    """Keeps the pages that were read within MOST_RESIDENT_BYTES. The largest files go first, as theirs are the least
-    likely to be read again. `size` is a generous guess, which only says when to look.
+def limit_resident_pages() -> None:
+    """For a reader to call as it goes. It keeps the pages that were read within about MOST_RESIDENT_BYTES.
+
+    Giving pages back takes ten times as long as an answer, so a thread starts on it before any reader has to wait.
     """
-    global _unchecked_bytes
-    _unchecked_bytes += size
-    if _unchecked_bytes > BYTES_BETWEEN_LOOKS:
-        _unchecked_bytes, mappings = 0, (each for reference in _MAPPINGS.valuerefs() if (each := reference()))
-        for each in sorted(mappings, key=lambda each: -each.size) if _resident_bytes() > MOST_RESIDENT_BYTES else ():
-            _LIBC.madvise(each.address, each.size, mmap.MADV_DONTNEED)
-            # Well below the limit, or the next look would find it passed again.
-            if _resident_bytes() <= MOST_RESIDENT_BYTES * 3 // 4:
-                break
+    global _next_look, _giving_back
+    if (now := time.monotonic()) < _next_look:
+        return
+    _next_look, resident = now + SECONDS_BETWEEN_LOOKS, _resident_bytes()
+    if resident > 0.95 * MOST_RESIDENT_BYTES and not _giving_back.is_alive():
+        (thread := threading.Thread(target=_give_back, daemon=True)).start()
+        _giving_back = thread
+    if resident > MOST_RESIDENT_BYTES:
+        _giving_back.join()
+
+
+def _give_back() -> None:
+    """The largest files go first, as their pages are the least likely to be read again."""
+    mappings = (each for reference in _MAPPINGS.valuerefs() if (each := reference()))
+    for each in sorted(mappings, key=lambda each: -each.size):
+        _LIBC.madvise(each.address, each.size, mmap.MADV_DONTNEED)
+        # Well below the limit, or the next look would find it passed again.
+        if _resident_bytes() <= 0.85 * MOST_RESIDENT_BYTES:
+            break
 
 
 def _resident_bytes() -> float:

@@ -9,7 +9,7 @@ import pytest
 
 from ingest_assets.history import enrichment, grouping
 from ingest_assets.history.store import STORE
-from ingest_assets.inputs.packing import IS_DATE, ITEM, TIME, TYPE, Extent
+from ingest_assets.inputs.packing import DTYPES, Extent
 from ingest_assets.inputs.row_lists import RowLists, offsets_of
 from ingest_assets.inputs.segment import write_segment
 from ingest_assets.inputs.store import Store
@@ -17,20 +17,22 @@ from ingest_assets.inputs.store import Store
 TYPES = {"view": 1, "cart": 2, "purchase": 3}
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(24))
 def test_any_rows_come_back_for_any_keys_spans_and_limits(tmp_path, seed):
     generator = random.Random(seed)
     unit, span = generator.choice([1, 1000, 10**6]), generator.choice([3, 5000, 2**20])
-    items = generator.choice([[5], range(300), range(10**6, 2 * 10**6), [-(2**63), 0, 2**63 - 1]])
     keys, rows = [-(2**63), 3, 4, 9, 2**63 - 1], []
     for number in range(3):
+        items = generator.choice([[5], range(300), range(10**6, 2 * 10**6), [-(2**40), 7], [-(2**63), 0, 2**63 - 1]])
+        has_dates = generator.random() < 0.5
         drawn = sorted(
             (generator.choice(keys), -unit * (generator.randrange(span) + span * (number - 1)))
             for _ in range(generator.choice([1, 40, 700]))
         )
         drawn = [(key, -time, generator.choice([1, 3, 100]), generator.choice(items)) for key, time in drawn]
+        drawn = [(*row, has_dates and generator.random() < 0.5) for row in drawn]
         owners, *columns = map(np.array, zip(*drawn, strict=True))
-        columns = dict(zip((TIME, TYPE, ITEM), columns, strict=True)) | {IS_DATE: np.zeros(len(drawn), bool)}
+        columns = dict(zip(DTYPES, columns, strict=True))
         present, counts = np.unique(owners, return_counts=True)
         (tmp_path / str(number)).mkdir()
         write_segment(
@@ -43,8 +45,8 @@ def test_any_rows_come_back_for_any_keys_spans_and_limits(tmp_path, seed):
         times = [generator.choice(rows)[1] + generator.randrange(-1, 2) for _ in range(2 * count)]
         asked = [(generator.choice([*keys, 5]), *sorted(times[2 * n : 2 * n + 2])) for n in range(count)]
         most = generator.choice([None, 1, 20])
-        found = store.read(*map(np.array, zip(*asked, strict=True)), (TIME, TYPE, ITEM), most)
-        values = list(zip(*(found[name].tolist() for name in (TIME, TYPE, ITEM)), strict=True))
+        found = store.read(*map(np.array, zip(*asked, strict=True)), DTYPES, most)
+        values = list(zip(*(found[name].tolist() for name in DTYPES), strict=True))
         for (key, since, until), start, stop in list(zip(asked, found.offsets, found.offsets[1:], strict=False))[:60]:
             assert values[start:stop] == [row[1:] for row in rows if row[0] == key and since <= row[1] < until][:most]
 
