@@ -23,7 +23,7 @@ GROUPS = {
 }
 DEFAULT = (
     "first-load,backfill,daily,features,on-read,idle,disk,loader,ranking-loader,timed-backfill,"
-    "text-backfill,serving,http,http-changes,small-files,sparse-days,forget,reshaped,wide,dlt,load,store,growth"
+    "text-backfill,serving,serving-release,http,http-changes,small-files,sparse-days,forget,reshaped,wide,dlt,load,store,growth"
 )
 
 

@@ -243,6 +243,7 @@ CASES: dict[str, Callable[[Bench], Sides]] = {
     "ranking-loader": Bench.ranking_loader,
     "timed-backfill": lambda bench: bench.timed.backfill(with_peer="duckdb" in bench.peers),
     "serving": lambda bench: bench.timed.serving(),
+    "serving-release": lambda bench: bench.timed.serving(with_release=True),
     "http": lambda bench: bench.timed.http(),
     "http-changes": lambda bench: bench.timed.http_changes(),
     "dlt": lambda bench: bench.loading.against_dlt(),

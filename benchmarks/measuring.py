@@ -40,9 +40,9 @@ class Measurement:
 class _MemoryWatch(Thread):
     """Follows a tree's memory, and ends the tree before the machine runs out."""
 
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, is_a_client: bool) -> None:
         super().__init__(daemon=True)
-        self.root = psutil.Process(pid)
+        self.root, self.is_a_client = psutil.Process(pid), is_a_client
         self.done = Event()
         self.peak = 0
         self.exhausted = False
@@ -55,7 +55,7 @@ class _MemoryWatch(Thread):
                 # Listing the tree is dear enough to slow what is measured, so it is done seldom.
                 if time.monotonic() > listed + 0.5:
                     tree, listed = [self.root, *self.root.children(recursive=True)], time.monotonic()
-                self.peak = max(self.peak, sum(map(_peak_resident, tree)))
+                self.peak = max(self.peak, sum(map(_peak_resident, tree[self.is_a_client :])))
                 if self.peak > ceiling:
                     self.exhausted = True
                     for process in tree:
@@ -69,14 +69,19 @@ def _peak_resident(process: psutil.Process) -> int:
     return int(mark[1]) * 1024 if mark else int(process.memory_info().rss)
 
 
-def measure(command: Sequence[object], settings: Mapping[str, str] | None = None) -> Measurement:
-    """Runs a command. Lines like `step: ... in 1.5 s` in its output give the steps' own times."""
+def measure(
+    command: Sequence[object], settings: Mapping[str, str] | None = None, is_a_client: bool = False
+) -> Measurement:
+    """Runs a command. Lines like `step: ... in 1.5 s` in its output give the steps' own times.
+
+    The peak of a client is that of the servers that it starts.
+    """
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
     environment = {**inherited, **QUIET, **(settings or {})}
     with TemporaryFile("w+", errors="replace") as log:
         start, cpu_before = time.perf_counter(), _cpu_of_children()
         with subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=environment) as process:
-            watch = _MemoryWatch(process.pid)
+            watch = _MemoryWatch(process.pid, is_a_client)
             watch.start()
             process.wait()
         seconds = time.perf_counter() - start

@@ -12,6 +12,7 @@ import psutil
 
 from benchmarks.measuring import Measurement
 from benchmarks.peers import PEERS
+from benchmarks.release import COMMIT
 from benchmarks.results import (
     A_TENTH,
     BESIDE_BUSY,
@@ -30,6 +31,7 @@ from benchmarks.results import (
     OURS,
     PADDED,
     POST_TO_ANSWER,
+    RELEASE,
     SHUFFLED,
     STORED,
     Results,
@@ -152,6 +154,8 @@ def _targets(results: Results, small: Results) -> Iterator[Target]:
     held = [run.peak_bytes or 0 for side, run in results.cases.get("loader", {}).items() if side != EXPLODED]
     yield Target("Loader: peak GB", _ratio(max(held, default=0), 1e9), 1, size="large")
     yield Target("ranking_batches: times the time of batches", slower("ranking-loader", PADDED), 1)
+    than_release = faster("serving-release", RELEASE)
+    yield Target(f"`Histories.get`: times faster than `{COMMIT}`", than_release, 2, 7, True, "large")
     yield Target("`POST /v1/ranking`: times the floor at the median", slower("http", FLOOR), 5, 2, size="large")
     tails = (results.get("http", side).steps.get("p99") for side in (OURS, FLOOR))
     yield Target("The same at the 99th percentile", _ratio(*tails), 12, 4, size="large")

@@ -9,7 +9,8 @@ from benchmarks.feature_cases import over_http, through_changes
 from benchmarks.homes import Home, emptied, kept
 from benchmarks.measuring import Measurement, disk_bytes, measure_module
 from benchmarks.peers import Task, with_duckdb, with_duckdb_timed
-from benchmarks.results import OURS, Results, Sides
+from benchmarks.release import serving_in_release
+from benchmarks.results import OURS, RELEASE, Results, Sides
 from benchmarks.serving import require_same_as_events
 from benchmarks.workload import LAST_DAY, Workload
 from ingest_assets.engines.engine import connect
@@ -45,14 +46,12 @@ class TimedBench:
         require_same_rankings(files, day_files(output), timed=True)
         return sides | {"duckdb": replace(theirs, disk_bytes=disk_bytes(output), note="equal to ours")}
 
-    def serving(self) -> Sides:
+    def serving(self, with_release: bool = False) -> Sides:
         """The seconds are the median, after a first answer that opens the year's segments."""
         home, [rankings] = self._prepared(), self.workload.timed_impressions([LAST_DAY])
         require_same_as_events(home.path, rankings, self.workload.events(self.workload.days))
-        run = measure_module("serving", home.path, rankings)
-        first, median, p99 = (run.steps[name] for name in ("first", "median", "p99"))
-        note = f"median {median * 1e3:.2f} ms, 99th percentile {p99 * 1e3:.2f} ms, first answer {first:.1f} s"
-        return {OURS: Measurement(median, run.peak_bytes, note=note)}
+        theirs = {RELEASE: _answers(serving_in_release(self.work, self.workload, rankings))} if with_release else {}
+        return {OURS: _answers(measure_module("serving", home.path, rankings)), **theirs}
 
     def http(self) -> Sides:
         return over_http(self._prepared().clone(self.scratch / "home"), self.workload)
@@ -73,3 +72,9 @@ class TimedBench:
             )
             mark.touch()
         return kept(mark.with_suffix(""))
+
+
+def _answers(run: Measurement) -> Measurement:
+    first, median, p99 = (run.steps[name] for name in ("first", "median", "p99"))
+    note = f"median {median * 1e3:.3f} ms, 99th percentile {p99 * 1e3:.3f} ms, first answer {first:.3f} s"
+    return Measurement(median, run.peak_bytes, note=note)
