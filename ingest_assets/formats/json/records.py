@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from ingest_assets.core import arrays
 from ingest_assets.errors import Refused
 from ingest_assets.formats import limits
 
@@ -49,7 +50,7 @@ def _line_records(blocks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
             for index in np.flatnonzero(openings > MOST_DEPTH):
                 _check_depth(block[offsets[index] : offsets[index + 1]], int(lines[index]))
         values = pa.StringArray.from_buffers(len(lengths), pa.py_buffer(offsets), pa.py_buffer(block))
-        yield pa.record_batch([values, lines[:-1]], schema=SCHEMA)
+        yield pa.record_batch([values, arrays.integers(lines[:-1])], schema=SCHEMA)
         line += len(breaks)
 
 
