@@ -23,10 +23,9 @@ def actions_of(
 ) -> str:
     """A query for the actions of these types, or of all. Their fields are `_field_0` and so on."""
     words = settings.event_types_of(codes) if codes else list(settings.actions)
-    # Unlike a CASE, this is worked out once for each word of a file's dictionary.
-    lookup = (
-        f"({[settings.actions[word] for word in words]}::tinyint[])[list_position({sql.literals(words)}, event_type)]"
-    )
+    # Unlike a CASE or an IN, this is worked out once for each word of a file's dictionary.
+    position = f"list_position({sql.literals(words)}, event_type)"
+    lookup = f"({[settings.actions[word] for word in words]}::tinyint[])[{position}]"
     action_type = min(codes) if codes and len(codes) == 1 else lookup
     more = "".join(f", {field.from_event} as _field_{index}" for index, field in enumerate(fields))
     more += "".join(f", {column}" for column in also)
@@ -34,7 +33,7 @@ def actions_of(
         select user_id as customer_id, event_time as action_time, ({action_type})::tinyint as action_type,
             product_id as item_id, _is_date{more}
         from {events}
-        where event_type in {sql.literals(words)} and user_id is not null and product_id is not null
+        where {position} is not null and user_id is not null and product_id is not null
     """
 
 

@@ -20,7 +20,7 @@ from ingest_assets.inputs.row_lists import Ints, is_first
 from ingest_assets.storage.home import Home
 from ingest_assets.storage.partitions import Staged
 
-FIRST_SEEN, ROWS_AT_ONCE = "first_seen.parquet", 1 << 20
+FIRST_SEEN, ROWS_AT_ONCE, SLOTS = "first_seen.parquet", 1 << 20, 1 << 20
 
 Figures = dict[str, tuple[float, int]]
 
@@ -72,8 +72,13 @@ class _Known:
 
     def __init__(self, items: Ints, firsts: NDArray[np.int32]) -> None:
         self._most, self._newest = (items, firsts), (items[:0], firsts[:0])
+        # The last item seen with these lowest bits, which spares most their search. At first none is in its own slot.
+        self._latest = np.arange(1, SLOTS + 1)
 
     def unknown(self, seen: Ints) -> Ints:
+        """Those that it returns must be added before it is asked again."""
+        seen = seen.compress(self._latest.take(seen & (SLOTS - 1)) != seen)
+        self._latest[seen & (SLOTS - 1)] = seen
         for items, _ in (self._most, self._newest):
             seen = seen[items.take(items.searchsorted(seen), mode="clip") != seen] if len(items) else seen
         return seen

@@ -103,6 +103,20 @@ def test_a_day_that_has_only_begun_is_not_judged(usual):
     assert (days_look_usual.find(usual.plan), complete_days(usual.plan)) == ([], DAYS)
 
 
+def test_items_are_new_once_whichever_share_their_lowest_bits(shop, monkeypatch):
+    monkeypatch.setattr(measuring, "SLOTS", 4)
+    shop.configure(session_gap_minutes=30)
+    for day, items in enumerate([(0, 1, 5), (1, 4, 5, -3), (0, 2, 9, -3), (0, 1, 2, 4, 5, 9, -3)], 1):
+        shop.put(f"events/{day}.csv", EVENTS, *(f"2025-01-0{day} 10:00,view,{item},7" for item in items))
+    shop.load()
+    assert shop.column("select value from day_profiles where figure = 'share_new_items' order by dt") == [
+        1,
+        0.5,
+        0.5,
+        0,
+    ]
+
+
 def test_an_older_file_and_an_erasure_change_which_items_are_new(shop):
     shop.configure(session_gap_minutes=30)
     shop.put("events/b.csv", f"{EVENTS},price", "2025-01-02 10:00,view,1,7,1", "2025-01-03 10:00,view,2,8,1")
