@@ -45,9 +45,10 @@ def as_moment(key: str, given: object) -> date:
     """A date, or a datetime in UTC with no zone."""
     if isinstance(given, date | np.datetime64 | str):
         # Through text, since NumPy's and pandas's times, and their "not a time", then need no cases of their own.
+        text = str(given)
         with suppress(ValueError):
-            if len(text := str(given)) <= len("2025-03-31"):
-                return date.fromisoformat(text)
+            return date.fromisoformat(text)
+        with suppress(ValueError):
             time = datetime.fromisoformat(text)
             return clamped(time.replace(tzinfo=None)) - (time.utcoffset() or timedelta())
     raise UsageError(

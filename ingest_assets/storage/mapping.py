@@ -62,27 +62,29 @@ def release(whole: NDArray[Any]) -> None:
 def limit_resident_pages() -> None:
     """For a reader to call as it goes. It keeps the pages that were read within about MOST_RESIDENT_BYTES.
 
-    Giving pages back takes ten times as long as an answer, so a thread starts on it before any reader has to wait.
+    Giving pages back takes ten times as long as an answer, so a thread starts on it before any reader has to.
     """
     global _next_look, _giving_back
     if (now := time.monotonic()) < _next_look:
         return
     _next_look, resident = now + SECONDS_BETWEEN_LOOKS, _resident_bytes()
     if resident > 0.95 * MOST_RESIDENT_BYTES and not _giving_back.is_alive():
-        (thread := threading.Thread(target=_give_back, daemon=True)).start()
-        _giving_back = thread
+        # Python 3.12.2 starts none once the main thread has ended.
+        with suppress(RuntimeError):
+            (thread := threading.Thread(target=_give_back, daemon=True)).start()
+            _giving_back = thread
     if resident > MOST_RESIDENT_BYTES:
-        _giving_back.join()
+        _give_back()
 
 
 def _give_back() -> None:
     """The largest files go first, as their pages are the least likely to be read again."""
     mappings = (each for reference in _MAPPINGS.valuerefs() if (each := reference()))
     for each in sorted(mappings, key=lambda each: -each.size):
-        _LIBC.madvise(each.address, each.size, mmap.MADV_DONTNEED)
         # Well below the limit, or the next look would find it passed again.
         if _resident_bytes() <= 0.85 * MOST_RESIDENT_BYTES:
             break
+        _LIBC.madvise(each.address, each.size, mmap.MADV_DONTNEED)
 
 
 def _resident_bytes() -> float:
