@@ -19,7 +19,7 @@ from ingest_assets.inputs.store import Rows, pieces_of
 from ingest_assets.inputs.totals import COUNT, LAST, SUM, as_floats, as_keys, total_types
 from ingest_assets.inputs.windows import Windows, aggregate
 
-ROWS_AT_ONCE = 1 << 20
+ROWS_AT_ONCE, KEYS_AT_ONCE = 1 << 20, 1 << 13
 _FOR_EVER = 10**12  # seconds
 
 Piece = tuple[Ints, Ints, RowLists]  # the places of the keys that it serves, which of its lists each has, and the lists
@@ -180,8 +180,9 @@ class Features:
                 return None
             keys = np.sort(np.concatenate([keys, more]), kind="stable")
             keys = keys[is_first(keys)]
-        values = self.of_totals(totalled, totals, ranking, keys, np.zeros(len(keys), np.int64))
-        return Table(keys, {name: np.append(each, nothing[name]) for name, each in values.items()})
+        pieces = np.array_split(keys, len(keys) // KEYS_AT_ONCE + 1)
+        values = [self.of_totals(totalled, totals, ranking, each, np.zeros(len(each), np.int64)) for each in pieces]
+        return Table(keys, {name: np.concatenate([each[name] for each in (*values, nothing)]) for name in nothing})
 
 
 def _column(key: str) -> str:

@@ -25,7 +25,7 @@ _LIBC.munmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t)
 _LIBC.madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 _FAILED = ctypes.c_void_p(-1).value
 
-MOST_RESIDENT_BYTES, SECONDS_BETWEEN_LOOKS = 680_000_000, 0.002
+MOST_RESIDENT_BYTES, SECONDS_BETWEEN_LOOKS = 800_000_000, 0.002
 _MEMORY_FIGURES = Path("/proc/self/statm")
 
 

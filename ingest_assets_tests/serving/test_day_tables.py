@@ -18,6 +18,7 @@ FEATURES = {
 @pytest.fixture
 def service(shop, monkeypatch):
     monkeypatch.setattr(day_tables, "REQUESTS_BEFORE_TABLES", 2)
+    monkeypatch.setattr("ingest_assets.inputs.features.KEYS_AT_ONCE", 2)
     shop.configure(cutoff="ranking", features=FEATURES)
     rows = [
         ("2025-01-01 10:00", "view", 1, 7, 2.5),
