@@ -1,6 +1,5 @@
 """The cases with the benchmark's features: building them, reading histories on read, and serving over HTTP."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.equality import day_files, require_same_features
 from benchmarks.homes import Home, emptied
-from benchmarks.measuring import Measurement, disk_bytes, measure, measure_module
+from benchmarks.measuring import Measurement, disk_bytes, measure_module
 from benchmarks.results import BESIDE_BUSY, FIRST_ANSWERS, FLOOR, FOUR_CLIENTS, OURS, POST_TO_ANSWER, STORED, Sides
 from benchmarks.workload import LAST_DAY, Workload
 
@@ -78,7 +77,7 @@ def through_changes(home: Home, workload: Workload) -> Sides:
 
 def _http_client(way: str, home: Home, workload: Workload) -> Measurement:
     arguments = way, with_settings(home, FEATURES).path, *workload.timed_impressions([LAST_DAY])
-    return measure([sys.executable, "-m", "benchmarks.http_client", *arguments], is_a_client=True)
+    return measure_module("http_client", *arguments, is_a_client=True)
 
 
 def _times(run: Measurement, name: str) -> Measurement:

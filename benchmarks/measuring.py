@@ -105,8 +105,10 @@ def _cpu_of_children() -> float:
     return times.children_user + times.children_system
 
 
-def measure_module(module: str, *arguments: object, settings: Mapping[str, str] | None = None) -> Measurement:
-    return measure([sys.executable, "-m", f"benchmarks.{module}", *arguments], settings)
+def measure_module(
+    module: str, *arguments: object, settings: Mapping[str, str] | None = None, is_a_client: bool = False
+) -> Measurement:
+    return measure([sys.executable, "-m", f"benchmarks.{module}", *arguments], settings, is_a_client)
 
 
 def warm(file: Path) -> None:

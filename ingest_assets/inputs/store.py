@@ -71,9 +71,9 @@ class Store:
 
     def _unpacked(self, places: list[Place], counts: list[int], columns: Iterable[str]) -> Columns:
         values, first = {name: np.empty(sum(counts), self.dtypes[name]) for name in columns}, 0
-        for alike in _unpacked_together(counts):
-            count = sum(counts[alike])
-            unpack(places[alike], {name: each[first : first + count] for name, each in values.items()})
+        for together in _unpacked_together(counts):
+            count = sum(counts[together])
+            unpack(places[together], {name: each[first : first + count] for name, each in values.items()})
             limit_resident_pages()
             first += count
         return values
