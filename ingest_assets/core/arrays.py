@@ -16,7 +16,7 @@ def texts(values: Sequence[str | None]) -> pa.Array:
     """An empty one is NULL."""
     encoded = [value.encode() if value else b"" for value in values]
     sizes = np.fromiter(map(len, encoded), np.int32, len(encoded))
-    offsets = np.concatenate([sizes[:1] * 0, np.cumsum(sizes, dtype=np.int32)])
+    offsets = np.concatenate([np.zeros(1, np.int32), np.cumsum(sizes, dtype=np.int32)])
     buffers = [_bits(sizes > 0), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
 

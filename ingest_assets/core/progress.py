@@ -16,6 +16,7 @@ class Progress:
 
     def __init__(self, title: str, total: float, unit: str) -> None:
         self.title, self.total, self.unit = title, total, unit
+        self.doing = ""  # what takes the time, where one step may take minutes
         self._done = 0.0
         self._started = self._advanced = time.monotonic()
         self._finished = threading.Event()
@@ -39,7 +40,7 @@ class Progress:
         rate = self._done / max(self._advanced - self._started, 1e-3)
         # Once the rate so far has proved wrong, it foretells nothing.
         if not rate or self.total / rate <= elapsed:
-            return f"{text} after {elapsed:.0f} s"
+            return f"{text} after {elapsed:.0f} s{self.doing and f', {self.doing}'}"
         left = timedelta(seconds=round(self.total / rate - elapsed))
         return f"{text}, {rate:,.{max(decimals, 1)}f} {self.unit}/s, {left} left"
 

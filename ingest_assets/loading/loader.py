@@ -60,7 +60,9 @@ class Loader:
                 candidates = [Candidate(self.ledger.files[e.path], e, e.path in reload, name) for e, name in named]
                 with fetched(each.entry for each in candidates if each.reload or each.file.stat != each.entry.stat):
                     for candidate in candidates:
+                        progress.doing = f"reading {candidate.file.path}"
                         reader.read(candidate)
+                progress.doing = f"typing {candidates[0].file.path if len(batch) == 1 else f'{len(batch)} files'}"
                 self.sweeper.screen(candidates)
                 self._finish_batch(candidates, recorder, postponed)
                 progress.advance(_size(batch) / 1e6)

@@ -57,6 +57,13 @@ def test_neither_a_logged_first_line_nor_one_that_is_cut_costs_another(shop):
     assert shop.column("select line from rejects order by 1") == [1, 2, 7]
 
 
+@pytest.mark.parametrize("broken", ['{\n  "event_time": "20', "{broken}"])
+def test_a_broken_object_right_after_another_is_listed(shop, broken):
+    shop.put("events/a.json", "".join(json.dumps(record, indent=2) for record in ARRAY) + broken)
+    shop.load()
+    assert (shop.items(), shop.rows("select line, reason from rejects")) == ([1, 2, 3], [(16, "not valid JSON")])
+
+
 def test_a_broken_object_in_an_array_costs_only_itself(shop):
     shop.put("events/a.json", "[", f"{json.dumps(event(1))},", '{"product_id": oops},', json.dumps(event(2)), "]")
     shop.load()
