@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from ingest_assets.core import arrays
 
 Ints = NDArray[np.int64]
 Columns = dict[str, NDArray[Any]]
@@ -72,11 +76,14 @@ class RowLists:
         return cls(offsets_of(np.concatenate([piece.lengths for piece in pieces])), columns)
 
     def take(self, lists: Ints) -> "RowLists":
-        """Copies of these lists. Slices beat an index for each row, as lists are long."""
-        starts, stops = self.offsets[lists], self.offsets[lists + 1]
-        spans = [slice(0, 0), *map(slice, starts.tolist(), stops.tolist())]
-        columns = {name: np.concatenate([values[span] for span in spans]) for name, values in self.columns.items()}
-        return RowLists(offsets_of(stops - starts), columns)
+        """Copies of these lists. As Arrow's binary values each is copied whole, where NumPy would index every row."""
+        offsets, columns = offsets_of(self.offsets.take(lists + 1) - self.offsets.take(lists)), {}
+        which = arrays.integers(lists)
+        for name, values in self.columns.items():
+            buffers = [None, pa.py_buffer(self.offsets * values.itemsize), pa.py_buffer(values)]
+            taken = pc.take(pa.Array.from_buffers(pa.large_binary(), len(self.offsets) - 1, buffers), which)
+            columns[name] = np.frombuffer(taken.buffers()[2], values.dtype, offsets[-1])
+        return RowLists(offsets, columns)
 
     def where(self, is_kept: NDArray[np.bool_]) -> "RowLists":
         kept = np.flatnonzero(is_kept)

@@ -5,7 +5,7 @@ first, and copying those into place needs no sort and no hashing.
 """
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
@@ -57,19 +57,14 @@ class Store:
         segments, starts, lengths = self._runs(keys[is_new], since[is_new], until[is_new])
         ends = lengths.cumsum(axis=0)
         lengths = np.maximum(np.minimum(ends, limits[is_new]) - (ends - lengths), 0)
-        places, counts = list[Place](), list[int]()
-        for segment, of_runs, run_lengths in zip(segments, starts, lengths, strict=True):
-            rows, count, of_runs[:] = _rows_with(of_runs, run_lengths)
-            of_runs += sum(counts)
-            places.append((segment, rows))
-            counts.append(count)
-        # They are unpacked segment by segment, and wanted key by key.
-        starts, lengths = (each.T.take(is_new.cumsum() - 1, axis=0) for each in (starts, lengths))
-        order = ranges(starts.ravel(), lengths.ravel())
-        by_key = {name: values.take(order) for name, values in self._unpacked(places, counts, columns).items()}
-        return RowLists(offsets_of(lengths.sum(axis=1)), by_key)
+        places = [(segment, ranges(*runs)) for segment, *runs in zip(segments, starts, lengths, strict=True)]
+        unpacked = self._unpacked(places, [len(rows) for _, rows in places], columns)
+        # The runs are unpacked segment by segment, and wanted key by key.
+        order = np.arange(lengths.size).reshape(lengths.shape).T.take(which := is_new.cumsum() - 1, axis=0)
+        by_key = RowLists(offsets_of(lengths.ravel()), unpacked).take(order.ravel())
+        return RowLists(offsets_of(lengths.sum(axis=0).take(which)), by_key.columns)
 
-    def _unpacked(self, places: list[Place], counts: list[int], columns: Iterable[str]) -> Columns:
+    def _unpacked(self, places: Sequence[Place], counts: list[int], columns: Iterable[str]) -> Columns:
         values, first = {name: np.empty(sum(counts), self.dtypes[name]) for name in columns}, 0
         for together in _unpacked_together(counts):
             count = sum(counts[together])
@@ -115,14 +110,6 @@ class Store:
 
     def _in_reach(self, since: int, until: int) -> list[Segment]:
         return [each for each in self.segments if each.extent.last >= since and each.extent.first < until]
-
-
-def _rows_with(starts: Ints, lengths: Ints) -> tuple[Ints | slice, int, Ints]:
-    """Rows that hold these runs, their number, and where each run starts among them. Small gaps are read too."""
-    offsets, first, last = offsets_of(lengths), int(starts.min()), int((starts + lengths).max())
-    if last - first < 1.5 * offsets[-1]:
-        return slice(first, last), last - first, starts - first
-    return ranges(starts, lengths), int(offsets[-1]), offsets[:-1]
 
 
 def _unpacked_together(counts: list[int]) -> Iterator[slice]:
