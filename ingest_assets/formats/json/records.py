@@ -56,8 +56,8 @@ def _line_records(blocks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
 
 
 def _later_on_a_line(block: bytes, codes: NDArray[np.uint8]) -> list[int]:
-    """Where objects start right after another. NumPy rules that out five times as fast as the pattern does."""
-    after = codes[1:][codes[:-1] == ord("}")]
+    """Where objects start right after another. NumPy rules that out sooner than the pattern does."""
+    after = codes.take(np.flatnonzero(codes[:-1] == ord("}")) + 1)
     return [match.end() for match in _NEXT_ON_THE_LINE.finditer(block)] if set(b" \t{") & set(after.tobytes()) else []
 
 
