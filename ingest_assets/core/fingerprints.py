@@ -1,10 +1,10 @@
 """Fingerprints say what something was made from, and checksums whether its bytes are still the same."""
 
 import hashlib
-import zlib
 from pathlib import Path
 
 from pydantic_core import to_json
+from zlib_ng import zlib_ng
 
 
 def fingerprint(*inputs: object) -> str:
@@ -16,5 +16,5 @@ def checksum(file: Path) -> str:
     crc = size = 0
     with file.open("rb") as stream:
         while block := stream.read(1 << 20):
-            crc, size = zlib.crc32(block, crc), size + len(block)
+            crc, size = zlib_ng.crc32(block, crc), size + len(block)
     return f"{crc:08x}-{size}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ingest_assets.core import ids, sql
-from ingest_assets.core.actions import ACTION_NAMES, ACTION_TYPES
+from ingest_assets.core.actions import ACTION_NAMES, ACTION_TYPES, OTHER
 from ingest_assets.core.headers import position_of
 from ingest_assets.core.kinds import KINDS, Role
 from ingest_assets.core.phrases import listed
@@ -46,8 +46,8 @@ class ActionsJob(EventJob):
         days = sql.records(connection, sql.statement("events/summarise_events"), types=[*ACTION_TYPES])
         for day in days:
             day["field_digests"] = dict(zip(groups, [*day.values()][-len(groups) :], strict=True))
-            codes = {code for bit, code in enumerate(ACTION_TYPES.values(), 1) if day["action_words"] >> bit & 1}
-            day["lacks_actions"] = sorted(ACTION_NAMES.keys() - codes)
+            codes = {code for bit, code in enumerate([OTHER, *ACTION_TYPES.values()]) if day["type_bits"] >> bit & 1}
+            day["lacks_actions"] = sorted({OTHER, *ACTION_NAMES} - codes)
         return days
 
     def conclude(
@@ -59,7 +59,7 @@ class ActionsJob(EventJob):
         warnings: list[str],
     ) -> Typed:
         typed = super().conclude(connection, staged, marked_rows, summaries, warnings)
-        if not summaries or any(day["action_words"] for day in summaries):
+        if not summaries or any(ACTION_NAMES.keys() - day["lacks_actions"] for day in summaries):
             return typed
         types = (
             f"select coalesce(event_type, '') from {sql.parquet(parts(staged))} group by 1 order by count(*) desc, 1"

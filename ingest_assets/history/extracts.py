@@ -5,7 +5,7 @@ from datetime import date
 from functools import partial
 from typing import Any
 
-from ingest_assets.core.actions import CART, CLICK, ORDER
+from ingest_assets.core.actions import CART, CLICK, ORDER, OTHER
 from ingest_assets.core.columns import CUSTOMER, DT, Column
 from ingest_assets.core.fingerprints import fingerprint
 from ingest_assets.core.names import ACTIONS_NAME
@@ -41,8 +41,8 @@ class Extract(_OfActions):
         "extract_matches_clean_events", "Each day has as many rows as clean_events has after the cap."
     )
 
-    def __init__(self, name: str, action_type: int | None, noun: str) -> None:
-        """With no `action_type` it has those of the action_types setting, and exists only then."""
+    def __init__(self, name: str, action_type: int, noun: str) -> None:
+        """With OTHER it has the types of the action_types setting, and exists only then."""
         self.name, self.action_type = name, action_type
         self.description = f"One row per {noun}, at most past_actions_count per customer and day."
 
@@ -114,6 +114,6 @@ EXTRACTS = (
     Extract("clicks_extract", CLICK, "click"),
     Extract("carts_extract", CART, "add to cart"),
     Extract("orders_extract", ORDER, "order"),
-    Extract("other_extract", None, "action of the types in action_types"),
+    Extract("other_extract", OTHER, "action of the types in action_types"),
 )
 ACTIONS = Actions()

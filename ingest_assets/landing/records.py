@@ -22,7 +22,7 @@ class DayRows(BaseModel, frozen=True):
     last: datetime
     digest: str  # of the values that reach histories and rankings, so an edit elsewhere leaves them current
     has_sessions: bool = False
-    lacks_actions: list[int] = []  # the codes, of click, cart and order, that no row has
+    lacks_actions: list[int] = []  # the codes, of click, cart, order and OTHER, that no row has
     longest_ranking: int = 0
     first_shown: datetime | None = None
     last_shown: datetime | None = None

@@ -96,6 +96,14 @@ def test_progress_shows_a_small_total(total, line):
     assert Progress("landed_files", total, "MB").line().startswith(f"landed_files: {line} MB")
 
 
+def test_progress_names_the_file_that_it_is_at(shop, monkeypatch):
+    lines = []
+    monkeypatch.setattr(Progress, "advance", lambda progress, amount=1: lines.append(progress.line()))
+    shop.put_events("events/a.csv", "2025-01-01 10:00,view,1,7")
+    shop.load()
+    assert lines[0].endswith(" s, typing events/a.csv")
+
+
 @pytest.mark.slow
 def test_a_bad_file_gets_one_line_and_the_rest_load(shop, command):
     sabotage.fill(shop)

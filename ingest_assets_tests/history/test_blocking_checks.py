@@ -52,6 +52,15 @@ def test_a_day_is_never_enriched_from_stale_days(shop):
     assert shop.histories() == {}
 
 
+def test_other_extract_has_no_day_of_only_built_in_actions(shop):
+    shop.put_events("events/a.csv", "2025-01-01 10:00,view,1,7", "2025-01-02 10:00,wish,2,7")
+    shop.load()
+    shop.configure(action_types={"wish": 4})
+    shop.load()
+    assert [day.name for day in (shop.home.warehouse / "other_extract").iterdir()] == ["dt=2025-01-02"]
+    assert shop.rows("select item_id, action_type from actions order by 1") == [(1, 1), (2, 4)]
+
+
 def test_an_extract_with_no_rows_has_no_file(shop):
     shop.put_events("events/a.csv", "2025-01-01 10:00,view,1,7", "2025-01-02 10:00,search,1,7")
     shop.load()

@@ -16,7 +16,7 @@ final as (
         max(event_time) as last,
         count(*) filter (where user_id is null or product_id is null) as unusable,
         count(user_session) > 0 as has_sessions,
-        coalesce(bit_or(1 << list_position($types, event_type)), 0) as action_words,
+        bit_or(1 << coalesce(list_position($types, event_type), 0)) as type_bits,
         sum(hash(_action_hash, user_session))::varchar as digest,
         sum(columns('^_hash_'))::varchar  -- noqa: AL03
     from events
