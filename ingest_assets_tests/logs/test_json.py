@@ -64,6 +64,23 @@ def test_a_broken_object_right_after_another_is_listed(shop, broken):
     assert (shop.items(), shop.rows("select line, reason from rejects")) == ([1, 2, 3], [(16, "not valid JSON")])
 
 
+@pytest.mark.parametrize("broken", ['{\n  "a": [\n    {},\n    {}\n  ],\n  "b": oops\n}', '{\n  "event_time": "20\n'])
+@pytest.mark.parametrize("between", ["", "\n", ", "])
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_broken_object_over_several_lines_takes_no_other_with_it(shop, broken, between, place):
+    records = [json.dumps(record, indent=2) + between for record in ARRAY]
+    records.insert(place, broken + between * broken.endswith("}"))
+    shop.put("events/a.json", "".join(records))
+    shop.load()
+    assert (shop.items(), shop.column("select reason from rejects")) == ([1, 2, 3], ["not valid JSON"])
+
+
+def test_nor_does_one_that_opens_beside_its_array(shop):
+    shop.put("events/a.json", "[{", '    "product_id": oops', "  },", f"  {json.dumps(event(1))}", "]")
+    shop.load()
+    assert (shop.items(), shop.column("select line from rejects")) == ([1], [1])
+
+
 def test_a_broken_object_in_an_array_costs_only_itself(shop):
     shop.put("events/a.json", "[", f"{json.dumps(event(1))},", '{"product_id": oops},', json.dumps(event(2)), "]")
     shop.load()

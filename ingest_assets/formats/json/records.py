@@ -20,7 +20,7 @@ _BOM = "\ufeff".encode()
 _STRINGS_AND_VALUES = re.compile(rb'"(?:[^"\\]|\\.)*+"|[^][{}"]+')
 # No one JSON value holds this, since within a string the quote would have to end it.
 _NEXT_ON_THE_LINE = re.compile(rb'\}[ \t]*(?=\{ ?"[^\s,:}\]])')
-_BETWEEN_RECORDS = re.compile(r"[\s,\]]*")
+_BETWEEN_RECORDS, _OPENS_ALONE = re.compile(r"[\s,\]]*"), re.compile(r"\{[ \t\r]*\n")
 
 
 def record_batches(blocks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
@@ -101,9 +101,13 @@ def _spread_records(blocks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
 
 
 def _start_of_next(text: str, start: int) -> int:
-    indent = text[text.rfind("\n", 0, start) + 1 : start]
-    between = re.compile(rf"\n{indent}(?=\{{)" if not indent.strip() else r"(?<=\}),?\s*(?=\{)")
-    return found.end() if (found := between.search(text, start + 1)) else len(text)
+    """The next object at the same depth, as far as the indent shows it. That may follow this one's last brace."""
+    before = text[text.rfind("\n", 0, start) + 1 : start]
+    indent = before[: len(before) - len(before.lstrip())]
+    shows_depth = before == indent or ("[" not in before and _OPENS_ALONE.match(text, start))
+    before_its_end = f"\n{indent}" if shows_depth else ""
+    between = re.compile(rf"(?:\n{indent}|{before_its_end}\}}[,\s]*)(?=\{{)")
+    return found.end() if (found := between.search(text, start)) else len(text)
 
 
 def _too_long(line: int) -> Refused:
