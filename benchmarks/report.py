@@ -163,7 +163,7 @@ def _targets(results: Results, small: Results) -> Iterator[Target]:
     yield Target("Peak memory of any case: GB", _ratio(peak, 1e9), 2, 1)
     for what in ("files", "columns", "features", "attribute rows"):
         yield Target(f"Ten times the {what}: times the time", slower(f"more-{what.replace(' ', '-')}", A_TENTH), 10)
-    yield Target("A daily run after ten times the days: times the time", slower("more-days", A_TENTH), aim=1)
+    yield Target("A daily run after ten times the days: times the time", slower("more-days", A_TENTH), 1)
     for case in ("first-load", "backfill", "daily", "features"):
         growth = _ratio(results.get(case).seconds, small.get(case).seconds) if results.size == "large" else None
         yield Target(f"`large` against `small`: {case}", growth, 10)
