@@ -72,6 +72,7 @@ def test_every_history_equals_the_one_in_training(tmp_path, monkeypatch, setting
         (pd.Timestamp(NOON, tz="UTC"), [21, 11]),
         ("2025-01-02T13:00:00+01:00", [21, 11]),
         ("2025W014T12", [21, 11]),
+        ("2025W14T18", [22, 21, 11]),
         ("2025-01-02", [11]),
         (np.datetime64("2025-01-02"), [11]),
         (date(2026, 1, 2), [22, 21]),
