@@ -6,8 +6,8 @@ from ingest_assets.core import sql
 _LOSSY = r"-?(?:\d+\.\d{8,}|\d{8,}\.\d+|\d+\.\d+0)\b"
 _SURROGATE, _MARK = r"[dD][89a-fA-F][0-9a-fA-F]{2}", "\x01"
 _ODD_VALUE = rf"(?:{_LOSSY}|-?[Nn]a[Nn])\s*[,}}\]]"
-# Each starts with one fixed character, which the matcher skips to. As one pattern, they take twice as long.
-_AFTER_A_KEY, _RARE_SIGNS = rf":\s*{_ODD_VALUE}", {"[": rf"\[(?s:.*){_ODD_VALUE}", "\\": r"\\u[dD]"}
+# By their first character, which is sooner ruled out alone. As one pattern, they take twice as long.
+_SIGNS = {":": rf":\s*{_ODD_VALUE}", "[": rf"\[(?s:.*){_ODD_VALUE}", "\\": r"\\u[dD]"}
 
 
 def mended(text: str) -> str:
@@ -27,8 +27,8 @@ def mended(text: str) -> str:
     respelled = text
     for pattern, replacement in steps:
         respelled = f"regexp_replace({respelled}, {sql.literal(pattern)}, {sql.literal(replacement)}, 'g')"
-    has_sign = f"regexp_matches({text}, {sql.literal(_AFTER_A_KEY)})" + "".join(
-        f" or if(contains({text}, {sql.literal(start)}), regexp_matches({text}, {sql.literal(sign)}), false)"
-        for start, sign in _RARE_SIGNS.items()
+    has_sign = " or ".join(
+        f"if(contains({text}, {sql.literal(start)}), regexp_matches({text}, {sql.literal(sign)}), false)"
+        for start, sign in _SIGNS.items()
     )
     return f"case when ({has_sign}) and not contains({text}, {sql.literal(_MARK)}) then {respelled} else {text} end"
